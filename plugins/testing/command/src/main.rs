@@ -1,1 +1,41 @@
-fn main(){}
+//! An ordinary command-line program, which knows nothing of Toolbay.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::{env, fs};
+
+const USAGE: &str = "usage: command [cat [FILE] | count | args ARG... | env NAME | write FILE TEXT | exit CODE MESSAGE | yes]";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    run(&arguments).unwrap_or_else(|error| {
+        eprintln!("command: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &[&str]) -> io::Result<ExitCode> {
+    let mut stdout = io::stdout();
+    match arguments {
+        [] | ["cat"] => write!(stdout, "{}", io::read_to_string(io::stdin())?)?,
+        ["cat", file] => stdout.write_all(&fs::read(file)?)?,
+        ["count"] => writeln!(stdout, "{} bytes", io::read_to_string(io::stdin())?.len())?,
+        ["args", rest @ ..] => writeln!(stdout, "{rest:?}")?,
+        ["env", name] => writeln!(stdout, "{}", env::var(name).map_err(io::Error::other)?)?,
+        ["write", file, text] => fs::write(file, text)?,
+        ["exit", code, message] => {
+            eprintln!("{message}");
+            return code
+                .parse::<u8>()
+                .map(ExitCode::from)
+                .map_err(io::Error::other);
+        }
+        ["yes"] => loop {
+            stdout.write_all("y\n".repeat(2048).as_bytes())?;
+        },
+        _ => return Err(io::Error::other(USAGE)),
+    }
+    stdout.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
