@@ -1,0 +1,22 @@
+/**
+ * The component's entry point: joins the project's main.js to the plugin world.
+ *
+ * jco runs this module once and snapshots the engine, so what is done at the top
+ * level costs a call nothing.
+ */
+
+import * as host from "toolbay:tool/host@1.0.0";
+
+// The order matters: this prepares the engine for the project's modules.
+import { finishLoading } from "./loading.js";
+import "../main.js";
+import { connect } from "./host.js";
+import { describe, run } from "./tools.js";
+
+const description = describe();
+if (description === "[]") throw new Error("main.js declares no tool: call buildTool in it");
+
+finishLoading();
+connect(host);
+
+export const tools = { describe: () => description, call: run };

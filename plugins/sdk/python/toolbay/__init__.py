@@ -1,0 +1,32 @@
+"""Write a Toolbay tool as one function with type hints and a docstring.
+
+    from toolbay import tool
+
+    @tool
+    def add(a: float, b: float) -> float:
+        "Add two numbers."
+        return a + b
+
+A component holds only the modules that were loaded when it was built, so keep
+every import at the top of its file.
+"""
+
+from toolbay import http
+from toolbay._host import CallError, Context, Folder, call, context, log, progress
+from toolbay._tools import Media, Output, tool
+from toolbay._types import InvalidArguments
+
+__all__ = [
+    "CallError",
+    "Context",
+    "Folder",
+    "InvalidArguments",
+    "Media",
+    "Output",
+    "call",
+    "context",
+    "http",
+    "log",
+    "progress",
+    "tool",
+]
