@@ -1,0 +1,1 @@
+../../../../../plugins/sdk/rust-macros/src/lib.rs
