@@ -10,7 +10,7 @@ const MAX_PROBLEMS = 200;
 
 const linter = new Linter({ cwd: "/" });
 
-/** ESLint's config for the plugin's config, whose keys are described in plugin.yaml. */
+/** ESLint's config for the plugin's config, whose keys are described in lint.yaml. */
 function eslintConfig(config, sourceType) {
   const environments = (config.environments ?? ["browser", "node"]).map((name) => globals[name]);
   return [
