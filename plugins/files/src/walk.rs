@@ -1,0 +1,123 @@
+//! Walks a folder in sorted order, past what its ignore files name.
+//!
+//! The `ignore` crate's own walker finds the rules above its start through `canonicalize`, which
+//! cannot succeed in a sandbox that hides the folders above the grant.
+
+use std::fs::{self, FileType};
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use toolbay_sdk::{Result, context};
+
+use crate::paths;
+use crate::results::Omissions;
+use crate::text::TextFile;
+
+/// A later file's rules win.
+const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
+
+pub struct Entry {
+    /// Starts with the walk's root, as the caller wrote it.
+    pub path: PathBuf,
+    /// Of the entry itself: links are not followed.
+    pub kind: FileType,
+}
+
+pub struct Walk<'a> {
+    pub root: &'a Path,
+    pub max_depth: usize,
+    pub include_ignored: bool,
+}
+
+impl Walk<'_> {
+    /// Visits each entry below the root until `visit` has had enough. The root itself is entered
+    /// even if it is ignored, since the caller named it.
+    pub fn run(&self, mut visit: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<Omissions> {
+        // Stopping a little early gives part of the answer instead of a timeout.
+        let (start, time) = (
+            Instant::now(),
+            Duration::from_millis(context().remaining_ms / 10 * 9),
+        );
+        let absolute_root = paths::absolute(self.root);
+        let mut rules: Vec<_> = absolute_root
+            .ancestors()
+            .map(|folder| self.rules_in(folder))
+            .collect();
+        rules.reverse();
+        // For each open folder, the entries still to visit; `rules` grows and shrinks with it.
+        let mut open =
+            vec![entries_last_first(self.root).map_err(|error| paths::explain(self.root, &error))?];
+
+        let mut omissions = Omissions::default();
+        while let Some(entries) = open.last_mut() {
+            let Some(entry) = entries.pop() else {
+                open.pop();
+                rules.pop();
+                continue;
+            };
+            let absolute = absolute_root.join(entry.path.strip_prefix(self.root)?);
+            if entry.path.ends_with(".git") || is_ignored(&rules, &absolute, entry.kind) {
+                continue;
+            }
+            omissions.out_of_time = start.elapsed() > time;
+            omissions.full = !omissions.out_of_time && visit(&entry).is_break();
+            if omissions.full || omissions.out_of_time {
+                break;
+            }
+            if entry.kind.is_dir() && open.len() < self.max_depth {
+                match entries_last_first(&entry.path) {
+                    Ok(entries) => {
+                        open.push(entries);
+                        rules.push(self.rules_in(&absolute));
+                    }
+                    Err(_) => omissions.unreadable.push(entry.path),
+                }
+            }
+        }
+        Ok(omissions)
+    }
+
+    fn rules_in(&self, folder: &Path) -> Gitignore {
+        if self.include_ignored {
+            return Gitignore::empty();
+        }
+        let mut builder = GitignoreBuilder::new(folder);
+        for file in IGNORE_FILES
+            .iter()
+            .filter_map(|name| TextFile::read(&folder.join(name)).ok())
+        {
+            for line in file.text.lines() {
+                // As in git, a malformed line matches nothing and spoils no other.
+                let _ = builder.add_line(None, line);
+            }
+        }
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    }
+}
+
+/// The innermost folder with a rule for the path decides.
+fn is_ignored(rules: &[Gitignore], path: &Path, kind: FileType) -> bool {
+    let mut verdicts = rules
+        .iter()
+        .rev()
+        .map(|rules| rules.matched(path, kind.is_dir()));
+    verdicts
+        .find(|verdict| !verdict.is_none())
+        .is_some_and(|verdict| verdict.is_ignore())
+}
+
+fn entries_last_first(folder: &Path) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        entries.push(Entry {
+            path: folder.join(entry.file_name()),
+            kind: entry.file_type()?,
+        });
+    }
+    entries.sort_by(|a, b| b.path.file_name().cmp(&a.path.file_name()));
+    Ok(entries)
+}
