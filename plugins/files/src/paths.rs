@@ -33,7 +33,6 @@ pub fn explain(path: &Path, error: &io::Error) -> Error {
     });
     let shown = path.display();
     match (error.kind(), folders.first()) {
-        _ if path.as_os_str().is_empty() => Error::InvalidArguments("the path is empty".into()),
         (_, Some(folder)) if !is_inside => format!(
             "`{shown}` is outside the granted folder, {}",
             folder.path.display()

@@ -29,8 +29,8 @@ impl Pattern {
         let literal = &glob[..glob.find(['*', '?', '[', '{', '\\']).unwrap_or(glob.len())];
         if let Some(slash) = literal.rfind('/') {
             let (folder, rest) = glob.split_at(slash + 1);
-            // A missing folder matches nothing; a missing absolute one is worth an error.
-            if folder.starts_with('/') || root.join(folder).is_dir() {
+            // A folder that is missing matches nothing; one that is out of reach is an error.
+            if folder.starts_with('/') || !matches!(root.join(folder).try_exists(), Ok(false)) {
                 return Ok((root.join(folder), Self::new(&format!("./{rest}"))?));
             }
         }

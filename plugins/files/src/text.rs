@@ -62,6 +62,9 @@ pub enum Unreadable {
 impl Unreadable {
     pub fn explain(self, path: &Path) -> Error {
         let what = match self {
+            _ if path.as_os_str().is_empty() => {
+                return Error::InvalidArguments("file_path is empty".into());
+            }
             Self::Io(error) => return paths::explain(path, &error),
             Self::Folder => "a folder; list_files shows what it holds".into(),
             Self::Special => "a pipe, socket or device, not a file".into(),
