@@ -1,2 +1,6 @@
-//! x
-fn main(){}
+//! Every test that needs only Rust, in one binary so that the host is linked once.
+
+mod bundled;
+mod calls;
+mod components;
+mod support;

@@ -1,0 +1,86 @@
+//! Finding the tool, and deciding whether this caller may use it now.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Executor, Parent};
+use crate::call::Call;
+use crate::error::Severity;
+use crate::outcome::{CallError, ErrorCode};
+use crate::principal::Principal;
+use crate::registry::{Snapshot, Tool};
+use crate::schema::json_len;
+use crate::text::{excerpt, near, quoted_list};
+
+impl Executor {
+    /// The snapshot to run `call` by. If its tool may be among those still loading, this waits for them.
+    pub(super) async fn snapshot_for(&self, call: &Call) -> Result<Arc<Snapshot>, CallError> {
+        let has_tool =
+            |snapshot: &Snapshot| snapshot.tool(&call.name).is_some_and(|tool| !tool.installed.is_loading());
+        let snapshot = self.catalogue.current();
+        if has_tool(&snapshot) || !snapshot.is_loading() {
+            return Ok(snapshot);
+        }
+        let _place = self.admission.queue(json_len(&call.arguments))?;
+        Ok(Box::pin(self.catalogue.loaded_until(has_tool)).await)
+    }
+
+    pub(super) fn look_up(&self, snapshot: &Snapshot, call: &Call) -> Result<Arc<Tool>, CallError> {
+        snapshot
+            .tool(&call.name)
+            .cloned()
+            .ok_or_else(|| self.not_found(snapshot, &call.name, &call.principal))
+    }
+
+    fn not_found(&self, snapshot: &Snapshot, name: &str, principal: &Principal) -> CallError {
+        let mut message = format!("there is no tool named `{}`", excerpt(name));
+        let offered = || snapshot.offered(principal);
+        let mut suggestions: Vec<&str> = offered()
+            .filter(|tool| *tool.installed.plugin.name == *name)
+            .take(8)
+            .map(|tool| &**tool.name())
+            .collect();
+        if suggestions.is_empty() {
+            suggestions = near(name, offered().map(|tool| &**tool.name()));
+        }
+        if !suggestions.is_empty() {
+            message += &format!("; did you mean {}?", quoted_list(&suggestions));
+        }
+        if principal.is_operator()
+            && snapshot.problems.iter().any(|problem| problem.severity == Severity::Error)
+        {
+            message += &format!(" (some files do not load: see `{}`)", self.places.command("check"));
+        }
+        let error = ErrorCode::ToolNotFound.because(message);
+        if suggestions.is_empty() { error } else { error.with_details(json!({ "suggestions": suggestions })) }
+    }
+
+    /// The right to call comes first, so that a stranger learns nothing of the tool's status.
+    pub(super) fn authorise(
+        &self,
+        tool: &Tool,
+        principal: &Principal,
+        parent: Option<&Parent>,
+    ) -> Result<(), CallError> {
+        let name = tool.name();
+        if !tool.is_visible_to(principal) {
+            return Err(ErrorCode::PermissionDenied.because(format!(
+                "`{}` may not call `{name}`: the operator can change its `roles` or `tools` in the operator file",
+                principal.name()
+            )));
+        }
+        parent.map_or(Ok(()), |parent| parent.may_call(tool))?;
+        let command = |words: &str| self.places.command_for(principal, words);
+        if !tool.terms.enabled {
+            let command = command(&format!("enable {name}"));
+            return Err(ErrorCode::ToolDisabled
+                .because(format!("`{name}` is switched off. The operator can run: {command}")));
+        }
+        tool.terms.obstacle.as_ref().map_or(Ok(()), |obstacle| {
+            let (reason, command) = (&obstacle.reason, command(&obstacle.command));
+            Err(ErrorCode::ToolUnavailable
+                .because(format!("`{name}` is unavailable: {reason}. The operator can run: {command}")))
+        })
+    }
+}

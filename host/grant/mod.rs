@@ -1,0 +1,120 @@
+//! The operator's yes to what a manifest asks for.
+
+mod exposure;
+mod proposal;
+mod request;
+mod rights;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::exposure::Protected;
+pub use self::proposal::GrantOptions;
+pub(crate) use self::request::{Guard, Request};
+pub(crate) use self::rights::{BoundFolders, HeldSecret, Mount, Network, Rights};
+use crate::manifest::{Access, SecretUse};
+use crate::name::{Digest, Name};
+use crate::origin::{Origin, OriginPattern};
+use crate::secret::SecretSource;
+
+/// What a plugin may reach. It gets only the part that its manifest also asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Grant {
+    /// Folders, by the manifest's names for them.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[schemars(with = "BTreeMap<Name, FolderGrant>")]
+    pub(crate) folders: IndexMap<Name, FolderGrant>,
+    /// Origins. A private or loopback address is reached only where it is named exactly.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) http: Vec<OriginPattern>,
+    /// Secrets, by the manifest's names for them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) secrets: BTreeMap<Name, SecretGrant>,
+    /// Environment variables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) env: Vec<String>,
+    /// Plugins whose tools it may call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dependencies: Vec<Name>,
+    /// The grant holds only for the component with this digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sha256: Option<Digest>,
+    /// The manifest that it belongs to, within the manifests folder. The default is the first that used it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) manifest: Option<String>,
+    /// What that manifest asked for at the time. The default is what it asked when it first used the grant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) asked: Option<Request>,
+}
+
+/// A folder that a plugin may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct FolderGrant {
+    /// The folder. Without it, each process binds one with `--folder`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) path: Option<PathBuf>,
+    /// What the plugin may do there. The default is to read.
+    #[serde(default = "least_access")]
+    pub(crate) access: Access,
+    /// The path that the plugin sees in place of the real one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mount: Option<String>,
+}
+
+fn least_access() -> Access {
+    Access::Read
+}
+
+/// A secret that the host adds to a plugin's requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SecretGrant {
+    /// Where the secret is kept.
+    pub(crate) from: SecretSource,
+    /// The one origin that gets it.
+    pub(crate) origin: Origin,
+    /// The header that it goes in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) header: Option<String>,
+    /// Text to put before it, in place of the manifest's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prefix: Option<String>,
+    /// The query parameter that it goes in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) query: Option<String>,
+}
+
+impl SecretGrant {
+    pub(crate) fn usage(&self) -> SecretUse {
+        let Self { origin, header, prefix, query, .. } = self.clone();
+        SecretUse { origin, header, prefix, query, config: None }
+    }
+}
+
+impl Grant {
+    /// Why this grant does not hold for the plugin as it now stands. Empty if it holds.
+    pub(crate) fn shortfalls(&self, manifest: &str, digest: Option<Digest>, now: &Request) -> Vec<String> {
+        if self.manifest.as_ref().is_some_and(|granted| granted != manifest) {
+            return vec!["its grant belongs to another manifest of the same name".to_owned()];
+        }
+        let then = self.asked.as_ref();
+        let mut shortfalls: Vec<String> = now
+            .asks()
+            .filter(|ask| {
+                // The operator may have given less than was asked, but only of what they saw.
+                let answered = then.map_or_else(|| ask.is_touched_by(self), |then| then.includes(ask));
+                !(ask.is_met_by(self) || (answered && ask.can_do_with(self)))
+            })
+            .map(|ask| format!("it asks to {ask}"))
+            .collect();
+        shortfalls.extend(then.into_iter().flat_map(|then| now.guards_dropped_since(then)));
+        if self.sha256.is_some_and(|pinned| digest != Some(pinned)) {
+            shortfalls.push("its component is not the one that the grant is pinned to".to_owned());
+        }
+        shortfalls
+    }
+}

@@ -1,0 +1,94 @@
+//! The host: the one handle through which embedders and front ends reach everything else.
+
+mod admin;
+mod builder;
+mod grants;
+mod keeper;
+mod reading;
+mod reloader;
+mod watcher;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub(crate) use self::admin::Target;
+pub use self::builder::HostBuilder;
+use self::keeper::Keeper;
+pub(crate) use self::reading::Metrics;
+use self::reloader::Reloader;
+use crate::call::Call;
+use crate::error::Error;
+use crate::executor::Executor;
+use crate::outcome::CallResult;
+use crate::places::Places;
+use crate::registry::Snapshot;
+
+/// A running tool host. Cheap to clone; the last clone to be dropped writes out the statistics.
+///
+/// Methods that are not `async` may wait for the disk, or for another process that holds the state.
+#[derive(Clone)]
+pub struct Host(Arc<Parts>);
+
+struct Parts {
+    executor: Arc<Executor>,
+    reloader: Arc<Reloader>,
+    _keeper: Keeper,
+}
+
+impl Host {
+    /// Starts to set up a host. With nothing chosen, it uses the same per-user places as the `toolbay` command.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// Runs a tool. Every failure is a result, and dropping the future stops the tool.
+    pub async fn call(&self, call: Call) -> CallResult {
+        self.0.executor.call(call).await
+    }
+
+    /// Reads the manifests and the operator file again now, as a watching host does by itself.
+    pub fn reload(&self) {
+        self.0.reloader.rescan();
+    }
+
+    /// Waits until every plugin that must run to describe itself has done so, or has failed to.
+    pub async fn loaded(&self) {
+        self.0.executor.catalogue.loaded().await;
+    }
+
+    /// A receiver that is marked changed whenever tools, settings or problems change.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.0.executor.catalogue.changes()
+    }
+
+    /// Writes out the statistics and the call log now. They are also written several times a second.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.0.executor.flush()
+    }
+
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
+        self.0.executor.catalogue.current()
+    }
+
+    pub(crate) fn places(&self) -> &Places {
+        &self.0.executor.places
+    }
+
+    /// Compiles each component that is not in the cache yet. Failures show among the problems.
+    pub(crate) async fn compile_all(&self) {
+        self.0.reloader.compile_all().await;
+    }
+
+    /// The file names of the components that are being compiled.
+    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
+        self.0.executor.sandbox.compiling()
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("manifests", &self.places().manifests).finish_non_exhaustive()
+    }
+}

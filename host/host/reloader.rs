@@ -1,0 +1,259 @@
+//! Turning files and settings into the next snapshot.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::{StreamExt as _, stream};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use crate::error::{Error, ErrorKind, Problem};
+use crate::executor::Executor;
+use crate::grant::BoundFolders;
+use crate::loader::{Loader, Scan};
+use crate::name::Name;
+use crate::operator::OperatorFile;
+use crate::plugin::{Body, Plugin};
+use crate::registry::{Inputs, Resolution, Status, Wake, resolve};
+use crate::sandbox::Source;
+use crate::settings::Settings;
+use crate::state::Stored;
+use crate::telemetry::LogEntry;
+use crate::text::excerpt;
+
+pub(super) struct Reloader {
+    executor: Arc<Executor>,
+    folders: BoundFolders,
+    defer: Option<bool>,
+    /// Whether to compile ahead of need.
+    eager: bool,
+    runtime: Handle,
+    /// One lock for all that a snapshot is made from, so that snapshots follow one another in order.
+    sources: Mutex<Sources>,
+}
+
+struct Sources {
+    loader: Loader,
+    scan: Scan,
+    operator: Arc<OperatorFile>,
+    stored: Stored,
+    natives: BTreeMap<Name, (Arc<Plugin>, Timestamp)>,
+}
+
+impl Reloader {
+    /// Publishes the first snapshot.
+    pub(super) fn new(
+        executor: Arc<Executor>,
+        operator: OperatorFile,
+        folders: BoundFolders,
+        defer: Option<bool>,
+        eager: bool,
+    ) -> Result<Self, Error> {
+        let stored = executor.state.stored()?;
+        let mut loader = Loader::new(executor.state.file_digests()?);
+        let scan = loader.scan(&executor.places, &operator, &executor.sandbox, &executor.state);
+        let sources =
+            Sources { loader, scan, operator: Arc::new(operator), stored, natives: BTreeMap::new() };
+        let reloader =
+            Self { executor, folders, defer, eager, runtime: Handle::current(), sources: sources.into() };
+        reloader.publish(&mut reloader.sources.lock());
+        Ok(reloader)
+    }
+
+    /// Reads the files and the state again.
+    pub(super) fn rescan(&self) {
+        let Executor { places, sandbox, state, .. } = &*self.executor;
+        let sources = &mut *self.sources.lock();
+        let broken = match self.reread_operator_file(&sources.operator) {
+            Ok(operator) if operator == *sources.operator => None,
+            Ok(operator) => {
+                sources.operator = Arc::new(operator);
+                None
+            }
+            Err(problem) => Some(Problem {
+                message: format!("{} (the last good version is in use)", problem.message),
+                ..problem
+            }),
+        };
+        sources.scan = sources.loader.scan(places, &sources.operator, sandbox, state);
+        sources.scan.problems.extend(broken);
+        _ = self.reread_state(sources);
+        self.publish(sources);
+    }
+
+    /// Takes up what other processes have changed.
+    pub(super) fn follow_state(&self) -> Result<(), Error> {
+        let sources = &mut *self.sources.lock();
+        if self.reread_state(sources)? {
+            self.publish(sources);
+        }
+        Ok(())
+    }
+
+    /// Changes the settings for every process. When it returns, this one's calls see the change.
+    pub(super) fn change(
+        &self,
+        entry: &LogEntry,
+        change: impl FnOnce(&mut Settings, &Inputs<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        // Earlier calls belong before the change in the log.
+        _ = self.executor.flush();
+        self.with_inputs(|inputs| {
+            self.executor.state.change_settings(Some(entry), |settings| change(settings, inputs))
+        })?;
+        self.follow_state()
+    }
+
+    pub(super) fn with_inputs<T>(&self, read: impl FnOnce(&Inputs<'_>) -> T) -> T {
+        read(&self.inputs(&self.sources.lock()))
+    }
+
+    pub(super) fn register(&self, plugin: Plugin) -> Result<(), Error> {
+        let sources = &mut *self.sources.lock();
+        let (snapshot, name) = (self.executor.catalogue.current(), plugin.name.clone());
+        if snapshot.plugins.contains_key(&name) || snapshot.tool(&name).is_some() {
+            return Err(
+                ErrorKind::Invalid.because(format_args!("the name `{name}` is taken: choose another"))
+            );
+        }
+        sources.natives.insert(name, (Arc::new(plugin), Timestamp::now()));
+        self.publish(sources);
+        Ok(())
+    }
+
+    pub(super) fn unregister(&self, name: &str) -> Result<(), Error> {
+        let sources = &mut *self.sources.lock();
+        if sources.natives.remove(name).is_none() {
+            return Err(ErrorKind::NotFound.because(format_args!(
+                "there is no native tool named `{}`; a plugin is removed by deleting its manifest",
+                excerpt(name)
+            )));
+        }
+        self.publish(sources);
+        Ok(())
+    }
+
+    /// The folders in which a change would matter.
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
+        self.sources.lock().scan.folders.clone()
+    }
+
+    /// Has each component that must describe itself do so, in the background.
+    pub(super) fn start_loading(&self) {
+        self.describe_pending(&self.sources.lock().scan);
+    }
+
+    pub(super) async fn compile_all(self: &Arc<Self>) {
+        self.executor.catalogue.loaded().await;
+        let snapshot = self.executor.catalogue.current();
+        let sources: Vec<_> =
+            snapshot.plugins.values().filter_map(|installed| source_of(&installed.plugin)).collect();
+        let sandbox = &self.executor.sandbox;
+        stream::iter(sources)
+            .for_each_concurrent(2, |source| async move { _ = sandbox.prepare(&source).await })
+            .await;
+        let reloader = self.clone();
+        _ = tokio::task::spawn_blocking(move || reloader.rescan()).await;
+    }
+
+    /// A file that is gone or empty is most likely being saved, and must not lift its restrictions meanwhile.
+    fn reread_operator_file(&self, last: &OperatorFile) -> Result<OperatorFile, Problem> {
+        let (places, unset) = (&self.executor.places, OperatorFile::default());
+        let operator = places.read_operator_file()?;
+        match &places.config {
+            Some(file)
+                if operator == unset
+                    && *last != unset
+                    && !file.metadata().is_ok_and(|found| found.len() > 0) =>
+            {
+                Err(Problem::error(
+                    file,
+                    "the file is gone or empty: to drop all its settings, write `{}` in it",
+                ))
+            }
+            _ => Ok(operator),
+        }
+    }
+
+    fn reread_state(&self, sources: &mut Sources) -> Result<bool, Error> {
+        let changed = self.executor.state.revision()? != sources.stored.revision;
+        if changed {
+            sources.stored = self.executor.state.stored()?;
+        }
+        Ok(changed)
+    }
+
+    fn inputs<'a>(&'a self, sources: &'a Sources) -> Inputs<'a> {
+        let Sources { scan, operator, stored, natives, .. } = sources;
+        let (places, folders, settings) = (&self.executor.places, &self.folders, &stored.settings);
+        Inputs { places, scan, natives, operator, settings, folders, defer: self.defer }
+    }
+
+    fn publish(&self, sources: &mut Sources) {
+        let Executor { catalogue, state, .. } = &*self.executor;
+        let mut owners = std::mem::take(&mut sources.stored.owners);
+        let Resolution { snapshot, owners: changes, first_uses } =
+            resolve(&self.inputs(sources), &mut owners, &catalogue.current());
+        sources.stored.owners = owners;
+
+        // If these cannot be stored they still hold in this process, which is the best that is left.
+        let note_first_uses = |settings: &mut Settings| {
+            first_uses
+                .iter()
+                .for_each(|(name, first)| settings.plugin_mut(name).first_use = Some(first.clone()));
+        };
+        note_first_uses(&mut sources.stored.settings);
+        let stored = [
+            (!changes.claimed.is_empty() || !changes.released.is_empty())
+                .then(|| state.change_owners(&changes)),
+            (!first_uses.is_empty()).then(|| {
+                state.change_settings(None, |settings| {
+                    note_first_uses(settings);
+                    Ok(())
+                })
+            }),
+        ];
+        stored.into_iter().flatten().filter_map(Result::err).for_each(|error| tracing::warn!("{error}"));
+
+        if self.eager {
+            self.describe_pending(&sources.scan);
+            let listed =
+                snapshot.tools.iter().filter(|tool| tool.status() == Status::Ready && !tool.terms.deferred);
+            self.compile_ahead(listed.filter_map(|tool| source_of(&tool.installed.plugin)));
+        }
+        catalogue.publish(snapshot);
+    }
+
+    fn describe_pending(&self, scan: &Scan) {
+        for source in scan.undescribed.iter().filter(|source| source.claim_describing()).cloned() {
+            let executor = self.executor.clone();
+            self.runtime.spawn(async move {
+                executor.sandbox.describe(&source).await;
+                executor.catalogue.wake(Wake::Rescan);
+            });
+        }
+    }
+
+    fn compile_ahead(&self, sources: impl Iterator<Item = Arc<Source>>) {
+        for source in sources.filter(|source| source.claim_compiling()) {
+            let executor = Arc::downgrade(&self.executor);
+            let turn = self.executor.sandbox.background_turn();
+            self.runtime.spawn(async move {
+                let _turn = turn.await;
+                let Some(executor) = executor.upgrade() else { return };
+                if executor.sandbox.fill_cache(&source).await.is_err() {
+                    executor.catalogue.wake(Wake::Rescan);
+                }
+            });
+        }
+    }
+}
+
+fn source_of(plugin: &Plugin) -> Option<Arc<Source>> {
+    match &plugin.body {
+        Body::Component(source) => Some(source.clone()),
+        _ => None,
+    }
+}

@@ -1,0 +1,351 @@
+//! Making a plugin from its manifest and its component. What the manifest says wins.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+
+use heck::ToSnakeCase as _;
+use serde_json::{Value, json};
+
+use super::advice::advice;
+use crate::document::{self, Document, Fault, KeyPath};
+use crate::error::Problem;
+use crate::grant::Request;
+use crate::limits::LimitChanges;
+use crate::manifest::{Manifest, ToolEntry, ToolKeys};
+use crate::name::Name;
+use crate::plugin::{About, Body, Definition, ManifestPath, Plugin};
+use crate::sandbox::{Entry, Kind, Source};
+use crate::schema::Schema;
+use crate::text::{excerpt, near, quoted_list};
+
+const MAX_TOOLS: usize = 1000;
+const MAX_WARNINGS: usize = 20;
+
+/// Something that a component can do, as far as it tells.
+struct Offer {
+    export: String,
+    /// The end of a tool's name, where the manifest gives none.
+    suffix: String,
+    entry: Entry,
+    display_name: Option<String>,
+    description: Option<String>,
+    tags: Vec<String>,
+    limits: LimitChanges,
+    keys: ToolKeys,
+}
+
+impl Offer {
+    fn bare(export: &str, entry: Entry) -> Self {
+        let (export, suffix) = (export.to_owned(), export.to_snake_case());
+        let (limits, keys) = Default::default();
+        Self { export, suffix, entry, display_name: None, description: None, tags: Vec::new(), limits, keys }
+    }
+
+    /// `export` may be in WIT's spelling or in snake case, and may leave the interface out.
+    fn answers_to(&self, export: &str) -> bool {
+        let function = self.export.rsplit('#').next().unwrap_or_default();
+        let wanted = export.to_snake_case();
+        wanted == self.suffix || wanted == function.to_snake_case()
+    }
+}
+
+/// The plugin, which stands in as loading or broken if it must, and what is wrong with it.
+pub(super) fn plugin(
+    manifest: Manifest,
+    path: &ManifestPath,
+    document: &Document,
+    source: Result<Arc<Source>, String>,
+) -> (Plugin, Vec<Problem>) {
+    let mut warnings = Vec::new();
+    let config_schema = manifest.config_schema.clone().map(Schema::compile).transpose();
+    let built = match &config_schema {
+        Ok(_) => load(&manifest, source, &mut warnings),
+        Err(error) => Err(KeyPath::of("config_schema").fault(error)),
+    };
+    let (body, tools, problems) = match built {
+        Ok((body, tools)) => {
+            (body, tools, warnings.iter().take(MAX_WARNINGS).map(|w| document.warning(w)).collect())
+        }
+        Err(fault) => (Body::Broken(fault.to_string()), stand_ins(&manifest), vec![document.error(&fault)]),
+    };
+
+    let Manifest {
+        name, display_name, description, version, author, category, runtime, dependencies, ..
+    } = manifest;
+    let request = Request {
+        capabilities: manifest.capabilities,
+        dependencies: dependencies.iter().map(|dependency| dependency.name.clone()).collect(),
+        tools: tools.iter().map(|tool| (tool.name.clone(), tool.guard())).collect(),
+    };
+    let plugin = Plugin {
+        name,
+        manifest: Some(path.clone()),
+        about: About { display_name, description, version, author, category, runtime },
+        enabled: manifest.enabled.unwrap_or(true),
+        dependencies,
+        request,
+        config: manifest.config,
+        config_schema: config_schema.ok().flatten(),
+        limits: manifest.limits,
+        body,
+        tools: tools.into_iter().map(Arc::new).collect(),
+    };
+    (plugin, problems)
+}
+
+fn load(
+    manifest: &Manifest,
+    source: Result<Arc<Source>, String>,
+    warnings: &mut Vec<Fault>,
+) -> Result<(Body, Vec<Definition>), Fault> {
+    let at_component =
+        || if manifest.component.is_some() { KeyPath::of("component") } else { KeyPath::default() };
+    let source = source.map_err(|error| at_component().fault(error))?;
+    if manifest.sha256.is_some_and(|pinned| pinned != source.digest) {
+        let message = format!(
+            "the component's digest is {}: restore the pinned file, or update the pin",
+            source.digest
+        );
+        return Err(KeyPath::of("sha256").fault(message));
+    }
+    if let Some(failure) = source.failure() {
+        return Err(at_component().fault(failure));
+    }
+    let Some(offers) = offers(manifest, &source).map_err(|error| at_component().fault(error))? else {
+        return Ok((Body::Loading(source), stand_ins(manifest)));
+    };
+    if manifest.tools.is_none() && manifest.defaults.export.is_none() {
+        warnings.extend(source.interface().skipped.iter().map(|skipped| at_component().fault(skipped)));
+    }
+
+    let (mut tools, mut names) = (Vec::new(), HashSet::new());
+    for (at, entry) in entries(manifest, &offers)? {
+        if !names.insert(entry.name.clone()) {
+            return Err(at
+                .key("name")
+                .fault(format_args!("two tools are named `{}`: rename one", entry.name)));
+        }
+        let definition = define(manifest, entry, &at, &offers, &source)?;
+        warnings.extend(advice(&definition).into_iter().map(|advice| at.clone().fault(advice)));
+        tools.push(definition);
+    }
+    Ok((Body::Component(source), tools))
+}
+
+/// `None` if the component has yet to describe itself.
+fn offers(manifest: &Manifest, source: &Source) -> Result<Option<Vec<Offer>>, String> {
+    let interface = source.interface();
+    let is_spelt_out = |tool: &ToolEntry| {
+        tool.description.is_some()
+            && (tool.keys.input_schema.is_some() || manifest.defaults.input_schema.is_some())
+    };
+    Ok(match (interface.kind, &manifest.tools) {
+        (Kind::Command, _) => Some(vec![Offer::bare("run", Entry::Command(Arc::default()))]),
+        (Kind::Plain, _) => {
+            let functions = &interface.functions;
+            let offers = functions.iter().enumerate().map(|(index, function)| {
+                let is_unique = functions.iter().filter(|other| other.name == function.name).count() == 1;
+                let (input_schema, output_schema) = (Some(function.input_schema()), function.output_schema());
+                Offer {
+                    suffix: if is_unique {
+                        function.name.to_snake_case()
+                    } else {
+                        function.short_path().to_snake_case()
+                    },
+                    description: function.docs.clone(),
+                    keys: ToolKeys { input_schema, output_schema, ..ToolKeys::default() },
+                    ..Offer::bare(&function.path(), Entry::Function { index, respell: true })
+                }
+            });
+            Some(offers.collect())
+        }
+        // Nothing is left to ask, so nothing need run before the first call.
+        (Kind::Plugin, Some(tools)) if tools.iter().all(is_spelt_out) => {
+            let exports = tools.iter().map(|tool| export_of(manifest, tool));
+            Some(exports.map(|export| Offer::bare(export, Entry::Tool(export.into()))).collect())
+        }
+        (Kind::Plugin, _) => source.description().map(|description| described(description?)).transpose()?,
+    })
+}
+
+fn described(description: &Value) -> Result<Vec<Offer>, String> {
+    let entries: Vec<ToolEntry> = document::from_value(description)
+        .map_err(|fault| format!("the component describes its tools wrongly: {fault}"))?;
+    let offers = entries.into_iter().map(|entry| {
+        let ToolEntry { name, display_name, description, tags, limits, mut keys } = entry;
+        // An SDK says `false` where its author said nothing, which must not hide what the sandbox proves.
+        keys.read_only = keys.read_only.filter(|flag| *flag);
+        keys.concurrency_safe = keys.concurrency_safe.filter(|flag| *flag);
+        let entry = Entry::Tool(keys.export.as_deref().unwrap_or(&name).into());
+        Offer { display_name, description, tags, limits, keys, ..Offer::bare(&name, entry) }
+    });
+    Ok(offers.collect())
+}
+
+fn export_of<'a>(manifest: &'a Manifest, tool: &'a ToolEntry) -> &'a str {
+    tool.keys.export.as_deref().or(manifest.defaults.export.as_deref()).unwrap_or(&tool.name)
+}
+
+/// The plugin as its own one tool.
+fn sole_entry(manifest: &Manifest) -> ToolEntry {
+    let Manifest { name, display_name, description, .. } = manifest;
+    let (tags, limits, keys) = Default::default();
+    ToolEntry {
+        name: name.clone(),
+        display_name: display_name.clone(),
+        description: description.clone(),
+        tags,
+        limits,
+        keys,
+    }
+}
+
+/// The tools to offer, each with its place in the manifest.
+fn entries(manifest: &Manifest, offers: &[Offer]) -> Result<Vec<(KeyPath, ToolEntry)>, Fault> {
+    let exporting = |offer: &Offer| ToolKeys { export: Some(offer.export.clone()), ..ToolKeys::default() };
+    if manifest.tools.as_ref().map_or(offers.len(), Vec::len) > MAX_TOOLS {
+        return Err(
+            KeyPath::of("tools").fault(format_args!("a plugin has at most {MAX_TOOLS} tools: split it"))
+        );
+    }
+    match (&manifest.tools, offers) {
+        (Some(tools), _) => Ok(tools
+            .iter()
+            .enumerate()
+            .map(|(at, tool)| (KeyPath::of("tools").index(at), tool.clone()))
+            .collect()),
+        (None, _) if manifest.defaults.export.is_some() => {
+            Ok(vec![(KeyPath::default(), sole_entry(manifest))])
+        }
+        (None, []) => Err(KeyPath::default().fault("the component describes no tools: give it one")),
+        (None, [only]) => {
+            Ok(vec![(KeyPath::default(), ToolEntry { keys: exporting(only), ..sole_entry(manifest) })])
+        }
+        (None, several) => {
+            let entries = several.iter().map(|offer| {
+                let name: Name = format!("{}_{}", manifest.name.to_snake_case(), offer.suffix)
+                    .parse()
+                    .map_err(|error| {
+                        KeyPath::of("name").fault(format_args!("{error}; or name each tool under `tools`"))
+                    })?;
+                let entry = ToolEntry {
+                    name,
+                    display_name: None,
+                    description: None,
+                    keys: exporting(offer),
+                    ..sole_entry(manifest)
+                };
+                Ok((KeyPath::default(), entry))
+            });
+            entries.collect()
+        }
+    }
+}
+
+fn offer_for<'a>(export: &str, offers: &'a [Offer], source: &Source) -> Result<&'a Offer, String> {
+    let exact =
+        offers.iter().find(|offer| offer.export == export || source.interface().kind == Kind::Command);
+    let matching = || offers.iter().filter(|offer| offer.answers_to(export)).collect::<Vec<_>>();
+    let exports = |offers: &[&Offer]| quoted_list(offers.iter().take(20).map(|offer| excerpt(&offer.export)));
+    match exact.map_or_else(matching, |offer| vec![offer])[..] {
+        [offer] => Ok(offer),
+        [] => {
+            let remedy = match near(export, offers.iter().map(|offer| &*offer.suffix)).first() {
+                Some(nearest) => format!("did you mean `export: {nearest}`?"),
+                None => format!("set `export` to one of {}", exports(&offers.iter().collect::<Vec<_>>())),
+            };
+            Err(format!("the component has no function `{}` that can be a tool; {remedy}", excerpt(export)))
+        }
+        ref several => Err(format!(
+            "`{}` could be several functions: set `export` to one of {}",
+            excerpt(export),
+            exports(several)
+        )),
+    }
+}
+
+fn define(
+    manifest: &Manifest,
+    entry: ToolEntry,
+    at: &KeyPath,
+    offers: &[Offer],
+    source: &Source,
+) -> Result<Definition, Fault> {
+    entry.name.clone().unreserved().map_err(|error| at.clone().key("name").fault(error))?;
+    let offer = offer_for(export_of(manifest, &entry), offers, source)
+        .map_err(|error| at.clone().key("export").fault(error))?;
+    let place = |is_own: bool, key: &str| if is_own { at.clone().key(key) } else { KeyPath::of(key) };
+    let at_input = place(entry.keys.input_schema.is_some(), "input_schema");
+    let at_output = place(entry.keys.output_schema.is_some(), "output_schema");
+    let at_args = place(entry.keys.args.is_some(), "args");
+
+    let written = entry.keys.clone().or(&manifest.defaults);
+    let start = match (&offer.entry, &written.args) {
+        (Entry::Command(_), args) => Entry::Command(args.clone().unwrap_or_default().into()),
+        (_, Some(_)) => {
+            return Err(at_args.fault("only a WASI command takes `args`, and this component is not one"));
+        }
+        // Respelling keys could break a schema of the author's own.
+        (Entry::Function { index, .. }, None) => {
+            Entry::Function { index: *index, respell: written.input_schema.is_none() }
+        }
+        (tool @ Entry::Tool(_), None) => tool.clone(),
+    };
+    let mut keys = written.or(&offer.keys);
+    let input = keys
+        .input_schema
+        .take()
+        .map(Schema::compile_input)
+        .transpose()
+        .map_err(|error| at_input.fault(error))?;
+    let output =
+        keys.output_schema.take().map(Schema::compile).transpose().map_err(|error| at_output.fault(error))?;
+
+    let entry = ToolEntry {
+        display_name: entry.display_name.or_else(|| offer.display_name.clone()),
+        description: entry.description.or_else(|| offer.description.clone()),
+        tags: if entry.tags.is_empty() { offer.tags.clone() } else { entry.tags },
+        limits: entry.limits.or(&offer.limits.without(&manifest.limits)),
+        keys,
+        name: entry.name,
+    };
+    let definition = definition(manifest, entry);
+    let input = input.map_or(definition.input, Arc::new);
+    Ok(Definition { input, output: output.map(Arc::new), entry: Some(start), ..definition })
+}
+
+/// All of a tool but its schemas and its entry.
+fn definition(manifest: &Manifest, entry: ToolEntry) -> Definition {
+    static ANY_OBJECT: LazyLock<Arc<Schema>> = LazyLock::new(|| {
+        Arc::new(Schema::compile(json!({ "type": "object" })).expect("the simplest schema compiles"))
+    });
+    let ToolEntry { name, display_name, description, mut tags, limits, keys } = entry;
+    tags.retain(|tag| !manifest.tags.contains(tag));
+    let description = description.or_else(|| manifest.description.clone()).unwrap_or_default();
+    Definition {
+        display_name,
+        tags: [manifest.tags.clone(), tags].concat(),
+        search_hints: keys.search_hints.unwrap_or_default(),
+        examples: keys.examples.unwrap_or_default(),
+        example: keys.example,
+        read_only: keys.read_only,
+        concurrency_safe: keys.concurrency_safe,
+        destructive: keys.destructive.unwrap_or_default(),
+        risk: keys.risk_level.unwrap_or_default(),
+        requires_approval: keys.requires_approval.unwrap_or_default(),
+        roles: keys.roles.unwrap_or_default(),
+        deferred: keys.deferred.unwrap_or_default(),
+        limits,
+        ..Definition::new(name, description.trim().to_owned(), ANY_OBJECT.clone())
+    }
+}
+
+/// What to list while the real tools are not known.
+fn stand_ins(manifest: &Manifest) -> Vec<Definition> {
+    let entries =
+        manifest.tools.clone().unwrap_or_else(|| vec![sole_entry(manifest)]).into_iter().take(MAX_TOOLS);
+    let entries = entries.filter(|entry| entry.name.clone().unreserved().is_ok());
+    entries
+        .map(|entry| definition(manifest, ToolEntry { keys: entry.keys.or(&manifest.defaults), ..entry }))
+        .collect()
+}

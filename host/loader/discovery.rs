@@ -1,0 +1,124 @@
+//! Finding the manifests under a folder.
+
+use std::collections::HashSet;
+use std::fs::{self, DirEntry};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::stamp::Stamp;
+use crate::error::Problem;
+use crate::places::{Places, resolved};
+use crate::plugin::ManifestPath;
+
+const MAX_DEPTH: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Tree {
+    /// The manifests folder, with symlinks resolved as they stood for this scan.
+    pub(super) root: PathBuf,
+    /// Sorted by path.
+    pub(super) manifests: Vec<Found>,
+    pub(super) folders: Vec<PathBuf>,
+    pub(super) problems: Vec<Problem>,
+    pub(super) is_complete: bool,
+}
+
+pub(super) struct Found {
+    pub(super) path: ManifestPath,
+    /// The folder that it was found in, with symlinks resolved.
+    pub(super) folder: PathBuf,
+    pub(super) stamp: Stamp,
+    pub(super) is_settled: bool,
+}
+
+pub(super) fn discover(places: &Places) -> Tree {
+    let own = [Some(&places.state), places.cache.as_ref(), places.config.as_ref()];
+    let mut walk = Walk {
+        shown_root: &places.manifests,
+        own: own.into_iter().flatten().map(|path| resolved(path)).collect(),
+        linked: HashSet::new(),
+        tree: Tree { root: resolved(&places.manifests), is_complete: true, ..Tree::default() },
+    };
+    walk.folder(&walk.tree.root.clone(), "", 0);
+    walk.tree.manifests.sort_unstable_by(|a, b| a.path.key.cmp(&b.path.key));
+    walk.tree.problems.sort_by(|a, b| a.file.cmp(&b.file));
+    walk.tree
+}
+
+struct Walk<'a> {
+    shown_root: &'a Path,
+    /// The host's own files, which are no manifests even if they are kept among them.
+    own: Vec<PathBuf>,
+    /// Each folder is entered through a symlink once at most, which ends loops.
+    linked: HashSet<PathBuf>,
+    tree: Tree,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) {
+        let entries = match depth {
+            ..MAX_DEPTH => fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>),
+            _ => Err(io::Error::other(format!("it is more than {MAX_DEPTH} folders deep"))),
+        };
+        match entries {
+            Ok(mut entries) => {
+                self.tree.folders.push(folder.to_owned());
+                entries.sort_by_cached_key(DirEntry::file_name);
+                entries.iter().for_each(|entry| self.entry(entry, folder, prefix, depth));
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound && depth > 0 => {}
+            Err(error) => {
+                self.tree.is_complete = false;
+                let message = format!("the folder cannot be read: {error}");
+                self.tree.problems.push(Problem::error(&self.shown_root.join(prefix), message));
+            }
+        }
+    }
+
+    fn entry(&mut self, entry: &DirEntry, folder: &Path, prefix: &str, depth: usize) {
+        let file_name = entry.file_name();
+        let name = file_name.to_string_lossy();
+        let Ok(kind) = entry.file_type() else { return };
+        let is_manifest = Path::new(&file_name).extension().is_some_and(|found| {
+            ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known))
+        });
+        if name.starts_with('.')
+            || name == "node_modules"
+            || name == "target"
+            || (kind.is_file() && !is_manifest)
+        {
+            return;
+        }
+
+        let file = self.shown_root.join(prefix).join(&file_name);
+        let (target, metadata) = match kind.is_symlink() {
+            true => (resolved(&entry.path()), fs::metadata(entry.path())),
+            false => (entry.path(), entry.metadata()),
+        };
+        // A file that went since the listing, or a link whose target has yet to arrive.
+        let Ok(metadata) = metadata else { return };
+        if self.own.contains(&target) || !(is_manifest || metadata.is_dir()) {
+            return;
+        }
+        if !target.starts_with(&self.tree.root) {
+            let message =
+                "this symlink leads out of the manifests folder, and is passed over: copy the files in";
+            self.tree.problems.push(Problem::warning(&file, message));
+        } else if metadata.is_dir() {
+            if !kind.is_symlink() || (!folder.starts_with(&target) && self.linked.insert(target.clone())) {
+                self.folder(&target, &format!("{prefix}{name}/"), depth + 1);
+            }
+        } else {
+            if kind.is_symlink() {
+                self.tree.folders.extend(target.parent().map(Path::to_owned));
+            }
+            let (path, stamp) = (ManifestPath { key: format!("{prefix}{name}"), file }, Stamp::of(&metadata));
+            self.tree.manifests.push(Found {
+                path,
+                folder: folder.to_owned(),
+                stamp,
+                is_settled: stamp.is_settled(),
+            });
+        }
+    }
+}

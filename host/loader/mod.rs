@@ -1,0 +1,166 @@
+//! From a folder to plugins. A scan gives what it could load and the problems with the rest; it never fails.
+
+mod advice;
+mod build;
+mod components;
+mod discovery;
+mod stamp;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use self::components::Components;
+use self::discovery::{Found, discover};
+use self::stamp::Stamp;
+use crate::document::Document;
+use crate::error::Problem;
+use crate::manifest::Manifest;
+use crate::name::Digest;
+use crate::operator::OperatorFile;
+use crate::places::Places;
+use crate::plugin::{Body, Plugin};
+use crate::sandbox::{Progress, Sandbox, Source};
+use crate::state::{FileDigests, State};
+use crate::units::Size;
+
+/// What the manifests folder holds.
+#[derive(Default)]
+pub(crate) struct Scan {
+    /// Sorted by path.
+    pub(crate) plugins: Vec<Loaded>,
+    pub(crate) problems: Vec<Problem>,
+    /// Every manifest's path within the folder, the broken ones too.
+    pub(crate) manifests: HashSet<String>,
+    /// Whether every folder could be read, so that a manifest that is missing is really gone.
+    pub(crate) is_complete: bool,
+    /// The components that must describe themselves before their plugins can load.
+    pub(crate) undescribed: Vec<Arc<Source>>,
+    /// The folders in which a change would matter.
+    pub(crate) folders: Vec<PathBuf>,
+}
+
+pub(crate) struct Loaded {
+    pub(crate) plugin: Arc<Plugin>,
+    /// The files are broken, and this is the last good version.
+    pub(crate) stale: bool,
+}
+
+/// Remembers the last scan, so that the next does only what has changed.
+pub(crate) struct Loader {
+    slots: HashMap<String, Slot>,
+    digests: FileDigests,
+}
+
+/// One manifest path.
+#[derive(Default)]
+struct Slot {
+    /// Present once the file is old enough that any change must change it.
+    stamp: Option<Stamp>,
+    document: Option<Document>,
+    /// Present if the document parses.
+    component: Option<PathBuf>,
+    /// What was known of the component when `current` was built.
+    basis: Option<Result<(Digest, PathBuf, Progress), String>>,
+    current: Option<Arc<Plugin>>,
+    problems: Vec<Problem>,
+    last_good: Option<Arc<Plugin>>,
+}
+
+impl Loader {
+    pub(crate) fn new(digests: FileDigests) -> Self {
+        Self { slots: HashMap::new(), digests }
+    }
+
+    pub(crate) fn scan(
+        &mut self,
+        places: &Places,
+        operator: &OperatorFile,
+        sandbox: &Sandbox,
+        state: &State,
+    ) -> Scan {
+        let tree = discover(places);
+        let mut components = Components::new(&tree.root, operator, sandbox, &self.digests);
+        let mut scan = Scan { problems: tree.problems, is_complete: tree.is_complete, ..Scan::default() };
+
+        let mut slots = HashMap::with_capacity(tree.manifests.len());
+        for found in tree.manifests {
+            let mut slot = self.slots.remove(&found.path.key).unwrap_or_default();
+            slot.refresh(&found, operator.host.manifest, &mut components);
+            slot.report(&mut scan);
+            scan.manifests.insert(found.path.key.clone());
+            slots.insert(found.path.key, slot);
+        }
+        self.slots = slots;
+
+        let (digests, folders) = components.finish();
+        scan.folders = tree.folders.into_iter().chain(folders).collect();
+        if digests != self.digests {
+            // Losing these costs only the time to hash again.
+            _ = state.change_file_digests(&self.digests, &digests);
+            self.digests = digests;
+        }
+        scan
+    }
+}
+
+impl Slot {
+    fn refresh(&mut self, found: &Found, size_limit: Size, components: &mut Components<'_>) {
+        let mut parsed = None;
+        if self.stamp != Some(found.stamp) {
+            let read = Document::read(&found.path.file, size_limit, "host.manifest");
+            self.stamp = Some(found.stamp).filter(|_| found.is_settled && read.is_ok());
+            if read.as_ref().ok().is_none_or(|document| self.document.as_ref() != Some(document)) {
+                parsed = self.take_in(read);
+            }
+        }
+        let (Some(document), Some(component)) = (&self.document, &self.component) else { return };
+
+        let source = components.find(&found.folder, component);
+        let basis = source.as_ref().map(|source| (source.digest, source.file.clone(), source.progress()));
+        let basis = Some(basis.map_err(String::clone));
+        if basis != self.basis
+            && let Some(manifest) = parsed.or_else(|| Manifest::parse(document).ok())
+        {
+            let (plugin, problems) = build::plugin(manifest, &found.path, document, source);
+            self.basis = basis;
+            self.replace(Some(plugin), problems);
+        }
+    }
+
+    fn take_in(&mut self, read: Result<Document, Problem>) -> Option<Manifest> {
+        let parsed = read.as_ref().map_err(Problem::clone).and_then(Manifest::parse);
+        self.document = read.ok();
+        self.component =
+            parsed.as_ref().ok().zip(self.document.as_ref()).map(|(m, d)| m.component_name(&d.file));
+        self.basis = None;
+        parsed.map_err(|problem| self.replace(None, vec![problem])).ok()
+    }
+
+    fn replace(&mut self, plugin: Option<Plugin>, problems: Vec<Problem>) {
+        let previous = std::mem::replace(&mut self.current, plugin.map(Arc::new));
+        // Even a version that loads may yet fail to compile, so the one before it is kept too.
+        self.last_good =
+            [previous, self.last_good.take()].into_iter().flatten().find(|plugin| can_run(plugin));
+        self.problems = problems;
+    }
+
+    fn report(&self, scan: &mut Scan) {
+        scan.problems.extend_from_slice(&self.problems);
+        let body = self.current.as_ref().map(|plugin| &plugin.body);
+        if let Some(Body::Loading(source)) = body {
+            scan.undescribed.push(source.clone());
+        }
+        let fallback = self.last_good.as_ref().filter(|plugin| can_run(plugin));
+        let (plugin, stale) = match body {
+            Some(Body::Component(_)) => (self.current.as_ref(), false),
+            Some(Body::Loading(_)) => (fallback.or(self.current.as_ref()), false),
+            _ => (fallback.or(self.current.as_ref()), fallback.is_some()),
+        };
+        scan.plugins.extend(plugin.map(|plugin| Loaded { plugin: plugin.clone(), stale }));
+    }
+}
+
+fn can_run(plugin: &Plugin) -> bool {
+    matches!(&plugin.body, Body::Component(source) if source.failure().is_none())
+}

@@ -1,0 +1,246 @@
+//! The manifest, as its author wrote it. Nothing after the loader handles one.
+
+mod capabilities;
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use self::capabilities::{Access, Capabilities, Dependency, Placement, SecretUse};
+use crate::document::{Document, Fault, KeyPath};
+use crate::error::Problem;
+use crate::limits::LimitChanges;
+use crate::name::{Digest, Name};
+use crate::text::{excerpt, serde_as_text};
+
+pub(crate) type Config = Map<String, Value>;
+
+const MANIFEST_VERSION: u16 = 1;
+
+/// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct Manifest {
+    /// The version of this format: 1.
+    pub(crate) manifest_version: Option<u16>,
+    /// The plugin's name.
+    pub(crate) name: Name,
+    /// The plugin's name for people.
+    pub(crate) display_name: Option<String>,
+    /// What the plugin does.
+    pub(crate) description: Option<String>,
+    /// The plugin's version, which other plugins' dependency ranges are held against.
+    pub(crate) version: Option<Version>,
+    /// Who wrote it.
+    pub(crate) author: Option<String>,
+    /// Words to list and find its tools by.
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    /// The one group that it belongs to.
+    pub(crate) category: Option<String>,
+    /// The language of its source, for listings and `toolbay build`.
+    pub(crate) runtime: Option<Runtime>,
+    /// The component, relative to this file. The default is this file's stem and `.wasm`.
+    pub(crate) component: Option<String>,
+    /// The plugin loads only if the component has this digest.
+    pub(crate) sha256: Option<Digest>,
+    /// Whether its tools start switched on.
+    pub(crate) enabled: Option<bool>,
+    /// Plugins whose tools it may call, once granted.
+    #[serde(default)]
+    pub(crate) dependencies: Vec<Dependency>,
+    /// Default settings, which the operator may override key by key.
+    #[serde(default)]
+    pub(crate) config: Config,
+    /// A JSON Schema for the settings.
+    pub(crate) config_schema: Option<Value>,
+    /// What it asks the operator for.
+    #[serde(default)]
+    pub(crate) capabilities: Capabilities,
+    /// Limits for all its tools, within the operator's ceilings.
+    #[serde(default)]
+    pub(crate) limits: LimitChanges,
+    /// Exactly the tools to offer. The default is all that the component has.
+    #[serde(alias = "commands")]
+    pub(crate) tools: Option<Vec<ToolEntry>>,
+    #[serde(rename = "$rest")]
+    #[schemars(flatten)]
+    pub(crate) defaults: ToolKeys,
+}
+
+/// One tool of a plugin.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct ToolEntry {
+    /// The name that callers use.
+    pub(crate) name: Name,
+    /// The tool's name for people.
+    pub(crate) display_name: Option<String>,
+    /// What it does, written for a model.
+    pub(crate) description: Option<String>,
+    /// Words to list and find it by, beside the plugin's.
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    /// Limits for this tool alone.
+    #[serde(default)]
+    pub(crate) limits: LimitChanges,
+    #[serde(rename = "$rest")]
+    #[schemars(flatten)]
+    pub(crate) keys: ToolKeys,
+}
+
+/// The keys of a tool that may also stand at the top level, as defaults for all.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct ToolKeys {
+    /// The function in the component. The default is the tool's name.
+    pub(crate) export: Option<String>,
+    /// A JSON Schema for the arguments.
+    pub(crate) input_schema: Option<Value>,
+    /// A JSON Schema that the output must meet.
+    pub(crate) output_schema: Option<Value>,
+    /// Calls to show a model, and for `toolbay test` to run.
+    pub(crate) examples: Option<Vec<Example>>,
+    /// An example in words.
+    pub(crate) example: Option<String>,
+    /// It changes nothing. The sandbox enforces this.
+    pub(crate) read_only: Option<bool>,
+    /// It can destroy something.
+    pub(crate) destructive: Option<bool>,
+    /// It may run beside the plugin's other calls.
+    pub(crate) concurrency_safe: Option<bool>,
+    /// Its risk, if that is above what its grants imply.
+    pub(crate) risk_level: Option<Risk>,
+    /// Each call needs someone's yes.
+    pub(crate) requires_approval: Option<bool>,
+    /// Only principals with one of these roles may call it.
+    pub(crate) roles: Option<Vec<String>>,
+    /// A model finds it by searching, and not in the tool list.
+    pub(crate) deferred: Option<bool>,
+    /// More words to find it by.
+    pub(crate) search_hints: Option<Vec<String>>,
+    /// A WASI command's arguments. `{key}` stands for that argument of the call.
+    pub(crate) args: Option<Vec<String>>,
+}
+
+impl ToolKeys {
+    /// These keys, with `fallback` for those left out.
+    pub(crate) fn or(self, fallback: &Self) -> Self {
+        macro_rules! merged {
+            ($($key:ident)*) => { Self { $($key: self.$key.or_else(|| fallback.$key.clone())),* } };
+        }
+        merged!(
+            export input_schema output_schema examples example read_only destructive concurrency_safe
+            risk_level requires_approval roles deferred search_hints args
+        )
+    }
+}
+
+/// A call, and what it gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Example {
+    /// What the example shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The arguments.
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    /// The output, where it is always the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+}
+
+/// How much harm a tool could do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Risk {
+    /// It reaches nothing outside the sandbox.
+    #[default]
+    Low,
+    /// It reads a folder or the network.
+    Medium,
+    /// It writes, sends, or uses a secret.
+    High,
+}
+
+/// The language of a plugin's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Runtime {
+    Rust,
+    Python,
+    Javascript,
+    Native,
+}
+
+/// A version as it was written. `1.10` compares as 1.10.0.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Version(std::sync::Arc<str>);
+
+impl Version {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn semver(&self) -> Option<semver::Version> {
+        let text = self.0.strip_prefix('v').unwrap_or(&self.0);
+        ["", ".0", ".0.0"].iter().find_map(|padding| format!("{text}{padding}").parse().ok())
+    }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let plain = |c: char| c.is_ascii_alphanumeric() || ".+-_".contains(c);
+        if text.is_empty() || text.len() > 64 || !text.chars().all(plain) {
+            return Err(format!("`{}` is not a version: write it like `1.2.0`", excerpt(text)));
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_text!(Version, "A version, such as `1.2.0`.");
+
+impl Manifest {
+    pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
+        let parsed = document.parse::<Self>();
+        // A later format has keys that we do not know, and its version is the better thing to say.
+        let version = match &parsed {
+            Ok(manifest) => manifest.manifest_version.map(u64::from),
+            Err(_) => document.parse::<Value>()?["manifest_version"].as_u64(),
+        };
+        if let Some(version) = version.filter(|version| *version != u64::from(MANIFEST_VERSION)) {
+            return Err(document.error(&KeyPath::of("manifest_version").fault(format_args!(
+                "this Toolbay reads version {MANIFEST_VERSION}, not {version}: upgrade Toolbay"
+            ))));
+        }
+        let manifest = parsed?;
+        manifest.check().map_err(|fault| document.error(&fault))?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.name.clone().unreserved().map_err(|error| KeyPath::of("name").fault(error))?;
+        if self.tools.as_ref().is_some_and(Vec::is_empty) {
+            return Err(KeyPath::of("tools").fault("the list is empty: name a tool, or leave the key out"));
+        }
+        self.capabilities.check()
+    }
+
+    /// The component's path, relative to the manifest `file`.
+    pub(crate) fn component_name(&self, file: &std::path::Path) -> std::path::PathBuf {
+        match &self.component {
+            Some(component) => component.into(),
+            None => file.with_extension("wasm").file_name().unwrap_or_default().into(),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A plugin and its tools as they were loaded, before any setting or grant applies.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::grant::{Guard, Request};
+use crate::limits::LimitChanges;
+use crate::manifest::{Config, Dependency, Example, Risk, Runtime, Version};
+use crate::name::{Digest, Name};
+use crate::native::Handler;
+use crate::sandbox::{Entry, Source};
+use crate::schema::Schema;
+
+pub(crate) struct Plugin {
+    pub(crate) name: Name,
+    /// A native tool has no manifest.
+    pub(crate) manifest: Option<ManifestPath>,
+    pub(crate) about: About,
+    pub(crate) enabled: bool,
+    pub(crate) dependencies: Vec<Dependency>,
+    pub(crate) request: Request,
+    pub(crate) config: Config,
+    pub(crate) config_schema: Option<Schema>,
+    pub(crate) limits: LimitChanges,
+    pub(crate) body: Body,
+    /// While the body is loading or broken, these are only what the manifest names.
+    pub(crate) tools: Vec<Arc<Definition>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ManifestPath {
+    /// The path within the manifests folder, with `/` between its parts. Names and grants belong to it.
+    pub(crate) key: String,
+    pub(crate) file: PathBuf,
+}
+
+/// What listings show, and nothing depends on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct About {
+    pub(crate) display_name: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) version: Option<Version>,
+    pub(crate) author: Option<String>,
+    pub(crate) category: Option<String>,
+    pub(crate) runtime: Option<Runtime>,
+}
+
+pub(crate) enum Body {
+    Component(Arc<Source>),
+    Native(Handler),
+    /// The component has yet to run and describe itself.
+    Loading(Arc<Source>),
+    /// Why it cannot be loaded.
+    Broken(String),
+}
+
+impl Plugin {
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        match &self.body {
+            Body::Component(source) | Body::Loading(source) => Some(source.digest),
+            Body::Native(_) | Body::Broken(_) => None,
+        }
+    }
+
+    /// Whether its tools are really known.
+    pub(crate) fn is_loaded(&self) -> bool {
+        matches!(self.body, Body::Component(_) | Body::Native(_))
+    }
+}
+
+/// A tool, as its author defined it.
+pub(crate) struct Definition {
+    pub(crate) name: Name,
+    pub(crate) display_name: Option<String>,
+    pub(crate) description: String,
+    /// The plugin's, then its own.
+    pub(crate) tags: Vec<String>,
+    pub(crate) search_hints: Vec<String>,
+    pub(crate) examples: Vec<Example>,
+    /// An example in words.
+    pub(crate) example: Option<String>,
+    pub(crate) input: Arc<Schema>,
+    pub(crate) output: Option<Arc<Schema>>,
+    /// Where in the component it starts.
+    pub(crate) entry: Option<Entry>,
+    /// `None` leaves it to what the sandbox proves.
+    pub(crate) read_only: Option<bool>,
+    /// `None` leaves it to what the sandbox proves.
+    pub(crate) concurrency_safe: Option<bool>,
+    pub(crate) destructive: bool,
+    pub(crate) risk: Risk,
+    pub(crate) requires_approval: bool,
+    pub(crate) roles: Vec<String>,
+    pub(crate) deferred: bool,
+    pub(crate) limits: LimitChanges,
+}
+
+impl Definition {
+    /// A tool with every optional key left out.
+    pub(crate) fn new(name: Name, description: String, input: Arc<Schema>) -> Self {
+        Self {
+            name,
+            display_name: None,
+            description,
+            tags: Vec::new(),
+            search_hints: Vec::new(),
+            examples: Vec::new(),
+            example: None,
+            input,
+            output: None,
+            entry: None,
+            read_only: None,
+            concurrency_safe: None,
+            destructive: false,
+            risk: Risk::Low,
+            requires_approval: false,
+            roles: Vec::new(),
+            deferred: false,
+            limits: LimitChanges::default(),
+        }
+    }
+
+    pub(crate) fn guard(&self) -> Guard {
+        Guard {
+            read_only: self.read_only == Some(true),
+            requires_approval: self.requires_approval,
+            roles: self.roles.clone(),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What the sandbox refused, and what would allow it.
+
+use std::fmt;
+
+use crate::origin::Origin;
+use crate::text::shell_word;
+
+/// It prints to follow "denied". Paths are the guest's own words, already made inert.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Denial {
+    /// The manifest asks for the origin, and the grant does not give it.
+    UngrantedOrigin(Origin),
+    UnaskedOrigin(Origin),
+    /// A granted name led only to addresses that are not public.
+    PrivateAddress(Origin),
+    /// A request that no grant allows, and why.
+    Request(String),
+    /// A change in a folder that is granted only for reading.
+    ReadOnlyFolder(String),
+    /// A change, or a request that could make one, in a read-only call.
+    ReadOnlyCall(String),
+    OutsideFolders(String),
+    SpecialFile(String),
+    Socket,
+}
+
+impl Denial {
+    /// The words after `toolbay` in the command that allows it, if one does.
+    pub(crate) fn command(&self, plugin: &str) -> Option<String> {
+        match self {
+            Self::UngrantedOrigin(origin) => {
+                Some(format!("grant {plugin} --http {}", shell_word(&origin.to_string())))
+            }
+            Self::ReadOnlyFolder(_) => Some(format!("grant {plugin}")),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UngrantedOrigin(origin) => write!(f, "a request to {origin}, which is not granted"),
+            Self::UnaskedOrigin(origin) => write!(
+                f,
+                "a request to {origin}: the manifest must list it under `capabilities.http`, and the operator grant it"
+            ),
+            Self::PrivateAddress(origin) => write!(
+                f,
+                "a request to {origin}, which leads to a private or loopback address: the grant must name that address too"
+            ),
+            Self::Request(cause) => write!(f, "a request {cause}"),
+            Self::ReadOnlyFolder(path) => write!(
+                f,
+                "a change to `{path}` in a read-only folder: the manifest must ask for `write`, and the operator grant it"
+            ),
+            Self::ReadOnlyCall(what) => write!(f, "{what}, since the call is read-only"),
+            Self::OutsideFolders(path) => {
+                write!(
+                    f,
+                    "the path `{path}`, which leads outside the granted folders: only a wider grant could reach it"
+                )
+            }
+            Self::SpecialFile(path) => write!(f, "opening `{path}`, which is neither a file nor a folder"),
+            Self::Socket => f.write_str(
+                "a raw socket or name lookup: tools reach the network only through `capabilities.http`",
+            ),
+        }
+    }
+}

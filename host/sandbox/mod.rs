@@ -1,0 +1,105 @@
+//! WebAssembly: inspecting, compiling and running components. No other module names wasmtime's types.
+
+mod cache;
+mod code;
+mod command;
+mod compiler;
+mod denial;
+mod engine;
+mod failure;
+mod files;
+mod guest;
+mod imports;
+mod inspect;
+mod interface;
+mod invoke;
+mod network;
+mod output;
+mod schedule;
+mod session;
+mod wit;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+use wasmtime::component::Linker;
+
+use self::cache::Cache;
+use self::code::Code;
+pub(crate) use self::code::{Prepared, Progress, Source};
+pub(crate) use self::compiler::{own_program, run_as_compiler};
+pub(crate) use self::denial::Denial;
+use self::engine::Machine;
+use self::guest::{Guest, MemoryBudget};
+pub(crate) use self::inspect::inspect;
+pub(crate) use self::interface::{Entry, Function, Interface, Kind};
+use self::network::Clients;
+pub(crate) use self::session::{NestedCalls, Session, Terms};
+pub(crate) use self::wit::json_number;
+use crate::error::{Error, ErrorKind};
+use crate::limits::HostLimits;
+use crate::name::Digest;
+
+pub(crate) struct Sandbox {
+    machine: Machine,
+    /// Built at the first need, since a listing has none.
+    linker: OnceLock<Result<Linker<Guest>, String>>,
+    cache: Cache,
+    compiler: Option<PathBuf>,
+    limits: HostLimits,
+    /// Every component that some plugin uses. Plugins with the same bytes share one.
+    known: Mutex<HashMap<Digest, Weak<Code>>>,
+    /// Those whose code is in memory.
+    loaded: Mutex<Vec<Weak<Code>>>,
+    /// Grows with each load, and tells how recently a component was used.
+    clock: AtomicU64,
+    compilers: Semaphore,
+    /// Compiling ahead takes one of the compilers at most, so that a call need not wait behind it.
+    background: Arc<Semaphore>,
+    describers: Semaphore,
+    compiling: watch::Sender<Vec<String>>,
+    memory: Arc<MemoryBudget>,
+    clients: Arc<Clients>,
+}
+
+impl Sandbox {
+    const COMPILERS: usize = 2;
+    const DESCRIBERS: usize = 2;
+
+    pub(crate) fn new(
+        cache: Option<&Path>,
+        compiler: Option<PathBuf>,
+        limits: &HostLimits,
+    ) -> Result<Arc<Self>, Error> {
+        // Each call may have a nested one, and a component that describes itself takes an instance too.
+        let instances = 2 * u32::from(limits.calls.get()) + Self::DESCRIBERS as u32;
+        let machine = Machine::new(instances).map_err(|error| {
+            ErrorKind::Setup.because(format_args!("cannot start the WebAssembly engine: {error:#}"))
+        })?;
+        Ok(Arc::new(Self {
+            cache: Cache::open(cache, &machine.engine, limits.cache),
+            machine,
+            linker: OnceLock::new(),
+            compiler,
+            limits: *limits,
+            known: Mutex::default(),
+            loaded: Mutex::default(),
+            clock: AtomicU64::new(0),
+            compilers: Semaphore::new(Self::COMPILERS),
+            background: Arc::new(Semaphore::new(1)),
+            describers: Semaphore::new(Self::DESCRIBERS),
+            compiling: watch::Sender::new(Vec::new()),
+            memory: Arc::new(MemoryBudget::new(limits.memory)),
+            clients: Arc::default(),
+        }))
+    }
+
+    /// The file names of the components that are being compiled.
+    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
+        self.compiling.subscribe()
+    }
+}

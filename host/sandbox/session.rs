@@ -1,0 +1,199 @@
+//! One call, as both the guest and its caller see it. It outlives the instance, so a stopped guest's logs remain.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Instant;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::Denial;
+use crate::call::{Event, Listener, LogLevel};
+use crate::grant::{Mount, Rights};
+use crate::limits::Limits;
+use crate::manifest::{Access, Config};
+use crate::name::Name;
+use crate::outcome::{CallError, CallResult, Diagnostics, LogLine};
+use crate::principal::Principal;
+use crate::secret::Blanker;
+use crate::text::clip;
+
+const MAX_DENIALS: usize = 8;
+/// What an event costs of the `logs` limit besides its text.
+const EVENT_BYTES: usize = 32;
+
+/// Takes a tool's name and its arguments as JSON.
+pub(crate) type NestedCalls = Box<dyn Fn(String, String) -> BoxFuture<'static, CallResult> + Send + Sync>;
+
+/// Everything that a guest is given.
+pub(crate) struct Terms {
+    pub(crate) id: String,
+    /// `None` while a plugin describes itself.
+    pub(crate) tool: Option<Name>,
+    pub(crate) principal: Principal,
+    pub(crate) rights: Arc<Rights>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) read_only: bool,
+    pub(crate) limits: Limits,
+    pub(crate) deadline: Instant,
+    pub(crate) traceparent: Option<String>,
+    pub(crate) listener: Option<Listener>,
+    pub(crate) blanker: Option<Arc<Blanker>>,
+    pub(crate) nested_calls: Option<NestedCalls>,
+}
+
+pub(crate) struct Session {
+    pub(super) terms: Terms,
+    /// The guest has used up a time slice.
+    pub(super) preempted: AtomicBool,
+    written: AtomicU64,
+    transferred: AtomicU64,
+    pub(super) journal: Mutex<Journal>,
+}
+
+#[derive(Default)]
+pub(super) struct Journal {
+    logs: Vec<LogLine>,
+    /// What the guest printed, apart from a command's output.
+    pub(super) printed: Vec<u8>,
+    pub(super) backtrace: String,
+    /// An SDK logs a panic's message just before it traps.
+    pub(super) last_error: Option<String>,
+    denials: Vec<Denial>,
+    /// The first limit that the guest ran into.
+    pub(super) exceeded: Option<CallError>,
+    spent: usize,
+    is_cut: bool,
+}
+
+impl Journal {
+    /// Takes up to `wanted` bytes of the `logs` limit.
+    fn spend(&mut self, wanted: usize, limits: &Limits) -> usize {
+        let given = wanted.min(limits.logs.bytes().saturating_sub(self.spent));
+        self.spent += given;
+        self.is_cut |= given < wanted;
+        given
+    }
+}
+
+impl Session {
+    pub(crate) fn new(terms: Terms) -> Self {
+        let (preempted, written, transferred, journal) = Default::default();
+        Self { terms, preempted, written, transferred, journal }
+    }
+
+    /// What the guest left behind.
+    pub(crate) fn close(&self) -> (Diagnostics, Vec<Denial>) {
+        let Journal { mut logs, printed, backtrace, denials, is_cut, .. } =
+            mem::take(&mut *self.journal.lock());
+        if is_cut {
+            let message = format!("the rest was dropped, at the `logs` limit of {}", self.terms.limits.logs);
+            logs.push(LogLine { level: LogLevel::Warn, message });
+        }
+        let trace = self.blanked(String::from_utf8_lossy(&printed).into_owned() + &backtrace);
+        let denied = denials.iter().map(|denial| self.blanked(denial.to_string())).collect();
+        (Diagnostics { logs, denied, trace }, denials)
+    }
+
+    fn blanked(&self, mut text: String) -> String {
+        self.terms.blanker.iter().for_each(|blanker| blanker.blank_text(&mut text));
+        text
+    }
+
+    pub(super) fn access(&self, mount: &Mount) -> Access {
+        if self.terms.read_only { Access::Read } else { mount.access }
+    }
+
+    pub(super) fn context(&self) -> String {
+        let Terms { id, principal, config, rights, deadline, .. } = &self.terms;
+        let folders = rights.folders.iter();
+        let folders = folders.map(
+            |mount| json!({ "name": mount.name, "path": mount.guest_paths[0], "access": self.access(mount) }),
+        );
+        let context = json!({
+            "callId": id,
+            "principal": principal.name(),
+            "config": config,
+            "folders": folders.collect::<Vec<_>>(),
+            "cwd": rights.folders.first().map(|mount| &mount.guest_paths[0]),
+            "remainingMs": deadline.saturating_duration_since(Instant::now()).as_millis() as u64,
+        });
+        context.to_string()
+    }
+
+    pub(super) fn log(&self, level: LogLevel, message: String) {
+        let message = self.blanked(message);
+        let mut journal = self.journal.lock();
+        if level == LogLevel::Error {
+            journal.last_error = Some(clip(&message, 2 << 10).into_owned());
+        }
+        let Some(room) =
+            journal.spend(EVENT_BYTES + message.len(), &self.terms.limits).checked_sub(EVENT_BYTES)
+        else {
+            return;
+        };
+        let message = clip(&message, room).into_owned();
+        journal.logs.push(LogLine { level, message: message.clone() });
+        drop(journal);
+        self.tell(Event::Log { level, message });
+    }
+
+    pub(super) fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
+        let cost = EVENT_BYTES + message.as_ref().map_or(0, String::len);
+        if self.terms.listener.is_some()
+            && done.is_finite()
+            && self.journal.lock().spend(cost, &self.terms.limits) == cost
+        {
+            let (total, message) =
+                (total.filter(|total| total.is_finite()), message.map(|text| self.blanked(text)));
+            self.tell(Event::Progress { done, total, message });
+        }
+    }
+
+    fn tell(&self, event: Event) {
+        if let Some(listener) = &self.terms.listener {
+            listener(event);
+        }
+    }
+
+    pub(super) fn print(&self, bytes: &[u8]) {
+        let mut journal = self.journal.lock();
+        let room = journal.spend(bytes.len(), &self.terms.limits);
+        journal.printed.extend_from_slice(&bytes[..room]);
+    }
+
+    pub(super) fn deny(&self, denial: Denial) {
+        let denials = &mut self.journal.lock().denials;
+        if denials.len() < MAX_DENIALS && !denials.contains(&denial) {
+            denials.push(denial);
+        }
+    }
+
+    /// Notes a limit, which is then the cause if the call fails. Gives an error to trap with.
+    pub(super) fn exceed(&self, limit: CallError) -> wasmtime::Error {
+        self.journal.lock().exceeded.get_or_insert(limit);
+        wasmtime::format_err!("a limit was exceeded")
+    }
+
+    pub(super) fn count_writes(&self, bytes: u64) -> wasmtime::Result<()> {
+        self.count(&self.written, bytes, "writes", self.terms.limits.writes)
+    }
+
+    pub(super) fn count_transfer(&self, bytes: u64) -> wasmtime::Result<()> {
+        self.count(&self.transferred, bytes, "transfer", self.terms.limits.transfer)
+    }
+
+    fn count(
+        &self,
+        used: &AtomicU64,
+        bytes: u64,
+        key: &str,
+        limit: crate::units::Size,
+    ) -> wasmtime::Result<()> {
+        let within = |used: u64| used.checked_add(bytes).filter(|total| *total <= limit.0);
+        let counted = used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within);
+        counted.map(drop).map_err(|_| self.exceed(CallError::over_limit(key, limit)))
+    }
+}

@@ -1,0 +1,113 @@
+//! The hand-over between calls, which must not wait, and the database.
+
+use std::mem;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+
+use super::{Action, Detail, LogEntry, Tallies};
+use crate::error::Error;
+use crate::manifest::Version;
+use crate::name::{Digest, Name};
+use crate::operator::LogPolicy;
+use crate::outcome::ErrorCode;
+use crate::principal::Principal;
+use crate::state::State;
+
+/// What may wait to be written. Past it, calls are still counted, but left out of the log.
+const MAX_WAITING_BYTES: usize = 32 << 20;
+
+/// A finished call.
+pub(crate) struct CallRecord {
+    pub(crate) finished: SystemTime,
+    pub(crate) id: String,
+    pub(crate) principal: Principal,
+    /// The registered tool, or the unknown name that was called. Only the first is counted.
+    pub(crate) tool: Result<Name, String>,
+    pub(crate) version: Option<Version>,
+    pub(crate) digest: Option<Digest>,
+    pub(crate) duration: Duration,
+    pub(crate) error: Option<ErrorCode>,
+    /// A [`Detail`] as JSON.
+    pub(crate) detail: Option<String>,
+}
+
+impl CallRecord {
+    pub(crate) fn detail_json(detail: &Detail) -> Option<String> {
+        (*detail != Detail::default()).then(|| serde_json::to_string(detail).ok())?
+    }
+
+    fn count(&self, tallies: &mut Tallies) {
+        if let Ok(tool) = &self.tool {
+            tallies.count(tool, self.error, self.duration);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Recorder {
+    inbox: Mutex<Inbox>,
+    /// Held for a whole flush, so that whoever has flushed can read all that came before.
+    books: Mutex<Books>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    records: Vec<CallRecord>,
+    bytes: usize,
+    dropped: u64,
+    dropped_tallies: Tallies,
+}
+
+#[derive(Default)]
+struct Books {
+    /// Every call of this process.
+    totals: Tallies,
+    /// What a failed write left over.
+    unwritten: Tallies,
+    unreported_drops: u64,
+}
+
+impl Recorder {
+    pub(crate) fn record(&self, record: CallRecord) {
+        let bytes = size_of::<CallRecord>() + record.id.len() + record.detail.as_ref().map_or(0, String::len);
+        let mut inbox = self.inbox.lock();
+        if inbox.bytes > MAX_WAITING_BYTES {
+            inbox.dropped += 1;
+            record.count(&mut inbox.dropped_tallies);
+        } else {
+            inbox.bytes += bytes;
+            inbox.records.push(record);
+        }
+    }
+
+    /// Writes what has gathered. If that fails, the counts are kept for next time, and the log notes the gap.
+    pub(crate) fn flush(&self, state: &State, policy: &LogPolicy) -> Result<(), Error> {
+        let mut books = self.books.lock();
+        let Inbox { records, dropped, dropped_tallies: mut tallies, .. } = mem::take(&mut *self.inbox.lock());
+        records.iter().for_each(|record| record.count(&mut tallies));
+        books.totals.add(&tallies);
+        books.unwritten.add(&tallies);
+        books.unreported_drops += dropped;
+        if records.is_empty() && books.unreported_drops == 0 {
+            return Ok(());
+        }
+
+        let gap = (books.unreported_drops > 0).then(|| {
+            let message =
+                format!("{} calls were counted but not logged: the log fell behind", books.unreported_drops);
+            LogEntry::change(Action::Dropped, &Principal::operator(), "", Some(message))
+        });
+        let written = state.record_calls(&records, &books.unwritten, gap.as_ref(), policy);
+        match written {
+            Ok(()) => (books.unwritten, books.unreported_drops) = Default::default(),
+            Err(_) => books.unreported_drops += records.len() as u64,
+        }
+        written
+    }
+
+    /// The calls of this process, up to the last flush.
+    pub(crate) fn totals(&self) -> Tallies {
+        self.books.lock().totals.clone()
+    }
+}
