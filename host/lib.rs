@@ -33,6 +33,7 @@
 mod approval;
 mod bundled;
 mod call;
+mod describe;
 mod document;
 mod error;
 mod executor;
@@ -59,11 +60,13 @@ mod state;
 mod telemetry;
 mod text;
 mod units;
+mod wire;
 
 pub use tokio_util::sync::CancellationToken;
 
 pub use crate::approval::Approval;
 pub use crate::call::{Call, Event, LogLevel};
+pub use crate::describe::Format;
 pub use crate::error::{Error, ErrorKind, Problem, Severity};
 pub use crate::grant::GrantOptions;
 pub use crate::host::{Host, HostBuilder};

@@ -23,6 +23,14 @@ pub struct CallResult {
     pub(crate) diagnostics: Option<Box<Diagnostics>>,
 }
 
+impl CallResult {
+    /// The result of a call that never reached the executor. An id is made up if there is none.
+    pub(crate) fn new(id: Option<String>, tool_name: String, outcome: Result<Output, CallError>) -> Self {
+        let tool_call_id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        Self { tool_call_id, tool_name, outcome, diagnostics: None }
+    }
+}
+
 /// What a tool gives when it succeeds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

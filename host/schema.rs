@@ -132,7 +132,8 @@ fn mentions(value: &Value, key: &str) -> bool {
     }
 }
 
-fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+/// What the `$ref` of `schema` points to.
+pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 

@@ -16,6 +16,7 @@ use tracing::{Instrument as _, debug_span};
 use self::admission::Admission;
 use self::nested::Parent;
 use self::ticket::Ticket;
+pub(crate) use self::validate::invalid_arguments;
 use crate::call::Call;
 use crate::error::Error;
 use crate::limits::HostLimits;

@@ -47,23 +47,24 @@ pub(super) fn call(tool: &Tool, call: &mut Call, ticket: &Ticket<'_>) -> Result<
     if size > limit.bytes() {
         return Err(too_large());
     }
-    let checked = definition.input.check(arguments);
-    checked.map_err(|violations| {
-        broken(ErrorCode::InvalidArguments, "invalid arguments for", tool, &violations)
-    })?;
+    definition.input.check(arguments).map_err(|violations| invalid_arguments(tool.name(), &violations))?;
     Ok(size)
+}
+
+pub(crate) fn invalid_arguments(tool: &str, violations: &[Violation]) -> CallError {
+    broken(ErrorCode::InvalidArguments, "invalid arguments for", tool, violations)
 }
 
 pub(super) fn output(tool: &Tool, output: Output) -> Outcome {
     let checked = tool.definition.output.as_ref().map_or(Ok(()), |schema| schema.check(&output.data));
     checked.map_err(|violations| {
-        broken(ErrorCode::InvalidOutput, "the output breaks the schema of", tool, &violations)
+        broken(ErrorCode::InvalidOutput, "the output breaks the schema of", tool.name(), &violations)
     })?;
     Ok(output)
 }
 
-fn broken(code: ErrorCode, lead: &str, tool: &Tool, violations: &[Violation]) -> CallError {
-    let message = format!("{lead} `{}`: {}", tool.name(), summary(violations));
+fn broken(code: ErrorCode, lead: &str, tool: &str, violations: &[Violation]) -> CallError {
+    let message = format!("{lead} `{tool}`: {}", summary(violations));
     code.because(message).with_details(json!({ "violations": violations }))
 }
 

@@ -1,7 +1,9 @@
 //! The host: the one handle through which embedders and front ends reach everything else.
 
 mod admin;
+mod batch;
 mod builder;
+mod deferred;
 mod grants;
 mod keeper;
 mod reading;
@@ -15,12 +17,14 @@ use tokio::sync::watch;
 
 pub(crate) use self::admin::Target;
 pub use self::builder::HostBuilder;
+pub(crate) use self::deferred::finders;
 use self::keeper::Keeper;
 pub(crate) use self::reading::Metrics;
 use self::reloader::Reloader;
 use crate::call::Call;
 use crate::error::Error;
 use crate::executor::Executor;
+use crate::name::Name;
 use crate::outcome::CallResult;
 use crate::places::Places;
 use crate::registry::Snapshot;
@@ -44,8 +48,14 @@ impl Host {
     }
 
     /// Runs a tool. Every failure is a result, and dropping the future stops the tool.
+    ///
+    /// It also takes `search_tools` and `call_tool`, whose result names the tool that it reached.
     pub async fn call(&self, call: Call) -> CallResult {
-        self.0.executor.call(call).await
+        match deferred::unwrap(call) {
+            Ok(call) if call.name == Name::SEARCH_TOOLS => Box::pin(self.search_tools(call)).await,
+            Ok(call) => self.0.executor.call(call).await,
+            Err(refused) => *refused,
+        }
     }
 
     /// Reads the manifests and the operator file again now, as a watching host does by itself.

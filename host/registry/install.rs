@@ -151,7 +151,7 @@ impl Installed {
 pub(super) struct Reach {
     reads: bool,
     pub(super) writes: bool,
-    network: bool,
+    pub(super) network: bool,
     secrets: bool,
     calls: bool,
     inherited_risk: Risk,

@@ -91,6 +91,12 @@ impl Tool {
         }
     }
 
+    /// Whether it may reach beyond this machine. No sandbox bounds a native tool, which has no manifest.
+    pub(crate) fn is_open_world(&self) -> bool {
+        let plugin = &self.installed.plugin;
+        plugin.manifest.is_none() || !plugin.dependencies.is_empty() || self.installed.reach().network
+    }
+
     pub(crate) fn is_visible_to(&self, principal: &Principal) -> bool {
         principal.may_call(self.name(), &self.terms.roles)
     }

@@ -15,7 +15,7 @@ use crate::plugin::Definition;
 /// BM25's `k1`: how soon the repeats of a word stop counting.
 const SATURATION: f32 = 1.2;
 /// BM25's `b`: how much a long field dilutes its words.
-const LENGTH_PENALTY: f32 = 0.75;
+const LENGTH_PENALTY: f32 = 0.5;
 /// What a match of part of a word counts for at most, against a whole word.
 const PARTIAL_WEIGHT: f32 = 0.6;
 /// Enough for `on` to tell `turn_on` from `turn_off`, and no more.

@@ -54,7 +54,7 @@ impl Vocabulary {
         self.spellings.get(word).or_else(|| self.stems.get(&stem(word))).copied()
     }
 
-    /// For each word: its own stem, the known words that it starts with, and those that hold it.
+    /// For each word: its own stem, the stems that it starts with, and the words that hold it.
     pub(super) fn meanings(&self, words: &[String]) -> Vec<Vec<Meaning>> {
         let exact = |word: &str| self.term(word).map(|term| Meaning { term, overlap: None });
         let mut meanings: Vec<Vec<Meaning>> =
@@ -75,7 +75,7 @@ impl Vocabulary {
 
     fn prefixes(&self, word: &str) -> impl Iterator<Item = Meaning> {
         (MIN_PREFIX_BYTES..word.len()).filter_map(move |length| {
-            let term = *self.spellings.get(word.get(..length)?)?;
+            let term = *self.stems.get(word.get(..length)?)?;
             Some(Meaning { term, overlap: Some(length as f32 / word.len() as f32) })
         })
     }

@@ -68,7 +68,10 @@ impl Clients {
     }
 }
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with any C compiler")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds in seconds with any C compiler"
+)]
 fn tls_config() -> Option<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
