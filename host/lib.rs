@@ -42,6 +42,8 @@ mod host;
 mod limits;
 mod loader;
 mod manifest;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod name;
 mod native;
 mod operator;
