@@ -33,6 +33,9 @@
 mod approval;
 mod bundled;
 mod call;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod describe;
 mod document;
 mod error;
@@ -78,7 +81,3 @@ pub use crate::outcome::{CallError, CallResult, ErrorCode, Media, Output};
 pub use crate::principal::Principal;
 pub use crate::registry::{Status, ToolFilter, ToolInfo};
 pub use crate::telemetry::{Stats, ToolStats};
-#[doc(hidden)]
-pub fn run_as_compiler() -> Option<std::process::ExitCode> {
-    sandbox::run_as_compiler()
-}

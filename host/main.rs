@@ -1,5 +1,8 @@
 //! The `toolbay` command.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
-    toolbay::run_as_compiler().unwrap_or_default()
+    toolbay::cli::main()
 }

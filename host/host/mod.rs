@@ -18,6 +18,7 @@ use tokio::sync::watch;
 pub(crate) use self::admin::Target;
 pub use self::builder::HostBuilder;
 pub(crate) use self::deferred::finders;
+pub(crate) use self::grants::Proposal;
 use self::keeper::Keeper;
 pub(crate) use self::reading::Metrics;
 use self::reloader::Reloader;

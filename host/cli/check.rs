@@ -1,0 +1,135 @@
+//! `check`: every problem in a folder and the operator file.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::setup::{self, PlaceFlags};
+use super::text::{BAD, GOOD, Text, counted};
+use super::{Failure, Outcome, output, problems, progress};
+use crate::error::{Problem, Severity};
+use crate::places::{absolute, resolved};
+
+/// Report every problem in the manifests and the operator file
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  toolbay check
+  toolbay check ./plugins --strict
+  toolbay check ./plugins/issues.yaml
+  toolbay check --compile")]
+pub(super) struct Check {
+    /// A folder or one manifest [default: the manifests folder]
+    path: Option<PathBuf>,
+    /// Fail on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// Compile every component, so that no first call waits for it
+    #[arg(long)]
+    compile: bool,
+    /// Print the problems as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default)]
+struct Findings {
+    problems: Vec<Problem>,
+    plugins: usize,
+    tools: usize,
+}
+
+impl Check {
+    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+        let findings = self.examine(places.clone()).await?;
+        let errors = findings.problems.iter().filter(|problem| problem.severity == Severity::Error).count();
+        let warnings = findings.problems.len() - errors;
+        let has_failed = errors > 0 || (self.strict && warnings > 0);
+        if self.json {
+            output::json(&findings.problems)?;
+        } else {
+            findings.problems.iter().try_for_each(|problem| output::print(&problems::render(problem)))?;
+            let verdict = match (errors, warnings) {
+                (0, 0) => "no problems".to_owned(),
+                _ => format!("{}, {}", counted(errors, "error"), counted(warnings, "warning")),
+            };
+            let checked =
+                format!("{}, {}: ", counted(findings.plugins, "plugin"), counted(findings.tools, "tool"));
+            output::print(
+                Text::new().plain(checked).styled(if has_failed { BAD } else { GOOD }, verdict).end_line(),
+            )?;
+        }
+        if has_failed { Err(Failure::Reported) } else { Ok(()) }
+    }
+
+    async fn examine(&self, mut places: PlaceFlags) -> Result<Findings, Failure> {
+        let unusable = |error| Failure::usage(format_args!("cannot use a temporary folder: {error}"));
+        let scratch = tempfile::tempdir().map_err(unusable)?;
+        let mut findings =
+            Findings { problems: operator_problem(&places)?.into_iter().collect(), ..Findings::default() };
+
+        let usual = places.builder().places().ok().map(|places| places.manifests);
+        let (folder, manifest) = match (&self.path, &usual) {
+            (Some(path), _) => locate(path, usual.as_deref())?,
+            (None, Some(usual)) => (usual.clone(), None),
+            // The broken operator file may name the folder.
+            (None, None) if !findings.problems.is_empty() => return Ok(findings),
+            (None, None) => (places.builder().places()?.manifests, None),
+        };
+        if !findings.problems.is_empty() {
+            let blank = scratch.path().join("toolbay.yaml");
+            std::fs::write(&blank, "{}").map_err(unusable)?;
+            places.config = Some(blank);
+        }
+        // Names and grants belong to the usual folder, and a look at another must not disturb them.
+        if Some(&folder) != usual.as_ref() || !findings.problems.is_empty() {
+            (places.manifests, places.state) = (Some(folder), Some(scratch.path().join("state")));
+        }
+
+        let host = setup::open_loaded(places.builder()).await?;
+        if self.compile {
+            progress::showing(&host, host.compile_all()).await;
+        }
+        let snapshot = host.snapshot();
+        let is_wanted = |file: &Path| manifest.as_ref().is_none_or(|manifest| resolved(file) == *manifest);
+        findings
+            .problems
+            .extend(snapshot.problems.iter().filter(|problem| is_wanted(&problem.file)).cloned());
+        let plugins = snapshot.plugins.values().map(|installed| &installed.plugin);
+        for plugin in
+            plugins.filter(|plugin| plugin.manifest.as_ref().is_some_and(|path| is_wanted(&path.file)))
+        {
+            findings.plugins += 1;
+            findings.tools += if plugin.is_loaded() { plugin.tools.len() } else { 0 };
+        }
+        match manifest {
+            Some(file) if findings.plugins == 0 && findings.problems.is_empty() => {
+                Err(Failure::usage(format_args!(
+                    "{} is not read as a manifest: give a .yaml, .yml or .json file whose name starts with no dot",
+                    file.display()
+                )))
+            }
+            _ => Ok(findings),
+        }
+    }
+}
+
+/// What stops the operator file from loading. To any other command, that is a fault of the set-up.
+fn operator_problem(places: &PlaceFlags) -> Result<Option<Problem>, Failure> {
+    // With a folder and a state named, settling the places does not read the file.
+    let places = places.builder().manifests("/").state("/").places()?;
+    Ok(places.read_operator_file().err().filter(|problem| problem.file.exists()))
+}
+
+/// The folder to load for `path`, and the one manifest in it to report on.
+fn locate(path: &Path, usual: Option<&Path>) -> Result<(PathBuf, Option<PathBuf>), Failure> {
+    let real = absolute(path)?.canonicalize();
+    let real =
+        real.map_err(|error| Failure::usage(format_args!("cannot check {}: {error}", path.display())))?;
+    if real.is_dir() {
+        return Ok((usual.filter(|usual| resolved(usual) == real).map_or(real, Path::to_owned), None));
+    }
+    // Its neighbours are loaded too, since it may depend on them.
+    let folder = usual.filter(|usual| real.starts_with(resolved(usual))).or(real.parent()).unwrap_or(&real);
+    Ok((folder.to_owned(), Some(real)))
+}
