@@ -42,6 +42,8 @@ mod error;
 mod executor;
 mod grant;
 mod host;
+#[cfg(feature = "http")]
+mod http;
 mod limits;
 mod loader;
 mod manifest;
@@ -75,6 +77,8 @@ pub use crate::describe::Format;
 pub use crate::error::{Error, ErrorKind, Problem, Severity};
 pub use crate::grant::GrantOptions;
 pub use crate::host::{Host, HostBuilder};
+#[cfg(feature = "http")]
+pub use crate::http::{HttpOptions, HttpServer};
 pub use crate::manifest::{Example, Risk};
 pub use crate::native::NativeTool;
 pub use crate::outcome::{CallError, CallResult, ErrorCode, Media, Output};

@@ -1,0 +1,38 @@
+// Numbers and times as people read them.
+
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const relative = new Intl.RelativeTimeFormat("en");
+
+export const count = (number) => number.toLocaleString("en");
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
+}
+
+export function duration(ms) {
+  if (ms < 1) return `${threeDigits.format(ms * 1000)} µs`;
+  return ms < 1000 ? `${threeDigits.format(ms)} ms` : `${threeDigits.format(ms / 1000)} s`;
+}
+
+/** The time of day, with the date unless it is today. */
+export function clock(time) {
+  const date = new Date(time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const day = isToday ? "" : `${date.toLocaleDateString("en", { month: "short", day: "numeric" })} `;
+  return day + date.toLocaleTimeString("en", { hourCycle: "h23" });
+}
+
+export function fromNow(time) {
+  const seconds = Math.round((new Date(time) - Date.now()) / 1000);
+  if (Math.abs(seconds) < 60) return relative.format(seconds || -0, "second");
+  if (Math.abs(seconds) < 7200) return relative.format(Math.round(seconds / 60), "minute");
+  return relative.format(Math.round(seconds / 3600), "hour");
+}
+
+export const json = (value) => JSON.stringify(value, null, 2);
+
+/** A message of the host's, which starts in lower case, as a sentence. */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
