@@ -1,8 +1,10 @@
 //! The command line. It translates between a terminal and the [`Host`](crate::Host), and holds no policy.
 
 mod approvals;
+mod batch;
 mod call;
 mod check;
+mod describe;
 mod failure;
 mod grant;
 mod lines;
@@ -14,6 +16,7 @@ mod pairs;
 mod problems;
 mod progress;
 mod prompt;
+mod serve;
 mod settings;
 mod setup;
 mod show;
@@ -59,9 +62,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Call(call::CallTool),
+    Batch(batch::Batch),
+    Serve(serve::Serve),
     List(list::List),
     Show(show::Show),
     Search(list::Search),
+    Describe(describe::Describe),
     /// Switch on a tool, or all of a plugin's
     #[command(after_help = "Examples:\n  toolbay enable write_file\n  toolbay enable --plugin files")]
     Enable(settings::Selection),
@@ -106,9 +112,12 @@ pub fn main() -> ExitCode {
 
 impl Command {
     fn start(self, places: &PlaceFlags) -> Outcome {
-        logging::for_command();
+        match &self {
+            Self::Serve(serve) => logging::for_server(&serve.logs)?,
+            _ => logging::for_command(),
+        }
         // Worker threads take time to start, and one call has no use for them.
-        let mut builder = if matches!(self, Self::Check(_)) {
+        let mut builder = if matches!(self, Self::Serve(_) | Self::Batch(_)) {
             setup::raise_open_file_limit();
             runtime::Builder::new_multi_thread()
         } else {
@@ -124,9 +133,12 @@ impl Command {
     async fn run(self, places: &PlaceFlags) -> Outcome {
         match self {
             Self::Call(command) => command.run(places).await,
+            Self::Batch(command) => command.run(places).await,
+            Self::Serve(command) => command.run(places).await,
             Self::List(command) => command.run(places).await,
             Self::Show(command) => command.run(places).await,
             Self::Search(command) => command.run(places).await,
+            Self::Describe(command) => command.run(places).await,
             Self::Enable(selection) => selection.switch(places, true).await,
             Self::Disable(selection) => selection.switch(places, false).await,
             Self::Reset(selection) => selection.reset(places).await,
