@@ -1,0 +1,19 @@
+//! The benchmark's tool, as an ACT component.
+
+use act_sdk::prelude::*;
+
+#[derive(Deserialize, JsonSchema)]
+struct Terms {
+    a: f64,
+    b: f64,
+}
+
+#[act_component]
+mod component {
+    use super::*;
+
+    #[act_tool(description = "Add two numbers.", read_only)]
+    fn add(terms: Terms) -> ActResult<String> {
+        Ok((terms.a + terms.b).to_string())
+    }
+}

@@ -1,0 +1,7 @@
+from toolbay import tool
+
+
+@tool
+def add(a: float, b: float) -> float:
+    """Add two numbers."""
+    return a + b

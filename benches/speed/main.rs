@@ -1,0 +1,73 @@
+//! Toolbay's speed, beside its peers'. `docs/performance.md` explains each figure.
+//!
+//! Validation, statistics, the call log and a fresh instance are all left on, and every reply is checked.
+
+mod bay;
+mod client;
+mod http;
+mod library;
+mod load;
+mod native;
+mod raw;
+mod scale;
+mod stdio;
+
+use std::time::Duration;
+
+/// Contestants take turns this many times, and each figure is the median of its turns.
+const ROUNDS: usize = 5;
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if wanted == [native::SWITCH] {
+        return native::serve();
+    }
+    let sections: [(&str, fn()); 8] = [
+        ("library", library::run),
+        ("stdio", stdio::run),
+        ("http", http::run),
+        ("load", load::run),
+        ("start", stdio::start),
+        ("scale", scale::run),
+        ("size", load::size),
+        ("idle", load::idle),
+    ];
+    if let Some(unknown) = wanted.iter().find(|name| sections.iter().all(|(known, _)| known != name)) {
+        panic!("there is no section `{unknown}`, only {:?}", sections.map(|(name, _)| name));
+    }
+    for (name, run) in sections {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n## {name}");
+            run();
+        }
+    }
+}
+
+fn percentile(values: impl IntoIterator<Item = f64>, percent: usize) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() * percent / 100).min(values.len() - 1)]
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    percentile(values, 50)
+}
+
+fn micros(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e6
+}
+
+fn millis(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}
+
+/// The microseconds of each run of `work`, repeated for `period`.
+fn timings(period: Duration, mut work: impl FnMut()) -> Vec<f64> {
+    let (start, mut timings) = (std::time::Instant::now(), Vec::new());
+    while start.elapsed() < period {
+        let before = std::time::Instant::now();
+        work();
+        timings.push(micros(before.elapsed()));
+    }
+    timings
+}
