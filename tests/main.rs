@@ -2,5 +2,6 @@
 
 mod bundled;
 mod calls;
+mod cli;
 mod components;
 mod support;
