@@ -39,6 +39,10 @@ def test_a_pipeline_writes_to_the_granted_folder(bash, workspace):
     assert found == "./a.txt:2:TODO first\n./src/b.txt:1:TODO second\n"
 
 
+def test_the_manifests_example_holds(shell):
+    shell.run("test", str(ROOT / "plugins" / "shell"))
+
+
 def test_the_folder_is_at_its_name_and_at_its_host_path(bash, workspace):
     result = bash(f"sed -i s/done/new/ /workspace/a.txt && head -1 '{workspace}/a.txt'")
     assert result["output"]["stdout"] == "new\n"

@@ -13,20 +13,12 @@ use crate::folder::{Folder, Modes};
 /// The most of each stream that a result carries, so that it leaves room in a model's context.
 const MAX_STREAM_BYTES: usize = 100_000;
 
-/// Run a bash script in the workspace, with pipes, redirection and built-in text utilities such as
-/// grep, sed, awk, sort, find and diff. It cannot start programs or reach the network. Each call is
-/// a new shell, and only the workspace's files outlast it.
-#[tool(destructive, search_hints = ["shell", "terminal", "command", "script"])]
-fn bash(
-    /// The script, such as `grep -rn main src | sort | head`.
-    command: &str,
-) -> Result<Output> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .build()?;
+/// Run a bash script. `shell.yaml` says more, to the model.
+#[tool]
+fn bash(command: &str) -> Result<Output> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let modes = Arc::new(Modes::default());
-    let result =
-        runtime.block_on(async { shell(&context(), &modes).await?.exec(command).await })?;
+    let result = runtime.block_on(async { shell(&context(), &modes).await?.exec(command).await })?;
 
     let mut messages = Vec::new();
     let mut bounded = |name: &str, text: &str| {
@@ -43,9 +35,7 @@ fn bash(
         "exitCode": result.exit_code,
     }))?;
     if modes.any_changed() {
-        messages.push(
-            "Permission bits lasted only for this call: the sandbox cannot store them.".into(),
-        );
+        messages.push("Permission bits lasted only for this call: the sandbox cannot store them.".into());
     }
     output.messages = messages;
     Ok(output)
@@ -65,11 +55,7 @@ async fn shell(context: &Context, modes: &Arc<Modes>) -> bashkit::Result<Bash> {
         .fs(Arc::new(ReadOnlyFs::new(Arc::new(root))))
         .cwd(context.cwd.as_deref().unwrap_or(Path::new("/tmp")))
         // The host's deadline and memory limit bound a script; counts would stop honest ones too.
-        .limits(
-            ExecutionLimits::cli()
-                .max_work_units(u64::MAX)
-                .max_aggregate_input_bytes(u64::MAX),
-        )
+        .limits(ExecutionLimits::cli().max_work_units(u64::MAX).max_aggregate_input_bytes(u64::MAX))
         .session_limits(SessionLimits::unlimited())
         .build();
 
