@@ -216,3 +216,20 @@ async fn config_is_held_to_its_schema() {
     configure(json!(3)).unwrap();
     assert_eq!(call(&host, "probe_context", json!({})).await.unwrap()["config"]["size"], 3);
 }
+
+#[tokio::test]
+async fn a_tool_that_is_switched_off_stops_the_calls_that_wait_for_their_turn() {
+    let (_bay, host) = probe("limits: { concurrency: 1, timeout: 5min }").await;
+    let (started, stop) = (CancellationToken::new(), CancellationToken::new());
+    let signal = started.clone();
+    let first = Call::new("probe_spin", json!({})).on_event(move |_| signal.cancel()).cancel_on(stop.clone());
+    let (_, waiting) = tokio::join!(host.call(first), async {
+        started.cancelled().await;
+        let switch_off = async {
+            host.disable("probe").unwrap();
+            stop.cancel();
+        };
+        tokio::join!(biased; call(&host, "probe_counter", json!({})), switch_off).0
+    });
+    assert_eq!(waiting.unwrap_err().code, ErrorCode::ToolDisabled);
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Executor, Parent};
+use super::{Executor, Job, Parent};
 use crate::call::Call;
 use crate::error::Severity;
 use crate::outcome::{CallError, ErrorCode};
@@ -54,6 +54,14 @@ impl Executor {
         }
         let error = ErrorCode::ToolNotFound.because(message);
         if suggestions.is_empty() { error } else { error.with_details(json!({ "suggestions": suggestions })) }
+    }
+
+    /// A call may have waited long for approval or for its turn. What was taken away meanwhile must stop it.
+    pub(super) fn authorise_again(&self, job: &Job<'_>) -> Result<(), CallError> {
+        let Some(latest) = self.catalogue.newer_than(&job.snapshot) else { return Ok(()) };
+        latest
+            .tool(job.tool.name())
+            .map_or(Ok(()), |tool| self.authorise(tool, &job.call.principal, job.parent))
     }
 
     /// The right to call comes first, so that a stranger learns nothing of the tool's status.

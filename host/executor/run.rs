@@ -35,6 +35,7 @@ impl Executor {
         let work = async {
             let admitted = self.admission.admit(&tool, job.size, job.parent.is_some());
             let permits = admitted.instrument(debug_span!("admit")).await?;
+            self.authorise_again(&job)?;
             let arguments = mem::take(&mut job.call.arguments);
             ticket.has_run = true;
             match (&tool.installed.plugin.body, prepared, &tool.definition.entry) {

@@ -37,6 +37,11 @@ impl Catalogue {
         self.current.load_full()
     }
 
+    pub(crate) fn newer_than(&self, known: &Arc<Snapshot>) -> Option<Arc<Snapshot>> {
+        let current = self.current.load();
+        (!Arc::ptr_eq(&current, known)).then(|| Arc::clone(&current))
+    }
+
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
