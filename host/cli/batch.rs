@@ -29,8 +29,8 @@ type Parsed = Result<Call, Box<CallResult>>;
   echo '{"id": "1", "name": "add", "arguments": {"a": 2, "b": 3}}' | toolbay batch
   toolbay batch calls.jsonl --timeout 5s
 
-Tool calls as OpenAI, Anthropic and Gemini write them are accepted too. No failure stops the rest;
-the exit status is 1 if there was any."#)]
+Tool calls as OpenAI, Anthropic and Gemini write them are accepted too.
+No failure stops the rest, but any makes the exit status 1."#)]
 pub(super) struct Batch {
     /// The file of calls [default: stdin]
     file: Option<PathBuf>,

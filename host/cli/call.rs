@@ -11,21 +11,22 @@ use super::text::{BOLD, DIM, Text, WARN, word};
 use super::{Failure, Outcome, approvals, log, output, problems, progress, prompt, signals};
 use crate::approval::{Approval, Verdict};
 use crate::call::{Call, Event};
-use crate::host::Host;
+use crate::host::{Host, finders};
 use crate::limits::Limits;
 use crate::outcome::{CallResult, ErrorCode};
 use crate::units::{Size, Span};
 
 /// Call a tool, and print its result as JSON
 #[derive(Args)]
-#[command(after_help = r#"Examples:
+#[command(after_help = "\
+Examples:
   toolbay call add a=2 b=3
-  toolbay call add '{"a": 2, "b": 3}'
+  toolbay call add '{\"a\": 2, \"b\": 3}'
   toolbay call add - < arguments.json
   toolbay call read_file file_path=README.md --folder workspace=.
 
-A value is read as the type that the tool's schema gives it. Repeat a key for a list, write
-`size.width=2` for a nested object, and `key:=JSON` to choose the type yourself."#)]
+A value is read as the type that the tool's schema gives it. Repeat a key for a list, write \
+`size.width=2` for a nested object, and `key:=JSON` to choose the type yourself.")]
 pub(super) struct CallTool {
     /// The tool's name
     tool: String,
@@ -130,7 +131,7 @@ impl CallTool {
         } else if !self.verbose
             && diagnostics.is_some_and(|kept| !kept.trace.is_empty() || !kept.logs.is_empty())
         {
-            let command = host.places().command("log --verbose --limit 1");
+            let command = host.places().command(&format!("log --tool {} --verbose", result.tool_name));
             output::note(format_args!("The tool said more: add `--verbose`, or see `{command}`"));
         }
     }
@@ -156,6 +157,9 @@ fn read_stdin(limit: Size) -> Result<String, Failure> {
 
 /// The schema of the tool `name`, as soon as its plugin has loaded.
 async fn input_schema(host: &Host, name: &str) -> Option<Value> {
+    if let Some(finder) = finders().into_iter().find(|finder| *finder.name == *name) {
+        return Some(finder.input.source.clone());
+    }
     let mut changes = host.changes();
     let known = || {
         let snapshot = host.snapshot();

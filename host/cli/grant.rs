@@ -1,7 +1,7 @@
 //! `grant` and `revoke`.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
@@ -153,6 +153,9 @@ impl GrantPlugin {
 impl Revoke {
     pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
         let host = setup::open(places.builder()).await?;
+        if host.plugin(&self.plugin).is_ok_and(|plugin| plugin.grant.is_none()) {
+            output::note(format_args!("`{}` had no grant.", self.plugin));
+        }
         tidying_secrets(&host, || host.revoke(&self.plugin))?;
         output::print(Text::new().message(format_args!("Revoked `{}`.", self.plugin)))
     }
@@ -190,7 +193,7 @@ pub(super) fn tidying_secrets<T>(host: &Host, change: impl FnOnce() -> Result<T,
     };
     let (before, folder) = (in_use(), secrets_folder(host));
     let changed = change()?;
-    for file in before.difference(&in_use()).filter(|file| file.parent() == Some(Path::new(&folder))) {
+    for file in before.difference(&in_use()).filter(|file| file.parent() == Some(&folder)) {
         if let Err(error) = std::fs::remove_file(file) {
             output::warn(format_args!("cannot delete the unused secret {}: {error}", file.display()));
         }

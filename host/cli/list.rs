@@ -1,5 +1,7 @@
 //! `list` and `search`: the catalogue as a table.
 
+use std::collections::BTreeMap;
+
 use anstyle::Style;
 use clap::Args;
 
@@ -12,6 +14,8 @@ use crate::principal::Principal;
 use crate::registry::{Status, ToolFilter, ToolInfo};
 
 const MAX_REMEDIES: usize = 5;
+/// With more tools than this, a remedy for all of them names their plugin.
+const MAX_NAMED: usize = 2;
 
 /// List the tools
 #[derive(Args)]
@@ -110,16 +114,18 @@ pub(super) fn print_table(tools: &[ToolInfo]) -> Outcome {
     output::print(&table.render())
 }
 
-/// Says once for each plugin why its tools cannot be called, and the command that helps.
+/// Says which tools wait for a grant, with the command that gives it.
 pub(super) fn say_remedies(tools: &[ToolInfo]) {
-    let mut seen = std::collections::HashSet::new();
-    let waiting = tools.iter().filter(|tool| tool.status == Status::NeedsGrant && seen.insert(&tool.plugin));
-    for tool in waiting.take(MAX_REMEDIES) {
-        if let (Some(reason), Some(command)) = (&tool.reason, &tool.command) {
-            let is_whole_plugin =
-                tools.iter().all(|other| other.plugin != tool.plugin || other.reason == tool.reason);
-            let name = if is_whole_plugin { &tool.plugin } else { &tool.name };
-            output::labelled(WARN, name, format_args!("{reason}\n{command}"));
+    let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for tool in tools.iter().filter(|tool| tool.status == Status::NeedsGrant) {
+        if let Some(remedy) = tool.reason.as_ref().zip(tool.command.as_ref()) {
+            groups.entry((&tool.plugin, remedy)).or_default().push(&tool.name);
         }
+    }
+    for ((plugin, (reason, command)), names) in groups.into_iter().take(MAX_REMEDIES) {
+        let is_whole_plugin = names.len() > MAX_NAMED
+            && names.len() == tools.iter().filter(|tool| tool.plugin == *plugin).count();
+        let label = if is_whole_plugin { plugin.clone() } else { names.join(", ") };
+        output::labelled(WARN, label, format_args!("{reason}\n{command}"));
     }
 }

@@ -34,9 +34,9 @@ fn offending_line(problem: &Problem) -> Option<String> {
     let document = Document::read(&problem.file, MAX_QUOTED_FILE, "").ok()?;
     let line = document.text.lines().nth(index)?;
     // The mistake may be a secret pasted where its source belongs, and this output ends up in CI logs.
-    let may_hold_secret =
-        ["token", "from"].iter().any(|key| line.replace('"', "").contains(&format!("{key}:")));
-    (!may_hold_secret).then(|| clip(line, MAX_QUOTED_BYTES).into_owned())
+    let keys = ["token:", "token\":", "from:", "from\":"];
+    let before_secret = keys.iter().filter_map(|key| Some(line.find(key)? + key.len())).min();
+    Some(clip(line, before_secret.unwrap_or(usize::MAX).min(MAX_QUOTED_BYTES)).into_owned())
 }
 
 /// Tells of the files that did not load, since their tools are missing from the command's result.

@@ -20,8 +20,8 @@ use crate::principal::Principal;
 Examples:
   toolbay serve --folder workspace=.
   toolbay serve --as ci --defer all
-  toolbay serve --http 127.0.0.1:8080
-  toolbay serve --http 0.0.0.0:8080 --public-url https://tools.example.com --log-format json")]
+  toolbay serve --http 127.0.0.1:8080 --log-format json
+  toolbay serve --http 0.0.0.0:8080 --public-url https://tools.example.com")]
 pub(super) struct Serve {
     /// Listen on this address. Port 0 picks a free one
     #[arg(long, value_name = "ADDR", conflicts_with = "principal")]

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::list::{print_table, say_remedies, status_style};
 use super::setup::{CallerFlags, PlaceFlags};
+use super::table::paragraphs;
 use super::text::{BOLD, DIM, Text, counted, local_time, milliseconds, word};
 use super::{Failure, Outcome, grant, output, pairs};
 use crate::host::Host;
@@ -88,7 +89,7 @@ impl Sheet {
         if let Some(display_name) = display_name.filter(|shown| *shown != name) {
             text.plain(format_args!(" ({display_name})"));
         }
-        text.end_line().block(4, description.trim()).end_line();
+        text.end_line().append(&paragraphs(4, description)).end_line();
         Self(text)
     }
 
@@ -171,7 +172,7 @@ impl Sheet {
             traits.extend(property.get("default").map(|default| format!("default {default}")));
             traits.retain(|text| !text.is_empty());
             self.0.plain(format_args!("  {name}  ")).styled(DIM, traits.join(", ")).end_line();
-            self.0.block(6, property["description"].as_str().unwrap_or_default().trim());
+            self.0.append(&paragraphs(6, property["description"].as_str().unwrap_or_default()));
         }
     }
 

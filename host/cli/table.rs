@@ -65,8 +65,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
 
     /// Lays it out for stdout.
     pub(super) fn render(&mut self) -> Text {
-        let wanted = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        if let Some(width) = wanted.or_else(|| self.0.width()).filter(|width| *width > 0) {
+        if let Some(width) = terminal_width() {
             self.fit(width);
         }
         self.0.column_iter_mut().for_each(|column| _ = column.set_padding((0, GAP)));
@@ -89,4 +88,25 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             room = room.saturating_sub(width + GAP);
         }
     }
+}
+
+fn terminal_width() -> Option<u16> {
+    let wanted = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    wanted.or_else(|| comfy_table::Table::new().width()).filter(|width| *width > 0)
+}
+
+/// Prose moved right by `indent`, and broken between words to fit the terminal.
+pub(super) fn paragraphs(indent: u16, prose: &str) -> Text {
+    let mut lines = prose.trim().lines().map(inert).collect::<Vec<_>>().join("\n");
+    if let Some(room) = terminal_width().map(|width| width.saturating_sub(indent).max(NARROWEST)) {
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).add_row([lines]);
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 0)).set_constraint(ColumnConstraint::Absolute(Width::Fixed(room)));
+        }
+        lines = table.trim_fmt();
+    }
+    let mut text = Text::new();
+    text.block(indent.into(), lines);
+    text
 }

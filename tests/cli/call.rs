@@ -47,6 +47,7 @@ fn pairs_follow_a_schema_that_only_the_component_knows() {
     assert_eq!(bay.sh("call types_echo_u64 value=18446744073709551615").gives(), u64::MAX);
     assert_eq!(bay.sh("call types_echo_list value=1 value=-2").gives(), json!([1, -2]));
     assert_eq!(bay.sh("call types_area size.width=2 size.height=3").gives(), 6);
+    bay.sh("call search_tools query=64").exits(0);
 }
 
 #[test]

@@ -34,6 +34,9 @@ fn a_table_is_cut_to_the_width_counting_wide_characters_twice() {
         assert_eq!(table.contains("漢…"), width >= 60, "{table}");
     }
     assert!(table("").contains(&"漢".repeat(60)));
+
+    let shown = Ran::from(bay.command(&["show", "add"]).env("COLUMNS", "64").output().unwrap());
+    shown.prints(&format!("add\n    {0}\n    {0}\n\n", "漢".repeat(30)));
 }
 
 #[test]

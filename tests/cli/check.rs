@@ -28,7 +28,7 @@ fn a_warning_fails_only_a_strict_check() {
 fn a_broken_operator_file_is_a_finding_and_a_pasted_token_is_not_repeated() {
     let bay = Bay::new();
     bay.plugin("bad", "add", "nmae: bad").operator("principals:\n  ci: { token: hunter2 }\n");
-    let ran = bay.sh("check").exits(1).prints("toolbay.yaml:2:").prints("bad.yaml");
+    let ran = bay.sh("check").exits(1).prints("toolbay.yaml:2:").prints("ci: { token:…").prints("bad.yaml");
     assert!(!format!("{ran:?}").contains("hunter2"));
     bay.sh("list").exits(2).says("toolbay.yaml:2");
     Ran::from(bay.command(&["check"]).env_remove("TOOLBAY_MANIFESTS").output().unwrap()).exits(1);

@@ -47,18 +47,17 @@ fn a_signal_ends_a_stdio_server_whose_input_is_still_open() {
 #[cfg(unix)]
 #[test]
 fn http_prints_its_address_logs_json_and_drains() {
-    let bay = bay_with(&["write", "sleep"], "");
+    let bay = bay_with(&["sleep"], "");
     let mut server =
         bay.start("serve --http 127.0.0.1:0 --no-auth --log-format json --log-filter toolbay=debug");
     let address = line_with(&server.stdout, "http://127.0.0.1:");
     let address = address.trim_start_matches("http://").trim_end_matches('/');
 
-    // The answer to the first call shows that the second is under way, or waiting its turn.
-    bay.sh("call sleep ms=1").exits(0);
     let body = json!({ "name": "sleep", "arguments": { "ms": 1500 } }).to_string();
     let mut client = TcpStream::connect(address).unwrap();
     let head = format!("Host: {address}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
     write!(client, "POST /v1/calls HTTP/1.1\r\n{head}\r\nConnection: close\r\n\r\n{body}").unwrap();
+    // The first step of the call is logged while the rest is still to come.
     let logged: Value = serde_json::from_str(&line_with(&server.stderr, "\"sleep\"")).unwrap();
     assert_eq!(logged["level"], "DEBUG");
     server.signal(rustix::process::Signal::TERM);
@@ -66,7 +65,7 @@ fn http_prints_its_address_logs_json_and_drains() {
     assert!(std::io::read_to_string(client).unwrap().contains("\"output\":1500"));
     assert_eq!(server.exit_code(), Some(0));
     assert!(server.stderr.iter().all(|line| serde_json::from_str::<Value>(&line).is_ok()));
-    assert_eq!(bay.sh("stats sleep --json").json()["totalCalls"], 2);
+    assert_eq!(bay.sh("stats sleep --json").json()["totalCalls"], 1);
 }
 
 #[cfg(target_os = "linux")]
@@ -92,4 +91,14 @@ fn a_server_that_cannot_start_says_why() {
     bay.sh("serve --no-auth").exits(2).says("--http");
     bay.sh("serve --as nobody").exits(2).says("nobody");
     bay.sh("serve --log-filter toolbay=loud").exits(2).says("not a log filter");
+}
+
+#[test]
+fn a_server_logs_a_broken_edit() {
+    let bay = bay_with(&["echo"], "");
+    let server = bay.start("serve");
+    line_with(&server.stderr, "2 of 2 tools ready");
+    bay.write("manifests/add.yaml", "name: add\n\"\\e[2J\\u202e\": 1");
+    let line = line_with(&server.stderr, "add.yaml:2");
+    assert!(line.contains("WARN") && !line.contains(['\x1b', '\u{202e}']), "{line:?}");
 }

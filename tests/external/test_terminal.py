@@ -155,3 +155,10 @@ def test_compiling_shows_progress_and_then_erases_it(home, terminal):
     check = terminal("check --compile --cache empty")
     assert "compiling fetch.wasm" in check.finish(0)
     assert "compiling" not in check.raw().rsplit("\r\x1b[K", 1)[1]
+
+
+def test_ctrl_c_while_compiling_aborts_the_call(home, terminal):
+    add_probe(home, "echo")
+    call = terminal("call echo --cache empty")
+    call.answer("compiling probe.wasm", "\x03")
+    assert "ABORTED" in call.finish(1)
