@@ -1,6 +1,7 @@
 //! Every test that needs only Rust, in one binary so that the host is linked once.
 
 mod architecture;
+mod authoring;
 mod bundled;
 mod calls;
 mod cli;

@@ -1,6 +1,7 @@
 //! The command line. It translates between a terminal and the [`Host`](crate::Host), and holds no policy.
 
 mod approvals;
+mod author;
 mod batch;
 mod call;
 mod check;
@@ -90,6 +91,8 @@ enum Command {
     Stats(stats::ShowStats),
     Log(log::Log),
     Check(check::Check),
+    #[command(flatten)]
+    Author(author::Command),
     /// Print a shell's completion script
     #[command(after_help = "\
 Examples:
@@ -151,6 +154,7 @@ impl Command {
             Self::Stats(command) => command.run(places).await,
             Self::Log(command) => command.run(places).await,
             Self::Check(command) => command.run(places).await,
+            Self::Author(command) => command.run(places).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "toolbay", &mut script);
