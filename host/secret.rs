@@ -98,7 +98,6 @@ impl fmt::Debug for Secret {
 /// Replaces secrets by as many `*`, so that lengths stay true. It knows their commonest encodings.
 #[derive(Debug)]
 pub(crate) struct Blanker {
-    forms: Vec<String>,
     finder: AhoCorasick,
 }
 
@@ -124,7 +123,7 @@ impl Blanker {
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(forms.first().map(|_| &forms)?);
-        Some(Self { finder: finder.ok()?, forms })
+        Some(Self { finder: finder.ok()? })
     }
 
     pub(crate) fn blank_bytes(&self, bytes: &mut [u8]) {
@@ -156,11 +155,13 @@ impl Blanker {
         }
     }
 
-    /// How many of the last bytes could be the start of a secret that the next chunk completes.
+    /// How many of the last bytes to hold back, in case the next chunk makes a secret of them.
+    ///
+    /// It must not depend on whether they do start one, or a guest could find a secret letter by letter.
+    /// No secret holds a control character, so a stream of lines is not delayed.
     pub(crate) fn undecided_len(&self, bytes: &[u8]) -> usize {
-        let longest_start =
-            |form: &String| (1..form.len()).rev().find(|len| bytes.ends_with(&form.as_bytes()[..*len]));
-        self.forms.iter().filter_map(longest_start).max().unwrap_or(0)
+        let within_reach = bytes.iter().rev().take(self.finder.max_pattern_len() - 1);
+        within_reach.take_while(|byte| !byte.is_ascii_control()).count()
     }
 }
 
@@ -176,8 +177,14 @@ mod tests {
         let mut value = json!({ "s3/cr t": ["a s3%2Fcr+t b", "czMvY3IgdA==", 7] });
         blanker.blank_json(&mut value);
         assert_eq!(value, json!({ "*******": ["a ********* b", "**********==", 7] }));
-        assert_eq!(blanker.undecided_len(b"so far s3/c"), 4);
-        assert_eq!(blanker.undecided_len(b"nothing"), 0);
+    }
+
+    #[test]
+    fn what_is_held_back_does_not_tell_a_good_guess_from_a_bad_one() {
+        let blanker = Blanker::new([&Secret("secret".to_owned())]).unwrap();
+        let held = ["is it secre", "is it wrong", "a line\nse", "a line\n"]
+            .map(|so_far| blanker.undecided_len(so_far.as_bytes()));
+        assert_eq!(held, [7, 7, 2, 0]);
     }
 
     #[test]
