@@ -20,6 +20,8 @@ pub(crate) enum Denial {
     /// A change, or a request that could make one, in a read-only call.
     ReadOnlyCall(String),
     OutsideFolders(String),
+    /// Making a symlink that could lead out of its folder.
+    OutwardLink(String),
     SpecialFile(String),
     Socket,
 }
@@ -60,6 +62,9 @@ impl fmt::Display for Denial {
                     f,
                     "the path `{path}`, which leads outside the granted folders: only a wider grant could reach it"
                 )
+            }
+            Self::OutwardLink(link) => {
+                write!(f, "the symlink `{link}`: a target must be relative, with no `..`")
             }
             Self::SpecialFile(path) => write!(f, "opening `{path}`, which is neither a file nor a folder"),
             Self::Socket => f.write_str(

@@ -2,6 +2,7 @@
 //!
 //! Keeping a guest inside its folders is wasmtime's work. These wrappers only ever refuse more.
 
+use std::path::{Component, Path};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -125,6 +126,22 @@ impl Guest {
         self.reply(renamed, &[&from, &to], &format!("{old} -> {new}"), Effect::Changes)
     }
 
+    /// A guest follows no link out of its folder, but other programs do, as does a host that was given a
+    /// folder inside this one. Only a link that leads downwards stays inside wherever it is moved.
+    async fn symlink(&mut self, fd: Fd, target: String, path: String) -> Reply<()> {
+        let shown = format!("{path} -> {target}");
+        if !Path::new(&target)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            self.session.deny(Denial::OutwardLink(excerpt(&shown)));
+            return Ok((Err(ErrorCode::NotPermitted),));
+        }
+        self.session.count_writes(ENTRY_BYTES)?;
+        let made = self.filesystem().symlink_at(borrow(&fd), target, path).await;
+        self.reply(made, &[&fd], &shown, Effect::Changes)
+    }
+
     async fn regular_file(&mut self, folder: &Fd, path: &str) -> Option<Arc<std::fs::File>> {
         let (mut files, as_is) = (self.filesystem(), PathFlags::empty());
         let stat = files.stat_at(borrow(folder), as_is, path.to_owned()).await.ok()?;
@@ -184,11 +201,13 @@ fn guard_paths(types: &mut LinkerInstance<'_, Guest>) -> Result<()> {
         let result = guest.filesystem().create_directory_at(borrow(&fd), path.clone()).await;
         guest.reply(result, &[&fd], &path, Effect::Changes)
     });
-    wrap!(types, "symlink-at", |guest, fd: Fd, target: String, path: String| {
-        guest.session.count_writes(ENTRY_BYTES)?;
-        let result = guest.filesystem().symlink_at(borrow(&fd), target.clone(), path.clone()).await;
-        guest.reply(result, &[&fd], &format!("{path} -> {target}"), Effect::Changes)
+    wrap!(types, "metadata-hash-at", |guest, fd: Fd, follow: PathFlags, path: String| {
+        let result = guest.filesystem().metadata_hash_at(borrow(&fd), follow, path.clone()).await;
+        guest.reply(result, &[&fd], &path, Effect::Reads)
     });
+    wrap!(types, "symlink-at", |guest, fd: Fd, target: String, path: String| guest
+        .symlink(fd, target, path)
+        .await);
     wrap!(types, "link-at", |guest, from: Fd, follow: PathFlags, old: String, to: Fd, new: String| {
         guest.session.count_writes(ENTRY_BYTES)?;
         let result =
