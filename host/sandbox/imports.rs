@@ -74,13 +74,8 @@ fn add_host(linker: &mut Linker<Guest>) -> Result<()> {
     )?;
     host.func_wrap("context", |caller: Caller<'_>, (): ()| Ok((caller.data().session.context(),)))?;
     host.func_wrap_async("call", |caller: Caller<'_>, (tool, arguments): (String, String)| {
-        let call = caller.data().session.terms.nested_calls.as_ref().map(|call| call(tool, arguments));
-        Box::new(async move {
-            let call = call.ok_or_else(|| {
-                wasmtime::format_err!("a plugin cannot call tools while it describes itself")
-            })?;
-            Ok((serde_json::to_string(&call.await)?,))
-        })
+        let session = caller.data().session.clone();
+        Box::new(async move { Ok((session.call(tool, arguments).await?,)) })
     })
 }
 

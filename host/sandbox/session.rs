@@ -15,12 +15,14 @@ use crate::grant::{Mount, Rights};
 use crate::limits::Limits;
 use crate::manifest::{Access, Config};
 use crate::name::Name;
-use crate::outcome::{CallError, CallResult, Diagnostics, LogLine};
+use crate::outcome::{CallError, CallResult, Diagnostics, ErrorCode, LogLine};
 use crate::principal::Principal;
 use crate::secret::Blanker;
 use crate::text::clip;
 
 const MAX_DENIALS: usize = 8;
+/// Each is recorded, and needs no grant. Without a bound, any guest could push the history out of the call log.
+const MAX_REFUSED_CALLS: usize = 64;
 /// What an event costs of the `logs` limit besides its text.
 const EVENT_BYTES: usize = 32;
 
@@ -64,6 +66,7 @@ pub(super) struct Journal {
     denials: Vec<Denial>,
     /// The first limit that the guest ran into.
     pub(super) exceeded: Option<CallError>,
+    refused_calls: usize,
     spent: usize,
     is_cut: bool,
 }
@@ -121,6 +124,25 @@ impl Session {
             "remainingMs": deadline.saturating_duration_since(Instant::now()).as_millis() as u64,
         });
         context.to_string()
+    }
+
+    /// Calls another tool, and gives its result as JSON.
+    pub(super) async fn call(&self, tool: String, arguments: String) -> wasmtime::Result<String> {
+        let Some(call) = &self.terms.nested_calls else {
+            wasmtime::bail!("a plugin cannot call tools while it describes itself");
+        };
+        let result = call(tool, arguments).await;
+        let is_refusal =
+            |error: &CallError| matches!(error.code, ErrorCode::PermissionDenied | ErrorCode::ToolNotFound);
+        if result.outcome.as_ref().is_err_and(is_refusal) {
+            let mut journal = self.journal.lock();
+            journal.refused_calls += 1;
+            wasmtime::ensure!(
+                journal.refused_calls < MAX_REFUSED_CALLS,
+                "{MAX_REFUSED_CALLS} of its calls to other tools were refused"
+            );
+        }
+        Ok(serde_json::to_string(&result)?)
     }
 
     pub(super) fn log(&self, level: LogLevel, message: String) {
