@@ -26,16 +26,23 @@ impl Executor {
         Ok(Box::pin(self.catalogue.loaded_until(has_tool)).await)
     }
 
-    pub(super) fn look_up(&self, snapshot: &Snapshot, call: &Call) -> Result<Arc<Tool>, CallError> {
-        snapshot
-            .tool(&call.name)
-            .cloned()
-            .ok_or_else(|| self.not_found(snapshot, &call.name, &call.principal))
+    pub(super) fn look_up(
+        &self,
+        snapshot: &Snapshot,
+        call: &Call,
+        parent: Option<&Parent>,
+    ) -> Result<Arc<Tool>, CallError> {
+        snapshot.tool(&call.name).cloned().ok_or_else(|| self.not_found(snapshot, call, parent))
     }
 
-    fn not_found(&self, snapshot: &Snapshot, name: &str, principal: &Principal) -> CallError {
+    fn not_found(&self, snapshot: &Snapshot, call: &Call, parent: Option<&Parent>) -> CallError {
+        let (name, principal) = (call.name.as_str(), &call.principal);
         let mut message = format!("there is no tool named `{}`", excerpt(name));
-        let offered = || snapshot.offered(principal);
+        let offered = || {
+            snapshot
+                .offered(principal)
+                .filter(|tool| parent.is_none_or(|parent| parent.may_call(tool).is_ok()))
+        };
         let mut suggestions: Vec<&str> = offered()
             .filter(|tool| *tool.installed.plugin.name == *name)
             .take(8)
@@ -48,6 +55,7 @@ impl Executor {
             message += &format!("; did you mean {}?", quoted_list(&suggestions));
         }
         if principal.is_operator()
+            && parent.is_none()
             && snapshot.problems.iter().any(|problem| problem.severity == Severity::Error)
         {
             message += &format!(" (some files do not load: see `{}`)", self.places.command("check"));
@@ -62,6 +70,12 @@ impl Executor {
         latest
             .tool(job.tool.name())
             .map_or(Ok(()), |tool| self.authorise(tool, &job.call.principal, job.parent))
+    }
+
+    /// The command that a message suggests. A guest reads those of its nested calls, so they name no host path.
+    pub(super) fn command_for(&self, caller: &Principal, is_nested: bool, words: &str) -> String {
+        let reader = if is_nested { &Principal::anonymous() } else { caller };
+        self.places.command_for(reader, words)
     }
 
     /// The right to call comes first, so that a stranger learns nothing of the tool's status.
@@ -79,7 +93,7 @@ impl Executor {
             )));
         }
         parent.map_or(Ok(()), |parent| parent.may_call(tool))?;
-        let command = |words: &str| self.places.command_for(principal, words);
+        let command = |words: &str| self.command_for(principal, parent.is_some(), words);
         if !tool.terms.enabled {
             let command = command(&format!("enable {name}"));
             return Err(ErrorCode::ToolDisabled

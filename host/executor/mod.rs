@@ -100,7 +100,7 @@ impl Executor {
         ticket: &mut Ticket<'_>,
     ) -> Outcome {
         let snapshot = self.snapshot_for(&call).instrument(debug_span!("look_up")).await?;
-        let tool = self.look_up(&snapshot, &call)?;
+        let tool = self.look_up(&snapshot, &call, parent)?;
         ticket.note_tool(&tool, &snapshot);
         debug_span!("authorise").in_scope(|| self.authorise(&tool, &call.principal, parent))?;
         let size = debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, ticket));

@@ -89,7 +89,9 @@ impl<'a> Ticket<'a> {
         if let (Err(error), Some(tool)) = (&mut *outcome, &self.tool) {
             for denial in denials {
                 let command = denial.command(&tool.installed.plugin.name);
-                let command = command.map(|words| self.executor.places.command_for(&self.principal, &words));
+                let command = command.map(|words| {
+                    self.executor.command_for(&self.principal, self.detail.parent_id.is_some(), &words)
+                });
                 error.message += &format!("\nThe sandbox denied {denial}.");
                 error.message.extend(command.map(|command| format!(" The operator can run: {command}")));
             }
