@@ -127,6 +127,16 @@ pub(crate) struct HostLimits {
     pub(crate) approval_timeout: Span,
 }
 
+impl HostLimits {
+    /// How deep calls may nest.
+    pub(crate) const NESTING: u16 = 8;
+
+    /// Nested calls that may run at once, besides `calls`. One chain always has room for its full depth.
+    pub(crate) fn nested_calls(&self) -> u16 {
+        self.calls.get().max(Self::NESTING)
+    }
+}
+
 impl Default for HostLimits {
     fn default() -> Self {
         Self {

@@ -26,6 +26,7 @@ pub(super) struct Admission {
     /// Plugins that call others get at most half the slots. Were they to hold all, each could be waiting
     /// for the turn of a plugin whose current call is waiting for a slot.
     callers: Arc<Semaphore>,
+    /// Of both kinds.
     slot_count: usize,
     places: Semaphore,
     place_count: usize,
@@ -58,11 +59,12 @@ impl Drop for Place<'_> {
 impl Admission {
     pub(super) fn new(limits: &HostLimits) -> Self {
         let (slot_count, place_count) = (usize::from(limits.calls.get()), usize::from(limits.queue.get()));
+        let nested_count = usize::from(limits.nested_calls());
         Self {
             slots: Arc::new(Semaphore::new(slot_count)),
-            nested_slots: Arc::new(Semaphore::new(slot_count)),
+            nested_slots: Arc::new(Semaphore::new(nested_count)),
             callers: Arc::new(Semaphore::new((slot_count / 2).max(1))),
-            slot_count,
+            slot_count: slot_count + nested_count,
             places: Semaphore::new(place_count),
             place_count,
             queued: AtomicUsize::new(0),
@@ -73,7 +75,7 @@ impl Admission {
     /// How many calls are running, and how many wait.
     pub(super) fn load(&self) -> (usize, usize) {
         let free = self.slots.available_permits() + self.nested_slots.available_permits();
-        (2 * self.slot_count - free, self.queued.load(Ordering::Relaxed))
+        (self.slot_count - free, self.queued.load(Ordering::Relaxed))
     }
 
     /// A place for a call that must wait, whose arguments have this size.

@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::{Executor, Job};
 use crate::call::Call;
+use crate::limits::HostLimits;
 use crate::name::Name;
 use crate::outcome::{CallError, ErrorCode};
 use crate::registry::Tool;
 use crate::sandbox::NestedCalls;
 
-const MAX_DEPTH: usize = 8;
+const MAX_DEPTH: usize = HostLimits::NESTING as usize;
 
 /// What a nested call inherits.
 pub(super) struct Parent {

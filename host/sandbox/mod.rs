@@ -75,8 +75,9 @@ impl Sandbox {
         compiler: Option<PathBuf>,
         limits: &HostLimits,
     ) -> Result<Arc<Self>, Error> {
-        // Each call may have a nested one, and a component that describes itself takes an instance too.
-        let instances = 2 * u32::from(limits.calls.get()) + Self::DESCRIBERS as u32;
+        // A component that describes itself takes an instance too.
+        let instances =
+            u32::from(limits.calls.get()) + u32::from(limits.nested_calls()) + Self::DESCRIBERS as u32;
         let machine = Machine::new(instances).map_err(|error| {
             ErrorKind::Setup.because(format_args!("cannot start the WebAssembly engine: {error:#}"))
         })?;
