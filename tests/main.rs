@@ -4,6 +4,8 @@ mod architecture;
 mod authoring;
 mod bundled;
 mod calls;
+mod catalogue;
 mod cli;
 mod components;
+mod security;
 mod support;

@@ -1,0 +1,101 @@
+//! How well and how fast tools are found: `cargo bench --bench search -- DATA`.
+//!
+//! `DATA` is a folder with `tools.json`, an object of names and descriptions, and `queries.csv`, whose rows
+//! after the header hold a request and the tool that serves it. MetaTool's ToolE set has this form.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use toolbay::{Call, Host};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The size of the catalogue that is timed. The data's tools are repeated to fill it.
+const TIMED_TOOLS: usize = 1000;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    // Cargo adds `--bench`.
+    let Some(data) = std::env::args().skip(1).find(|word| !word.starts_with("--")).map(PathBuf::from) else {
+        eprintln!("search: nothing measured; give a folder with tools.json and queries.csv");
+        return Ok(());
+    };
+    let tools: BTreeMap<String, String> = serde_json::from_slice(&fs::read(data.join("tools.json"))?)?;
+    let queries: Vec<(String, String)> =
+        csv::Reader::from_path(data.join("queries.csv"))?.deserialize().collect::<csv::Result<_>>()?;
+    if tools.is_empty() || queries.is_empty() {
+        return Err("the data holds no tools or no queries".into());
+    }
+    accuracy(&tools, &queries).await?;
+    speed(&tools, &queries).await
+}
+
+async fn accuracy(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let host = open(scratch.path(), tools.iter().map(|(name, text)| (valid_name(name), text))).await?;
+    let (mut first, mut in_five) = (0_u32, 0_u32);
+    for (query, wanted) in queries {
+        let place = search(&host, query).await?.iter().position(|name| *name == valid_name(wanted));
+        first += u32::from(place == Some(0));
+        in_five += u32::from(place.is_some());
+    }
+    let percent = |count| 100.0 * f64::from(count) / queries.len() as f64;
+    println!("{} tools, {} requests", tools.len(), queries.len());
+    println!("  right tool first   {:.1}%", percent(first));
+    println!("  in the first five  {:.1}%", percent(in_five));
+    Ok(())
+}
+
+async fn speed(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let copies = tools.iter().cycle().zip(0..TIMED_TOOLS);
+    let copies = copies.map(|((name, text), copy)| (format!("{}_{copy}", valid_name(name)), text));
+    let host = open(scratch.path(), copies).await?;
+    let mut times: Vec<Duration> = Vec::new();
+    for (query, _) in queries {
+        let start = Instant::now();
+        search(&host, query).await?;
+        times.push(start.elapsed());
+    }
+    println!("{TIMED_TOOLS} tools, one call of search_tools");
+    println!("  first, with indexing  {:.2?}", times[0]);
+    times.sort_unstable();
+    println!("  p50  {:.2?}\n  p99  {:.2?}", times[times.len() / 2], times[times.len() * 99 / 100]);
+    Ok(())
+}
+
+/// A host with one plugin, whose tools have these names and descriptions.
+async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Result<Host> {
+    let tools = tools.map(|(name, description)| {
+        json!({ "name": name, "description": description, "export": "add", "input_schema": { "type": "object" } })
+    });
+    let manifest = json!({ "name": "data", "deferred": true, "tools": tools.collect::<Vec<_>>() });
+    let manifests = home.join("manifests");
+    fs::create_dir(&manifests)?;
+    fs::write(manifests.join("data.json"), manifest.to_string())?;
+    fs::write(manifests.join("data.wasm"), include_bytes!("../manifests/add.wasm"))?;
+    fs::write(home.join("toolbay.yaml"), "")?;
+
+    let builder = Host::builder().manifests(manifests).config(home.join("toolbay.yaml"));
+    let host = builder.state(home.join("state")).cache(home.join("cache")).open().await?;
+    host.loaded().await;
+    match host.problems().first() {
+        Some(problem) => Err(problem.to_string().into()),
+        None => Ok(host),
+    }
+}
+
+/// The names of the first five matches.
+async fn search(host: &Host, query: &str) -> Result<Vec<String>> {
+    let output = host.call(Call::new("search_tools", json!({ "query": query, "limit": 5 }))).await.outcome?;
+    let matches = output.data["tools"].as_array().into_iter().flatten();
+    Ok(matches.filter_map(|tool| tool["name"].as_str()).map(str::to_owned).collect())
+}
+
+fn valid_name(name: &str) -> String {
+    name.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
+}
