@@ -158,8 +158,12 @@ impl Service<RoleServer> for Paced {
         mut context: Context,
     ) -> Result<ServerResult, ErrorData> {
         context.extensions.remove::<Unstarted>();
+        let token = context.ct.clone();
         // Boxed, since rmcp moves this future several times, and it is large.
-        self.output.while_client_keeps_up(Box::pin(self.server.handle_request(request, context))).await
+        let handling = Box::pin(self.server.handle_request(request, context));
+        let result = self.output.while_client_keeps_up(handling).await?;
+        self.output.anticipate(&result, token);
+        Ok(result)
     }
 
     async fn handle_notification(

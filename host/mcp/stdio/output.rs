@@ -2,9 +2,10 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::ServerJsonRpcMessage;
+use rmcp::model::{ContentBlock, ResourceContents, ServerJsonRpcMessage, ServerResult};
 use tokio::io::{AsyncWrite, AsyncWriteExt as _};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -12,6 +13,10 @@ use tokio_util::sync::CancellationToken;
 /// Roomy, since a simple client may write all its requests before it reads a reply.
 const BACKLOG_LIMIT: usize = 16 << 20;
 const KEPT_CAPACITY: usize = 64 << 10;
+const LARGE_RESULT: usize = 64 << 10;
+const TYPICAL_TOOL: usize = 512;
+/// rmcp loses track of a request whose id the client uses twice at once.
+const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
 
 /// Lines that wait to be written. All that gather during one write go out in the next.
 #[derive(Default)]
@@ -24,20 +29,36 @@ pub(super) struct Output {
 #[derive(Default)]
 struct Backlog {
     lines: Vec<u8>,
+    /// About how large the replies are that rmcp has yet to hand over.
+    expected: usize,
     has_ended: bool,
 }
 
 impl Output {
     pub(super) fn push(&self, message: &ServerJsonRpcMessage) -> serde_json::Result<()> {
-        let lines = &mut self.backlog.lock().lines;
-        let start = lines.len();
-        serde_json::to_writer(&mut *lines, message).inspect_err(|_| lines.truncate(start))?;
-        lines.push(b'\n');
-        if lines.len() > BACKLOG_LIMIT {
-            self.set_behind(true);
+        self.change(|Backlog { lines, .. }| {
+            let start = lines.len();
+            serde_json::to_writer(&mut *lines, message).inspect_err(|_| lines.truncate(start))?;
+            lines.push(b'\n');
+            self.has_news.notify_one();
+            Ok(())
+        })
+    }
+
+    /// Counts a large result as backlog until rmcp takes it, which cancels its `request`.
+    ///
+    /// Tools can make results faster than one task turns them into lines.
+    pub(super) fn anticipate(self: &Arc<Self>, result: &ServerResult, request: CancellationToken) {
+        let size = rough_size(result);
+        if size < LARGE_RESULT {
+            return;
         }
-        self.has_news.notify_one();
-        Ok(())
+        self.change(|backlog| backlog.expected += size);
+        let output = self.clone();
+        tokio::spawn(async move {
+            _ = tokio::time::timeout(LONGEST_HANDOVER, request.cancelled()).await;
+            output.change(|backlog| backlog.expected -= size);
+        });
     }
 
     /// Lets the writer finish when it has written what there is.
@@ -70,12 +91,10 @@ impl Output {
         let mut lines = Vec::new();
         loop {
             self.has_news.notified().await;
-            let has_ended = {
-                let mut backlog = self.backlog.lock();
+            let has_ended = self.change(|backlog| {
                 std::mem::swap(&mut backlog.lines, &mut lines);
-                self.set_behind(false);
                 backlog.has_ended
-            };
+            });
             if stream.write_all(&lines).await.is_err() || stream.flush().await.is_err() {
                 stop.cancel();
             }
@@ -87,7 +106,31 @@ impl Output {
         }
     }
 
-    fn set_behind(&self, now: bool) {
-        self.is_behind.send_if_modified(|was| std::mem::replace(was, now) != now);
+    fn change<T>(&self, change: impl FnOnce(&mut Backlog) -> T) -> T {
+        let mut backlog = self.backlog.lock();
+        let given = change(&mut backlog);
+        let is_behind = backlog.lines.len() + backlog.expected > BACKLOG_LIMIT;
+        self.is_behind.send_if_modified(|was| std::mem::replace(was, is_behind) != is_behind);
+        given
+    }
+}
+
+fn rough_size(result: &ServerResult) -> usize {
+    let block_size = |block: &ContentBlock| match block {
+        // The value is there again as structured content.
+        ContentBlock::Text(block) => 2 * block.text.len(),
+        ContentBlock::Image(block) => block.data.len(),
+        ContentBlock::Audio(block) => block.data.len(),
+        ContentBlock::Resource(block) => match &block.resource {
+            ResourceContents::TextResourceContents { text, .. } => text.len(),
+            ResourceContents::BlobResourceContents { blob, .. } => blob.len(),
+            _ => 0,
+        },
+        _ => 0,
+    };
+    match result {
+        ServerResult::CallToolResult(result) => result.content.iter().map(block_size).sum(),
+        ServerResult::ListToolsResult(result) => result.tools.len() * TYPICAL_TOOL,
+        _ => 0,
     }
 }
