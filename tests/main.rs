@@ -7,5 +7,6 @@ mod calls;
 mod catalogue;
 mod cli;
 mod components;
+mod mcp;
 mod security;
 mod support;
