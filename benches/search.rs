@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolbay::{Call, Host};
+use toolbay::{Call, Host, Severity};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -83,7 +83,7 @@ async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Re
     let builder = Host::builder().manifests(manifests).config(home.join("toolbay.yaml"));
     let host = builder.state(home.join("state")).cache(home.join("cache")).open().await?;
     host.loaded().await;
-    match host.problems().first() {
+    match host.problems().iter().find(|problem| problem.severity == Severity::Error) {
         Some(problem) => Err(problem.to_string().into()),
         None => Ok(host),
     }
