@@ -143,6 +143,7 @@ impl NativeTool {
             config: Config::new(),
             config_schema: None,
             limits: LimitChanges::default(),
+            has_fallback: false,
             body: Body::Native(self.handler),
             tools: vec![Arc::new(definition)],
         })

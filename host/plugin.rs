@@ -23,6 +23,8 @@ pub(crate) struct Plugin {
     pub(crate) config_schema: Option<Schema>,
     pub(crate) limits: LimitChanges,
     pub(crate) body: Body,
+    /// If the component turns out not to compile, an earlier version will serve in its place.
+    pub(crate) has_fallback: bool,
     /// While the body is loading or broken, these are only what the manifest names.
     pub(crate) tools: Vec<Arc<Definition>>,
 }

@@ -1,6 +1,7 @@
 //! Finding the tool, and deciding whether this caller may use it now.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -8,22 +9,56 @@ use super::{Executor, Job, Parent};
 use crate::call::Call;
 use crate::error::Severity;
 use crate::outcome::{CallError, ErrorCode};
+use crate::plugin::Body;
 use crate::principal::Principal;
-use crate::registry::{Snapshot, Tool};
+use crate::registry::{Snapshot, Tool, Wake};
+use crate::sandbox::Source;
 use crate::schema::json_len;
 use crate::text::{excerpt, near, quoted_list};
 
+/// How long a call waits for the scan that withdraws a failed update.
+const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(10);
+
 impl Executor {
-    /// The snapshot to run `call` by. If its tool may be among those still loading, this waits for them.
+    /// The snapshot to run `call` by. If its tool may still be loading, or has an untried update, this waits.
     pub(super) async fn snapshot_for(&self, call: &Call) -> Result<Arc<Snapshot>, CallError> {
         let has_tool =
             |snapshot: &Snapshot| snapshot.tool(&call.name).is_some_and(|tool| !tool.installed.is_loading());
         let snapshot = self.catalogue.current();
-        if has_tool(&snapshot) || !snapshot.is_loading() {
+        let is_settled = match snapshot.tool(&call.name) {
+            Some(tool) if !tool.installed.is_loading() => self.untried_update(tool, call).is_none(),
+            _ => !snapshot.is_loading(),
+        };
+        if is_settled {
             return Ok(snapshot);
         }
         let _place = self.admission.queue(json_len(&call.arguments))?;
-        Ok(Box::pin(self.catalogue.loaded_until(has_tool)).await)
+        Ok(Box::pin(async { self.try_update(self.catalogue.loaded_until(has_tool).await, call).await }).await)
+    }
+
+    /// The tool's component, if it replaced another and may yet fail to compile.
+    fn untried_update<'a>(&self, tool: &'a Tool, call: &Call) -> Option<&'a Arc<Source>> {
+        let plugin = &tool.installed.plugin;
+        let (true, Body::Component(source)) = (plugin.has_fallback, &plugin.body) else { return None };
+        (self.sandbox.prepared(source).is_none() && tool.is_offered_to(&call.principal)).then_some(source)
+    }
+
+    /// `snapshot`, or if the tool's update does not compile, the next one, in which the last good version is back.
+    async fn try_update(&self, snapshot: Arc<Snapshot>, call: &Call) -> Arc<Snapshot> {
+        let update = |snapshot: &Snapshot| self.untried_update(snapshot.tool(&call.name)?, call).cloned();
+        let Some(source) = update(&snapshot) else { return snapshot };
+        if self.sandbox.prepare(&source).await.is_ok() || source.failure().is_none() {
+            return snapshot;
+        }
+        let mut changes = self.catalogue.changes();
+        self.catalogue.wake(Wake::Rescan);
+        let withdrawn = async {
+            while update(&self.catalogue.current()).is_some_and(|next| next.digest == source.digest) {
+                _ = changes.changed().await;
+            }
+        };
+        _ = tokio::time::timeout(WITHDRAWAL_PATIENCE, withdrawn).await;
+        self.catalogue.current()
     }
 
     pub(super) fn look_up(

@@ -74,12 +74,12 @@ impl Complaint {
 }
 
 fn record(executor: &Executor, stop: &Receiver<()>) {
-    let (mut complaint, mut trimmed) = (Complaint::default(), Instant::now());
+    let (mut complaint, mut trimmed) = (Complaint::default(), None::<Instant>);
     while stop.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
         complaint.about(executor.flush());
-        if trimmed.elapsed() > TRIM_EVERY {
+        if trimmed.is_none_or(|last| last.elapsed() > TRIM_EVERY) {
             _ = executor.state.trim_log(&executor.catalogue.current().operator.log);
-            trimmed = Instant::now();
+            trimmed = Some(Instant::now());
         }
     }
     complaint.about(executor.flush());
@@ -89,7 +89,8 @@ fn follow(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wa
     let mut complaint = Complaint::default();
     let mut next_scan = Instant::now() + RESCAN_EVERY;
     // What arrives in a folder before its watch does makes no event, so a new watch calls for a scan.
-    let mut watch_more = || watcher.as_mut().map(|watcher| watcher.watch(reloader.folders()));
+    let mut watch_more =
+        || watcher.as_mut().map(|watcher| watcher.watch(reloader.folders(), &reloader.roots()));
     let is_watching = watch_more().is_some();
     let mut unseen = is_watching;
     loop {
@@ -112,8 +113,7 @@ fn follow(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wa
             next_scan =
                 Instant::now() + (started.elapsed() * RESCAN_SHARE).clamp(RESCAN_EVERY, 30 * RESCAN_EVERY);
             unseen = watch_more() == Some(true);
-        } else {
-            complaint.about(reloader.follow_state());
         }
+        complaint.about(reloader.follow_state());
     }
 }

@@ -16,9 +16,9 @@ use crate::loader::{Loader, Scan};
 use crate::name::Name;
 use crate::operator::OperatorFile;
 use crate::plugin::{Body, Plugin};
-use crate::registry::{Inputs, Resolution, Status, Wake, resolve};
+use crate::registry::{Inputs, Resolution, Snapshot, Status, Wake, resolve};
 use crate::sandbox::Source;
-use crate::settings::Settings;
+use crate::settings::{OwnerChanges, Owners, Settings};
 use crate::state::Stored;
 use crate::telemetry::LogEntry;
 use crate::text::excerpt;
@@ -52,13 +52,13 @@ impl Reloader {
         eager: bool,
     ) -> Result<Self, Error> {
         let stored = executor.state.stored()?;
-        let mut loader = Loader::new(executor.state.file_digests()?);
+        let mut loader = Loader::new(&executor.state);
         let scan = loader.scan(&executor.places, &operator, &executor.sandbox, &executor.state);
         let sources =
             Sources { loader, scan, operator: Arc::new(operator), stored, natives: BTreeMap::new() };
         let reloader =
             Self { executor, folders, defer, eager, runtime: Handle::current(), sources: sources.into() };
-        reloader.publish(&mut reloader.sources.lock());
+        reloader.publish_scanned(&mut reloader.sources.lock());
         Ok(reloader)
     }
 
@@ -77,10 +77,12 @@ impl Reloader {
                 ..problem
             }),
         };
+        // The owners are read first, so that none is newer than the scan that judges whether its file has gone.
+        // If the state cannot be read, the last settings hold, and the next poll says why.
+        _ = self.reread_state(sources);
         sources.scan = sources.loader.scan(places, &sources.operator, sandbox, state);
         sources.scan.problems.extend(broken);
-        _ = self.reread_state(sources);
-        self.publish(sources);
+        self.publish_scanned(sources);
     }
 
     /// Takes up what other processes have changed.
@@ -140,6 +142,17 @@ impl Reloader {
         self.sources.lock().scan.folders.clone()
     }
 
+    /// The paths that the operator named, any of which may be swapped whole.
+    pub(super) fn roots(&self) -> Vec<PathBuf> {
+        let (places, snapshot) = (&self.executor.places, self.executor.catalogue.current());
+        [&places.manifests]
+            .into_iter()
+            .chain(&places.config)
+            .chain(&snapshot.operator.components)
+            .cloned()
+            .collect()
+    }
+
     /// Has each component that must describe itself do so, in the background.
     pub(super) fn start_loading(&self) {
         self.describe_pending(&self.sources.lock().scan);
@@ -191,39 +204,48 @@ impl Reloader {
         Inputs { places, scan, natives, operator, settings, folders, defer: self.defer }
     }
 
-    fn publish(&self, sources: &mut Sources) {
-        let Executor { catalogue, state, .. } = &*self.executor;
+    /// Publishes, and records who owns each name. Only a scan that was just made may decide that for other processes.
+    fn publish_scanned(&self, sources: &mut Sources) {
         let mut owners = std::mem::take(&mut sources.stored.owners);
-        let Resolution { snapshot, owners: changes, first_uses } =
-            resolve(&self.inputs(sources), &mut owners, &catalogue.current());
+        let (snapshot, changes) = self.resolve(sources, &mut owners);
         sources.stored.owners = owners;
+        if !changes.claimed.is_empty() || !changes.released.is_empty() {
+            warn_unless_stored(self.executor.state.change_owners(&changes));
+        }
+        self.swap_in(snapshot, sources);
+    }
 
-        // If these cannot be stored they still hold in this process, which is the best that is left.
+    fn publish(&self, sources: &mut Sources) {
+        let (snapshot, _) = self.resolve(sources, &mut sources.stored.owners.clone());
+        self.swap_in(snapshot, sources);
+    }
+
+    fn resolve(&self, sources: &mut Sources, owners: &mut Owners) -> (Snapshot, OwnerChanges) {
+        let Resolution { snapshot, owners: changes, first_uses } =
+            resolve(&self.inputs(sources), owners, &self.executor.catalogue.current());
         let note_first_uses = |settings: &mut Settings| {
-            first_uses
-                .iter()
-                .for_each(|(name, first)| settings.plugin_mut(name).first_use = Some(first.clone()));
+            for (name, first) in &first_uses {
+                settings.plugin_mut(name).first_use = Some(first.clone());
+            }
         };
         note_first_uses(&mut sources.stored.settings);
-        let stored = [
-            (!changes.claimed.is_empty() || !changes.released.is_empty())
-                .then(|| state.change_owners(&changes)),
-            (!first_uses.is_empty()).then(|| {
-                state.change_settings(None, |settings| {
-                    note_first_uses(settings);
-                    Ok(())
-                })
-            }),
-        ];
-        stored.into_iter().flatten().filter_map(Result::err).for_each(|error| tracing::warn!("{error}"));
+        if !first_uses.is_empty() {
+            warn_unless_stored(self.executor.state.change_settings(None, |settings| {
+                note_first_uses(settings);
+                Ok(())
+            }));
+        }
+        (snapshot, changes)
+    }
 
+    fn swap_in(&self, snapshot: Snapshot, sources: &Sources) {
         if self.eager {
             self.describe_pending(&sources.scan);
             let listed =
                 snapshot.tools.iter().filter(|tool| tool.status() == Status::Ready && !tool.terms.deferred);
             self.compile_ahead(listed.filter_map(|tool| source_of(&tool.installed.plugin)));
         }
-        catalogue.publish(snapshot);
+        self.executor.catalogue.publish(snapshot);
     }
 
     fn describe_pending(&self, scan: &Scan) {
@@ -248,6 +270,13 @@ impl Reloader {
                 }
             });
         }
+    }
+}
+
+/// What cannot be stored still holds in this process, which is the best that is left.
+fn warn_unless_stored(stored: Result<(), Error>) {
+    if let Err(error) = stored {
+        tracing::warn!("{error}");
     }
 }
 

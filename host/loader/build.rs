@@ -88,6 +88,7 @@ pub(super) fn plugin(
         config_schema: config_schema.ok().flatten(),
         limits: manifest.limits,
         body,
+        has_fallback: false,
         tools: tools.into_iter().map(Arc::new).collect(),
     };
     (plugin, problems)

@@ -6,9 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::stamp::Stamp;
+use crate::document::Document;
 use crate::error::Problem;
 use crate::places::{Places, resolved};
 use crate::plugin::ManifestPath;
+use crate::units::Size;
 
 const MAX_DEPTH: usize = 64;
 
@@ -20,7 +22,23 @@ pub(super) struct Tree {
     pub(super) manifests: Vec<Found>,
     pub(super) folders: Vec<PathBuf>,
     pub(super) problems: Vec<Problem>,
-    pub(super) is_complete: bool,
+    /// The paths within the root that could not be looked at. A folder's ends with `/`, and the root's is empty.
+    unreadable: Vec<String>,
+    is_root_missing: bool,
+}
+
+impl Tree {
+    /// Whether a manifest that was not found is really gone. A missing root is most likely being replaced.
+    pub(super) fn is_complete(&self) -> bool {
+        self.unreadable.is_empty() && !self.is_root_missing
+    }
+
+    /// Whether the manifest of this key may be there, out of sight.
+    pub(super) fn hides(&self, key: &str) -> bool {
+        self.unreadable.iter().filter_map(|path| Some((path, key.strip_prefix(path.as_str())?))).any(
+            |(path, rest)| path.is_empty() || path.ends_with('/') || rest.is_empty() || rest.starts_with('/'),
+        )
+    }
 }
 
 pub(super) struct Found {
@@ -29,6 +47,18 @@ pub(super) struct Found {
     pub(super) folder: PathBuf,
     pub(super) stamp: Stamp,
     pub(super) is_settled: bool,
+    /// The file that was stamped and found to be inside the root, wherever symlinks lead by now.
+    target: PathBuf,
+}
+
+impl Found {
+    pub(super) fn read(&self, size_limit: Size) -> Result<Document, Problem> {
+        let file = self.path.file.clone();
+        match Document::read(&self.target, size_limit, "host.manifest") {
+            Ok(document) => Ok(Document { file, ..document }),
+            Err(problem) => Err(Problem { file, ..problem }),
+        }
+    }
 }
 
 pub(super) fn discover(places: &Places) -> Tree {
@@ -37,7 +67,7 @@ pub(super) fn discover(places: &Places) -> Tree {
         shown_root: &places.manifests,
         own: own.into_iter().flatten().map(|path| resolved(path)).collect(),
         linked: HashSet::new(),
-        tree: Tree { root: resolved(&places.manifests), is_complete: true, ..Tree::default() },
+        tree: Tree { root: resolved(&places.manifests), ..Tree::default() },
     };
     walk.folder(&walk.tree.root.clone(), "", 0);
     walk.tree.manifests.sort_unstable_by(|a, b| a.path.key.cmp(&b.path.key));
@@ -67,12 +97,20 @@ impl Walk<'_> {
                 entries.iter().for_each(|entry| self.entry(entry, folder, prefix, depth));
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound && depth > 0 => {}
-            Err(error) => {
-                self.tree.is_complete = false;
-                let message = format!("the folder cannot be read: {error}");
-                self.tree.problems.push(Problem::error(&self.shown_root.join(prefix), message));
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.tree.is_root_missing = true;
+                let message = "the manifests folder does not exist: create it again";
+                self.tree.problems.push(Problem::error(self.shown_root, message));
             }
+            Err(error) => self.unreadable(prefix.to_owned(), &error),
         }
+    }
+
+    fn unreadable(&mut self, path: String, error: &io::Error) {
+        self.tree
+            .problems
+            .push(Problem::error(&self.shown_root.join(&path), format!("it cannot be read: {error}")));
+        self.tree.unreadable.push(path);
     }
 
     fn entry(&mut self, entry: &DirEntry, folder: &Path, prefix: &str, depth: usize) {
@@ -95,8 +133,12 @@ impl Walk<'_> {
             true => (resolved(&entry.path()), fs::metadata(entry.path())),
             false => (entry.path(), entry.metadata()),
         };
-        // A file that went since the listing, or a link whose target has yet to arrive.
-        let Ok(metadata) = metadata else { return };
+        let metadata = match metadata {
+            Ok(metadata) => metadata,
+            // A file that went since the listing, or a link whose target has yet to arrive or leads in a circle.
+            Err(error) if error.kind() == io::ErrorKind::NotFound || kind.is_symlink() => return,
+            Err(error) => return self.unreadable(format!("{prefix}{name}"), &error),
+        };
         if self.own.contains(&target) || !(is_manifest || metadata.is_dir()) {
             return;
         }
@@ -118,6 +160,7 @@ impl Walk<'_> {
                 folder: folder.to_owned(),
                 stamp,
                 is_settled: stamp.is_settled(),
+                target,
             });
         }
     }

@@ -6,12 +6,13 @@ mod components;
 mod discovery;
 mod stamp;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::components::Components;
-use self::discovery::{Found, discover};
+use self::discovery::{Found, Tree, discover};
 use self::stamp::Stamp;
 use crate::document::Document;
 use crate::error::Problem;
@@ -23,6 +24,8 @@ use crate::plugin::{Body, Plugin};
 use crate::sandbox::{Progress, Sandbox, Source};
 use crate::state::{FileDigests, State};
 use crate::units::Size;
+
+const MAX_FALLBACKS: usize = 4;
 
 /// What the manifests folder holds.
 #[derive(Default)]
@@ -48,7 +51,7 @@ pub(crate) struct Loaded {
 
 /// Remembers the last scan, so that the next does only what has changed.
 pub(crate) struct Loader {
-    slots: HashMap<String, Slot>,
+    slots: BTreeMap<String, Slot>,
     digests: FileDigests,
 }
 
@@ -64,12 +67,13 @@ struct Slot {
     basis: Option<Result<(Digest, PathBuf, Progress), String>>,
     current: Option<Arc<Plugin>>,
     problems: Vec<Problem>,
-    last_good: Option<Arc<Plugin>>,
+    /// Earlier versions, newest first, each with another component. One that loads may yet fail to compile.
+    fallbacks: Vec<Arc<Plugin>>,
 }
 
 impl Loader {
-    pub(crate) fn new(digests: FileDigests) -> Self {
-        Self { slots: HashMap::new(), digests }
+    pub(crate) fn new(state: &State) -> Self {
+        Self { slots: BTreeMap::new(), digests: state.file_digests().unwrap_or_default() }
     }
 
     pub(crate) fn scan(
@@ -79,17 +83,29 @@ impl Loader {
         sandbox: &Sandbox,
         state: &State,
     ) -> Scan {
-        let tree = discover(places);
+        let mut tree = discover(places);
+        if self.misses_any_in(&tree) {
+            // A walk that overlaps a save by rename, or the swap of a symlink, misses files that are there.
+            tree = discover(places);
+        }
         let mut components = Components::new(&tree.root, operator, sandbox, &self.digests);
-        let mut scan = Scan { problems: tree.problems, is_complete: tree.is_complete, ..Scan::default() };
+        let mut scan = Scan {
+            problems: mem::take(&mut tree.problems),
+            is_complete: tree.is_complete(),
+            ..Scan::default()
+        };
 
-        let mut slots = HashMap::with_capacity(tree.manifests.len());
-        for found in tree.manifests {
+        let mut slots = BTreeMap::new();
+        for found in &tree.manifests {
             let mut slot = self.slots.remove(&found.path.key).unwrap_or_default();
-            slot.refresh(&found, operator.host.manifest, &mut components);
-            slot.report(&mut scan);
-            scan.manifests.insert(found.path.key.clone());
-            slots.insert(found.path.key, slot);
+            slot.refresh(found, operator.host.manifest, &mut components);
+            slots.insert(found.path.key.clone(), slot);
+        }
+        // What cannot be looked at, for want of file handles or of rights, is not gone.
+        slots.extend(mem::take(&mut self.slots).into_iter().filter(|(key, _)| tree.hides(key)));
+        for (key, slot) in &slots {
+            slot.report(tree.hides(key), &mut scan);
+            scan.manifests.insert(key.clone());
         }
         self.slots = slots;
 
@@ -102,13 +118,18 @@ impl Loader {
         }
         scan
     }
+
+    fn misses_any_in(&self, tree: &Tree) -> bool {
+        tree.manifests.iter().filter(|found| self.slots.contains_key(&found.path.key)).count()
+            < self.slots.len()
+    }
 }
 
 impl Slot {
     fn refresh(&mut self, found: &Found, size_limit: Size, components: &mut Components<'_>) {
         let mut parsed = None;
         if self.stamp != Some(found.stamp) {
-            let read = Document::read(&found.path.file, size_limit, "host.manifest");
+            let read = found.read(size_limit);
             self.stamp = Some(found.stamp).filter(|_| found.is_settled && read.is_ok());
             if read.as_ref().ok().is_none_or(|document| self.document.as_ref() != Some(document)) {
                 parsed = self.take_in(read);
@@ -137,27 +158,32 @@ impl Slot {
         parsed.map_err(|problem| self.replace(None, vec![problem])).ok()
     }
 
-    fn replace(&mut self, plugin: Option<Plugin>, problems: Vec<Problem>) {
-        let previous = std::mem::replace(&mut self.current, plugin.map(Arc::new));
-        // Even a version that loads may yet fail to compile, so the one before it is kept too.
-        self.last_good =
-            [previous, self.last_good.take()].into_iter().flatten().find(|plugin| can_run(plugin));
-        self.problems = problems;
+    fn replace(&mut self, mut plugin: Option<Plugin>, problems: Vec<Problem>) {
+        if let Some(previous) = self.current.take().filter(|previous| can_run(previous)) {
+            self.fallbacks.retain(|older| can_run(older) && older.digest() != previous.digest());
+            self.fallbacks.insert(0, previous);
+            self.fallbacks.truncate(MAX_FALLBACKS);
+        }
+        if let Some(plugin) = &mut plugin {
+            plugin.has_fallback = self.fallbacks.iter().any(|older| older.digest() != plugin.digest());
+        }
+        (self.current, self.problems) = (plugin.map(Arc::new), problems);
     }
 
-    fn report(&self, scan: &mut Scan) {
+    fn report(&self, is_hidden: bool, scan: &mut Scan) {
         scan.problems.extend_from_slice(&self.problems);
-        let body = self.current.as_ref().map(|plugin| &plugin.body);
-        if let Some(Body::Loading(source)) = body {
-            scan.undescribed.push(source.clone());
-        }
-        let fallback = self.last_good.as_ref().filter(|plugin| can_run(plugin));
-        let (plugin, stale) = match body {
-            Some(Body::Component(_)) => (self.current.as_ref(), false),
-            Some(Body::Loading(_)) => (fallback.or(self.current.as_ref()), false),
-            _ => (fallback.or(self.current.as_ref()), fallback.is_some()),
+        let current = self.current.as_ref();
+        let fallback = self.fallbacks.iter().find(|plugin| can_run(plugin));
+        let (plugin, stale) = match current.map(|plugin| &plugin.body) {
+            Some(Body::Component(_)) => (current, false),
+            Some(Body::Loading(source)) => {
+                scan.undescribed.push(source.clone());
+                (fallback.or(current), false)
+            }
+            _ => (fallback.or(current), fallback.is_some()),
         };
-        scan.plugins.extend(plugin.map(|plugin| Loaded { plugin: plugin.clone(), stale }));
+        scan.plugins
+            .extend(plugin.map(|plugin| Loaded { plugin: plugin.clone(), stale: stale || is_hidden }));
     }
 }
 
