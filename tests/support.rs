@@ -76,6 +76,11 @@ impl Bay {
         self.plugin(name, name, &manifest)
     }
 
+    /// The state, as another program would open it.
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("state/state.db")).unwrap()
+    }
+
     pub(crate) fn builder(&self) -> HostBuilder {
         Host::builder()
             .manifests(self.path("manifests"))

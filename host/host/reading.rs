@@ -95,7 +95,7 @@ impl Host {
     /// Entries of the call log, oldest first.
     pub(crate) fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
         self.flush_for_reading();
-        self.0.executor.state.log(filter)
+        self.0.executor.state.log(filter, &self.snapshot().operator.log)
     }
 
     pub(crate) fn metrics(&self) -> Metrics {

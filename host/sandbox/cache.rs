@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::io::{self, BufRead as _, BufReader, Read as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +19,12 @@ use crate::units::Size;
 
 /// Grows when a stored form changes.
 const FORMAT: u32 = 1;
+/// Another release may provide other imports, and adapt a module in another way.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const CHECKSUM_LEN: u64 = 4;
+/// How a file that is being written starts. One that is this old was left by a crash.
+const DRAFT_PREFIX: &str = ".toolbay-draft-";
+const DRAFT_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy)]
 pub(super) enum Shelf {
@@ -41,7 +46,7 @@ pub(super) struct Cache {
 impl Cache {
     pub(super) fn open(folder: Option<&Path>, engine: &Engine, capacity: Size) -> Self {
         let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
+        (RELEASE, engine.precompile_compatibility_hash()).hash(&mut hasher);
         let mut cache = Self { folder: None, engine_key: hasher.finish(), capacity, complaint: Once::new() };
         match folder.ok_or_else(|| io::Error::other("there is no home folder")).and_then(make_private) {
             Ok(folder) => cache.folder = Some(folder),
@@ -59,7 +64,7 @@ impl Cache {
     fn path(&self, shelf: Shelf, digest: Digest) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(match shelf {
             Shelf::Code => format!("{digest}.{:016x}.code", self.engine_key),
-            Shelf::Interface => format!("{digest}.{FORMAT}.interface"),
+            Shelf::Interface => format!("{digest}.{RELEASE}-{FORMAT}.interface"),
             Shelf::Description => format!("{digest}.{FORMAT}.description"),
             Shelf::Bytes => format!("{digest}.bytes"),
         }))
@@ -101,7 +106,7 @@ impl Cache {
         let (Some(folder), Some(path)) = (&self.folder, self.path(shelf, digest)) else { return false };
         let write = || {
             create_private_folder(folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder)?;
             draft.write_all(bytes)?;
             draft.write_all(&checksum_of(digest, bytes))?;
             draft.persist(path).map_err(|error| error.error)
@@ -119,25 +124,20 @@ impl Cache {
         _ = self.path(shelf, digest).map(fs::remove_file);
     }
 
-    /// Removes the oldest of our own entries until the rest fit.
+    /// Removes abandoned drafts, and the oldest of our own entries until the rest fit. Other files are left alone.
     pub(super) fn trim(&self) {
-        let entries = self.folder.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-        let entries = entries.filter(|entry| {
-            let name = entry.file_name();
-            let parts =
-                name.to_str().and_then(|name| Some((name.split_once('.')?.0, name.rsplit_once('.')?.1)));
-            parts.is_some_and(|(digest, shelf)| {
-                matches!(shelf, "code" | "bytes") && digest.parse::<Digest>().is_ok()
-            })
-        });
-        let mut entries: Vec<(SystemTime, u64, PathBuf)> = entries
-            .filter_map(|entry| {
-                entry
-                    .metadata()
-                    .ok()
-                    .and_then(|found| Some((found.modified().ok()?, found.len(), entry.path())))
-            })
-            .collect();
+        let mut entries: Vec<(SystemTime, u64, PathBuf)> = Vec::new();
+        for entry in self.folder.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten() {
+            let found = entry.metadata().and_then(|found| Ok((found.modified()?, found.len())));
+            let (Ok((written, len)), Ok(name)) = (found, entry.file_name().into_string()) else { continue };
+            if is_entry(&name) {
+                entries.push((written, len, entry.path()));
+            } else if name.starts_with(DRAFT_PREFIX)
+                && written.elapsed().is_ok_and(|age| age > DRAFT_LIFETIME)
+            {
+                _ = fs::remove_file(entry.path());
+            }
+        }
         entries.sort_unstable();
         let mut kept = 0;
         for (_, len, path) in entries.iter().rev() {
@@ -147,6 +147,12 @@ impl Cache {
             }
         }
     }
+}
+
+fn is_entry(file_name: &str) -> bool {
+    let mut parts = file_name.split('.');
+    parts.next().is_some_and(|digest| digest.parse::<Digest>().is_ok())
+        && matches!(parts.next_back(), Some("code" | "interface" | "description" | "bytes"))
 }
 
 /// The digest is part of the checksum, so that an entry under the wrong name fails it too.
@@ -170,7 +176,9 @@ fn make_private(folder: &Path) -> io::Result<PathBuf> {
         use std::os::unix::fs::MetadataExt as _;
         let metadata = folder.metadata()?;
         let is_trusted_owner = metadata.uid() == 0 || metadata.uid() == rustix::process::geteuid().as_raw();
-        if !is_trusted_owner || metadata.mode() & 0o002 != 0 {
+        // Many systems give each user a group of their own, and make folders writable for it.
+        let others = if metadata.gid() == rustix::process::getegid().as_raw() { 0o002 } else { 0o022 };
+        if !is_trusted_owner || metadata.mode() & others != 0 {
             return Err(io::Error::other(format!("other users can write to {}", folder.display())));
         }
     }

@@ -85,8 +85,8 @@ impl State {
         })
     }
 
-    /// Entries of the log, oldest first.
-    pub(crate) fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
+    /// Entries of the log, oldest first, without those that have expired since it was last trimmed.
+    pub(crate) fn log(&self, filter: &LogFilter, policy: &LogPolicy) -> Result<Vec<LogEntry>, Error> {
         self.read(|db| {
             let order = if filter.after.is_some() { "ASC" } else { "DESC" };
             let mut query = db.prepare_cached(&format!(
@@ -100,7 +100,7 @@ impl State {
             ))?;
             let parameters = named_params! {
                 ":after": i64::try_from(filter.after.unwrap_or(0)).unwrap_or(i64::MAX),
-                ":since": filter.since.map_or(i64::MIN, Timestamp::as_millisecond),
+                ":since": filter.since.map_or(i64::MIN, Timestamp::as_millisecond).max(horizon(policy)),
                 ":until": filter.until.map_or(i64::MAX, Timestamp::as_millisecond),
                 ":tool": filter.tool,
                 ":principal": filter.principal,
@@ -134,17 +134,26 @@ pub(super) fn append(db: &Connection, entry: &LogEntry) -> Result<(), Failure> {
 }
 
 fn last_position(db: &Connection) -> rusqlite::Result<u64> {
-    db.prepare_cached("SELECT coalesce(max(position), 0) FROM log")?.query_one([], |row| row.get(0))
+    let last = "SELECT coalesce((SELECT max(position) FROM log), position) FROM log_start";
+    db.prepare_cached(last)?.query_one([], |row| row.get(0))
 }
 
-/// The last row always stays, so that positions never start again.
+/// The time of the oldest entry that `policy` keeps.
+fn horizon(policy: &LogPolicy) -> i64 {
+    now_ms().saturating_sub(policy.max_age.0.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
 fn trim(db: &Connection, policy: &LogPolicy) -> Result<(), Failure> {
-    let (last, oldest) = (last_position(db)?, now_ms() - policy.max_age.0.as_millis() as i64);
-    let mut trim = db.prepare_cached(
-        "DELETE FROM log WHERE position < coalesce(
-             (SELECT position FROM log WHERE position > ?1 AND time >= ?2 ORDER BY position LIMIT 1), ?3)",
-    )?;
-    trim.execute(params![last.saturating_sub(policy.max_size.0), oldest, last])?;
+    let last = last_position(db)?;
+    let first_kept: Option<u64> = db
+        .prepare_cached("SELECT min(position) FROM log WHERE position > ?1 AND time >= ?2")?
+        .query_one(params![last.saturating_sub(policy.max_size.0), horizon(policy)], |row| row.get(0))?;
+    let removed = db
+        .prepare_cached("DELETE FROM log WHERE position < ?1")?
+        .execute([first_kept.unwrap_or(last + 1)])?;
+    if removed > 0 && first_kept.is_none() {
+        db.execute("UPDATE log_start SET position = ?1", [last])?;
+    }
     Ok(())
 }
 

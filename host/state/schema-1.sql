@@ -1,13 +1,14 @@
 -- Times are milliseconds since 1970.
 
 -- Switches, config and grants: one JSON document, so that a checksum can vouch for all of it.
--- The revision also grows when an owner changes. Other processes poll it.
+-- The revision also grows when an owner changes. Other processes poll it. It starts at random, so that
+-- they can tell a database that was made anew.
 CREATE TABLE settings (
     revision INTEGER NOT NULL,
     checksum INTEGER NOT NULL,
     document TEXT NOT NULL
 ) STRICT;
-INSERT INTO settings VALUES (0, 2745614147, '{}');
+INSERT INTO settings VALUES (random() & 0xffffffffffff, 2745614147, '{}');
 
 CREATE TABLE owners (
     is_tool INTEGER NOT NULL,
@@ -46,6 +47,10 @@ CREATE TABLE log (
     outcome TEXT,
     detail TEXT
 ) STRICT;
+
+-- Where the log had got to when it was last emptied, so that positions never start again.
+CREATE TABLE log_start (position INTEGER NOT NULL) STRICT;
+INSERT INTO log_start VALUES (0);
 
 -- `approved` is null while it waits.
 CREATE TABLE approvals (

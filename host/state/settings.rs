@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension as _, params};
 
-use super::{Durability, Failure, State, Word, history};
+use super::{Database, Durability, Failure, State, Word, history};
 use crate::error::Error;
 use crate::name::Digest;
 use crate::settings::{NameKind, Owner, OwnerChanges, Owners, Settings};
@@ -22,7 +22,7 @@ pub(crate) struct Stored {
 pub(crate) type FileDigests = HashMap<String, Digest>;
 
 impl State {
-    /// A number that grows whenever [`Stored`] changes.
+    /// A number that changes whenever [`Stored`] changes.
     pub(crate) fn revision(&self) -> Result<u64, Error> {
         self.read(|db| {
             Ok(db.prepare_cached("SELECT revision FROM settings")?.query_one([], |row| row.get(0))?)
@@ -31,6 +31,7 @@ impl State {
 
     pub(crate) fn stored(&self) -> Result<Stored, Error> {
         self.read(|db| {
+            Database::check_version(db)?;
             // The revision is read first, so a change in between is seen again at the next poll.
             let (revision, settings) = read_settings(db)?;
             let mut query = db.prepare_cached("SELECT is_tool, name, manifest, since FROM owners")?;
@@ -49,7 +50,7 @@ impl State {
         entry: Option<&LogEntry>,
         change: impl FnOnce(&mut Settings) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.write(Durability::Synced, |db| {
+        self.write(Durability::Checkpointed, |db| {
             let (_, mut settings) = read_settings(db)?;
             change(&mut settings)?;
             let document = serde_json::to_string(&settings)?;

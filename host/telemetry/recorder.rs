@@ -111,3 +111,35 @@ impl Recorder {
         self.books.lock().totals.clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::telemetry::LogFilter;
+
+    #[test]
+    fn calls_that_outrun_the_log_are_counted_and_their_number_is_logged() {
+        let folder = tempfile::tempdir().unwrap();
+        let (state, recorder, policy) =
+            (State::open(folder.path()).unwrap(), Recorder::default(), LogPolicy::default());
+        for _ in 0..40 {
+            recorder.record(CallRecord {
+                finished: SystemTime::now(),
+                id: "1".to_owned(),
+                principal: Principal::operator(),
+                tool: Ok("tool".parse().unwrap()),
+                version: None,
+                digest: None,
+                duration: Duration::ZERO,
+                error: None,
+                detail: Some(" ".repeat(MAX_WAITING_BYTES / 32) + "{}"),
+            });
+        }
+        recorder.flush(&state, &policy).unwrap();
+
+        assert_eq!(state.tallies(None).unwrap().by_tool()["tool"].call_count, 40);
+        let last = state.log(&LogFilter { limit: 1, ..LogFilter::default() }, &policy).unwrap().remove(0);
+        let note = "8 calls were counted but not logged: the log fell behind";
+        assert_eq!((last.action, last.detail.message.as_deref()), (Action::Dropped, Some(note)));
+    }
+}

@@ -1,0 +1,122 @@
+//! Too little disk, address space or file handles.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt as _;
+use std::process::Command;
+
+use futures_util::future::join_all;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+use serde_json::{Value, json};
+
+use super::{assert_still_switched, code, switched, unprivileged, wrapped};
+use crate::served::{SERVE, Served};
+use crate::support::{Bay, Ran, eventually};
+
+/// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
+fn limited(limit: &str, command: &Command) -> Command {
+    wrapped(&["sh", "-c", &format!("trap '' XFSZ; ulimit {limit} && exec \"$@\""), "sh"], command)
+}
+
+/// Lowers a limit of a running server, or with `None` puts it back.
+fn set_limit(server: &Served, resource: Resource, limit: Option<u64>) {
+    let maximum = getrlimit(resource).maximum;
+    prlimit(Pid::from_raw(server.pid() as i32), resource, Rlimit { current: limit.or(maximum), maximum })
+        .unwrap();
+}
+
+#[test]
+fn on_a_full_disk_a_command_says_so_and_changes_nothing() {
+    let run = |bay: &Bay, blocks: u32| {
+        Ran::from(limited(&format!("-f {blocks}"), &bay.command(&["enable", "off"])).output().unwrap())
+    };
+    let bay = switched();
+    assert!(run(&bay, 0).exits(2).stderr.contains("full: free some space"));
+    assert_still_switched(&bay);
+
+    // A state whose making was cut short, at any point, is finished later.
+    for blocks in [0, 1, 8, 16, 64] {
+        bay.remove("state");
+        assert!(run(&bay, blocks).exits(2).stderr.contains("full: free some space"), "{blocks}");
+        bay.run(&["disable", "off"]).exits(0);
+    }
+    assert_still_switched(&bay);
+}
+
+#[tokio::test]
+async fn on_a_full_disk_a_server_goes_on_and_later_catches_up() {
+    let bay = switched();
+    let server = Served::start(limited("-f unlimited", &bay.command(SERVE))).await;
+    let call = async |call: Value| server.api.call(call).await.unwrap();
+    assert_eq!(call(json!({ "name": "on" })).await["output"], 1);
+    assert_eq!(server.api.get("/v1/stats").await["totalCalls"], 1);
+
+    set_limit(&server, Resource::Fsize, Some(0));
+    for _ in 0..5 {
+        assert_eq!(call(json!({ "name": "on" })).await["output"], 1);
+    }
+    let refusal = server.api.send("POST /v1/tools/off/enable", Value::Null).await.unwrap();
+    assert_ne!(code(&refusal), "ok");
+    assert_eq!(code(&call(json!({ "name": "off" })).await), "TOOL_DISABLED");
+    assert_eq!(code(&call(json!({ "name": "on", "idempotencyKey": "k" })).await), "TOOL_UNAVAILABLE");
+    assert_eq!(server.api.get("/v1/stats").await["totalCalls"], 1);
+
+    set_limit(&server, Resource::Fsize, None);
+    assert_eq!(server.api.get("/v1/stats").await["totalCalls"], 8);
+    let log = server.api.get("/v1/calls").await.to_string();
+    assert!(log.contains("7 calls were counted but not logged"), "{log}");
+    assert_still_switched(&bay);
+}
+
+#[tokio::test]
+async fn the_host_runs_in_four_gibibytes_of_address_space() {
+    let bay = Bay::new();
+    bay.bundled("add").plugin("probe", "probe", "name: probe");
+    let call = limited("-v 4194304", &bay.command(&["call", "add", "a=2", "b=3"])).output().unwrap();
+    assert_eq!(Ran::from(call).exits(0).json()["output"], 5);
+
+    let server = Served::start(limited("-v 4194304", &bay.command(SERVE))).await;
+    let call = async |name: &str, arguments: Value| {
+        server.api.call(json!({ "name": name, "arguments": arguments })).await.unwrap()
+    };
+    for result in join_all((0..64).map(|_| call("probe_allocate", json!({ "mib": 4, "hold_ms": 300 })))).await
+    {
+        assert_eq!(result["output"], 4, "{result}");
+    }
+    assert_eq!(code(&call("probe_allocate", json!({})).await), "RESOURCE_LIMIT");
+    assert_eq!(code(&call("probe_overflow", json!({})).await), "TOOL_EXECUTION_FAILED");
+    assert_eq!(call("add", json!({ "a": 2, "b": 3 })).await["output"], 5);
+}
+
+#[tokio::test]
+async fn the_host_runs_more_components_than_it_may_open_files() {
+    const OPEN_FILES: u32 = 64;
+    let bay = Bay::new();
+    let tools = || (0..OPEN_FILES + 8).map(|number| (format!("tool{number}"), number));
+    tools().for_each(|(name, number)| _ = bay.pair(&format!("manifests/{name}/tool"), &name, number));
+    let server = Served::start(limited(&format!("-n {OPEN_FILES}"), &bay.command(SERVE))).await;
+    for (name, number) in tools().chain(tools()) {
+        let result = server.api.call(json!({ "name": name })).await.unwrap();
+        assert_eq!(result["output"], number, "{result}");
+    }
+    assert_eq!(server.api.get("/v1/problems").await, json!([]));
+}
+
+#[tokio::test]
+async fn a_folder_that_cannot_be_read_for_a_while_loses_no_tool() {
+    let bay = Bay::new();
+    bay.pair("manifests/sub/tool", "tool", 1);
+    let server = Served::start(unprivileged(bay.command(SERVE))).await;
+    let set_mode =
+        |mode| fs::set_permissions(bay.path("manifests/sub"), fs::Permissions::from_mode(mode)).unwrap();
+    let becomes_stale = async |stale: bool| {
+        eventually("the scan", async || server.api.get("/v1/tools/tool").await["stale"] == stale).await;
+        assert_eq!(server.api.call(json!({ "name": "tool" })).await.unwrap()["output"], 1);
+    };
+    // It cannot be listed; then it can, but its files cannot be reached.
+    for mode in [0o000, 0o400] {
+        set_mode(mode);
+        becomes_stale(true).await;
+        set_mode(0o700);
+        becomes_stale(false).await;
+    }
+}
