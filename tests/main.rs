@@ -3,10 +3,18 @@
 mod architecture;
 mod authoring;
 mod bundled;
+mod call_log;
 mod calls;
 mod catalogue;
 mod cli;
 mod components;
+mod faults;
 mod mcp;
+mod released;
+mod reload;
 mod security;
+mod served;
+#[cfg(target_os = "linux")]
+mod soak;
 mod support;
+mod tiny;
