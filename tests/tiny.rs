@@ -27,6 +27,34 @@ pub(crate) fn uncompilable(variant: u32) -> Vec<u8> {
     with_body(&format!("i64.const {variant}"))
 }
 
+/// The least plugin that describes itself. Its one tool gives 7.
+pub(crate) fn self_describing() -> Vec<u8> {
+    let text = r#"(component
+      (core module $m
+        (memory (export "memory") 1)
+        (data (i32.const 0) "\40\00\00\00\11\00\00\00")
+        (data (i32.const 16) "\00\00\00\00\60\00\00\00\01")
+        (data (i32.const 64) "[{\"name\":\"tool\"}]")
+        (data (i32.const 96) "7")
+        (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024)
+        (func (export "describe") (result i32) i32.const 0)
+        (func (export "call") (param i32 i32 i32 i32) (result i32) i32.const 16))
+      (core instance $i (instantiate $m))
+      (alias core export $i "memory" (core memory $memory))
+      (alias core export $i "realloc" (core func $realloc))
+      (type $media (record (field "mime-type" string) (field "bytes" (list u8)) (field "uri" (option string))))
+      (type $output (record (field "data" string) (field "messages" (list string)) (field "media" (list $media))))
+      (type $failure (variant (case "invalid-arguments" string) (case "failed" string)))
+      (func $describe (result string) (canon lift (core func $i "describe") (memory $memory)))
+      (func $call (param "tool" string) (param "arguments" string) (result (result $output (error $failure)))
+        (canon lift (core func $i "call") (memory $memory) (realloc $realloc)))
+      (instance $tools
+        (export "media" (type $media)) (export "output" (type $output)) (export "failure" (type $failure))
+        (export "describe" (func $describe)) (export "call" (func $call)))
+      (export "toolbay:tool/tools@1.0.0" (instance $tools)))"#;
+    wat::parse_str(text).unwrap()
+}
+
 impl Bay {
     /// Puts `STEM.wasm` and then `STEM.yaml` at this path under the home folder.
     pub(crate) fn pair(&self, stem: &str, name: &str, answer: u32) -> &Self {

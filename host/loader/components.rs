@@ -76,7 +76,9 @@ impl<'a> Components<'a> {
 
     fn source(&mut self, file: PathBuf, metadata: &Metadata) -> Result<Arc<Source>, String> {
         let stamp = Stamp::of(metadata);
-        let (key, is_settled) = (stamp.to_string(), stamp.is_settled());
+        // Where files have no inode, two that were unpacked together can have one stamp.
+        let key = format!("{stamp}.{:x}", crc32fast::hash(file.as_os_str().as_encoded_bytes()));
+        let is_settled = stamp.is_settled();
         let remembered =
             self.seen.get(&key).or(self.known.get(&key)).filter(|_| metadata.len() <= self.size_limit.0);
         if let Some(source) = remembered.and_then(|digest| self.sandbox.recall(*digest, &file)) {

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use serde_json::Value;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
@@ -15,6 +17,8 @@ use super::{Interface, Sandbox, imports, inspect};
 use crate::document::read_bounded;
 use crate::name::Digest;
 use crate::text::clip;
+
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// A component's file, and the bytes that it held when it was hashed.
 pub(crate) struct Source {
@@ -33,6 +37,8 @@ pub(super) struct Code {
     preparing: tokio::sync::Mutex<()>,
     failure: OnceLock<String>,
     pub(super) description: OnceLock<Result<Value, String>>,
+    /// When and why describing last failed through no fault of the component's.
+    setback: Mutex<Option<(Instant, String)>>,
     is_compiling_ahead: AtomicBool,
     is_describing: AtomicBool,
 }
@@ -64,16 +70,24 @@ impl Source {
 
     /// What it said of its tools, once it has been asked.
     pub(crate) fn description(&self) -> Option<Result<&Value, String>> {
-        Some(self.code.description.get()?.as_ref().map_err(String::clone))
+        let setback = || self.code.setback.lock().clone().filter(|(when, _)| when.elapsed() < RETRY_AFTER);
+        let description = self.code.description.get().map(|found| found.as_ref().map_err(String::clone));
+        description.or_else(|| Some(Err(setback()?.1)))
+    }
+
+    /// Has `cause` stand for its description for a while, after which it is asked again.
+    pub(super) fn postpone_describing(&self, cause: String) {
+        *self.code.setback.lock() = Some((Instant::now(), cause));
+        self.code.is_describing.store(false, Ordering::Relaxed);
     }
 
     pub(crate) fn progress(&self) -> Progress {
-        Progress { has_failed: self.failure().is_some(), is_described: self.code.description.get().is_some() }
+        Progress { has_failed: self.failure().is_some(), is_described: self.description().is_some() }
     }
 
     /// True for the first to ask, who is then to call [`Sandbox::describe`].
     pub(crate) fn claim_describing(&self) -> bool {
-        !self.code.is_describing.swap(true, Ordering::Relaxed)
+        self.description().is_none() && !self.code.is_describing.swap(true, Ordering::Relaxed)
     }
 
     /// True for the first to ask, who is then to call [`Sandbox::fill_cache`].
@@ -110,6 +124,7 @@ impl Sandbox {
             preparing: tokio::sync::Mutex::new(()),
             failure: OnceLock::new(),
             description: description.map_or_else(OnceLock::new, |description| Ok(description).into()),
+            setback: Mutex::default(),
             is_compiling_ahead: AtomicBool::new(false),
             is_describing: AtomicBool::new(false),
         });

@@ -93,8 +93,12 @@ impl Sandbox {
 
     /// Has a plugin describe its tools, with no grants. [`Source::description`] then has the answer.
     pub(crate) async fn describe(self: &Arc<Self>, source: &Arc<Source>) {
+        let prepared = match self.prepare(source).await {
+            Err(cause) if source.failure().is_none() => return source.postpone_describing(cause),
+            prepared => prepared,
+        };
         let described = async {
-            let prepared = self.prepare(source).await?;
+            let prepared = prepared?;
             let _turn = self.describers.acquire().await;
             let session = Arc::new(Session::new(Terms::for_describing()));
             let mut run = self.start(prepared, session.clone(), Vec::new());

@@ -5,35 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::support::{Bay, Ran};
-
-/// The least that describes itself, so that it has an entry of every kind. Its one tool gives 7.
-const PLUGIN: &str = r#"(component
-  (core module $m
-    (memory (export "memory") 1)
-    (data (i32.const 0) "\40\00\00\00\11\00\00\00")
-    (data (i32.const 16) "\00\00\00\00\60\00\00\00\01")
-    (data (i32.const 64) "[{\"name\":\"tool\"}]")
-    (data (i32.const 96) "7")
-    (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024)
-    (func (export "describe") (result i32) i32.const 0)
-    (func (export "call") (param i32 i32 i32 i32) (result i32) i32.const 16))
-  (core instance $i (instantiate $m))
-  (alias core export $i "memory" (core memory $memory))
-  (alias core export $i "realloc" (core func $realloc))
-  (type $media (record (field "mime-type" string) (field "bytes" (list u8)) (field "uri" (option string))))
-  (type $output (record (field "data" string) (field "messages" (list string)) (field "media" (list $media))))
-  (type $failure (variant (case "invalid-arguments" string) (case "failed" string)))
-  (func $describe (result string) (canon lift (core func $i "describe") (memory $memory)))
-  (func $call (param "tool" string) (param "arguments" string) (result (result $output (error $failure)))
-    (canon lift (core func $i "call") (memory $memory) (realloc $realloc)))
-  (instance $tools
-    (export "media" (type $media)) (export "output" (type $output)) (export "failure" (type $failure))
-    (export "describe" (func $describe)) (export "call" (func $call)))
-  (export "toolbay:tool/tools@1.0.0" (instance $tools)))"#;
+use crate::tiny::{answer, self_describing};
 
 fn bay() -> Bay {
     let bay = Bay::new();
-    bay.write("manifests/tool.wasm", wat::parse_str(PLUGIN).unwrap());
+    bay.write("manifests/tool.wasm", self_describing());
     bay.write("manifests/tool.yaml", "name: tool");
     bay
 }
@@ -80,7 +56,7 @@ async fn a_damaged_copy_of_a_component_is_not_compiled() {
             bay.pair("manifests/tool", "tool", 7).builder().cache(bay.path("cache")).open().await.unwrap();
         let copy = &entries(&bay, "bytes")[0];
         fs::write(copy, &damages(&fs::read(copy).unwrap())[damage]).unwrap();
-        assert_eq!(crate::tiny::answer(&host, "tool").await, Some(7.into()));
+        assert_eq!(answer(&host, "tool").await, Some(7.into()));
     }
 }
 

@@ -1,4 +1,4 @@
-//! Too little disk, address space or file handles.
+//! Too little disk, address space, file handles or processes.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::{assert_still_switched, code, switched, unprivileged, wrapped};
 use crate::served::{SERVE, Served};
-use crate::support::{Bay, Ran, eventually};
+use crate::support::{BINARY, Bay, Ran, eventually};
+use crate::tiny::{answer, comes_to_report, self_describing};
 
 /// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
 fn limited(limit: &str, command: &Command) -> Command {
@@ -119,4 +120,21 @@ async fn a_folder_that_cannot_be_read_for_a_while_loses_no_tool() {
         set_mode(0o700);
         becomes_stale(false).await;
     }
+}
+
+#[tokio::test]
+async fn a_plugin_loads_once_the_compiler_can_be_started_again() {
+    let bay = Bay::new();
+    bay.write("manifests/tool.wasm", self_describing());
+    bay.write("manifests/tool.yaml", "name: tool");
+    let builder = bay.builder().cache(bay.path("cache")).compiler(bay.path("compiler"));
+    let host = builder.watch(true).open().await.unwrap();
+    comes_to_report(&host, "the compiler cannot be run").await;
+
+    bay.link("compiler", BINARY);
+    let has_loaded = async || {
+        host.reload();
+        answer(&host, "tool").await == Some(json!(7))
+    };
+    eventually("the plugin is tried again", has_loaded).await;
 }
