@@ -87,8 +87,10 @@ impl<'a> Ticket<'a> {
         }
         let denials = self.close_session();
         if let (Err(error), Some(tool)) = (&mut *outcome, &self.tool) {
+            let (plugin, rights) = (&tool.installed.plugin, tool.installed.rights.as_deref());
             for denial in denials {
-                let command = denial.command(&tool.installed.plugin.name);
+                let command = rights
+                    .and_then(|rights| denial.command(&plugin.name, &plugin.request.capabilities, rights));
                 let command = command.map(|words| {
                     self.executor.command_for(&self.principal, self.detail.parent_id.is_some(), &words)
                 });

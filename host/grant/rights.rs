@@ -54,6 +54,16 @@ impl Network {
         !self.asked.is_empty() && !self.granted.is_empty()
     }
 
+    /// What is both asked for and granted.
+    pub(crate) fn origins(&self) -> Vec<OriginPattern> {
+        let whole =
+            self.asked.iter().filter(|asked| self.granted.iter().any(|granted| granted.grants(asked)));
+        let parts = self.granted.iter().filter(|granted| {
+            !self.asked.contains(granted) && self.asked.iter().any(|asked| asked.includes(granted))
+        });
+        whole.chain(parts).cloned().collect()
+    }
+
     pub(crate) fn asks_for(&self, origin: &Origin) -> bool {
         self.asked.iter().any(|pattern| pattern.matches(origin))
     }

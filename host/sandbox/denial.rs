@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::origin::Origin;
+use crate::grant::Rights;
+use crate::manifest::{Access, Capabilities};
+use crate::origin::{Origin, OriginPattern};
 use crate::text::shell_word;
 
 /// It prints to follow "denied". Paths are the guest's own words, already made inert.
@@ -28,14 +30,23 @@ pub(crate) enum Denial {
 
 impl Denial {
     /// The words after `toolbay` in the command that allows it, if one does.
-    pub(crate) fn command(&self, plugin: &str) -> Option<String> {
+    ///
+    /// A new grant replaces the last, so the command repeats how the operator narrowed that one.
+    pub(crate) fn command(&self, plugin: &str, asked: &Capabilities, rights: &Rights) -> Option<String> {
+        let mut origins = rights.network.origins();
+        let mut only_reads =
+            !rights.can_write() && asked.folders.values().any(|access| *access == Access::Write);
         match self {
-            Self::UngrantedOrigin(origin) => {
-                Some(format!("grant {plugin} --http {}", shell_word(&origin.to_string())))
-            }
-            Self::ReadOnlyFolder(_) => Some(format!("grant {plugin}")),
-            _ => None,
+            Self::UngrantedOrigin(origin) => origins.push(OriginPattern::Exact(origin.clone())),
+            Self::ReadOnlyFolder(_) => only_reads = false,
+            _ => return None,
         }
+        if origins == asked.http {
+            origins.clear();
+        }
+        let flags = origins.iter().map(|origin| format!(" --http {}", shell_word(&origin.to_string())));
+        let flags: String = flags.chain(only_reads.then(|| " --read-only".to_owned())).collect();
+        Some(format!("grant {plugin}{flags}"))
     }
 }
 

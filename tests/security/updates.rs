@@ -2,10 +2,12 @@
 
 use std::fs;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolbay::{ErrorCode, GrantOptions, Host, Status};
 
-use super::{assert_fails, assert_stopped, folder, refresh};
+use super::server::Server;
+use super::{assert_fails, assert_stopped, folder, probe, refresh};
 use crate::support::{Bay, call, component, eventually};
 
 /// Changes keys of the granted manifest. Null removes one.
@@ -239,4 +241,30 @@ async fn a_broken_operator_file_loosens_nothing() {
     assert_eq!(host.tool("add").unwrap().status, Status::Disabled);
     assert!(host.problems()[0].to_string().contains("`enabled`"));
     assert!(bay.builder().open().await.is_err());
+}
+
+#[tokio::test]
+async fn the_command_that_a_denial_suggests_allows_that_and_changes_nothing_else() {
+    let (bay, servers) = (Bay::new(), [Server::http().await, Server::http().await, Server::http().await]);
+    let origins = servers.each_ref().map(|server| &server.origin);
+    let capabilities = json!({ "folders": { "work": "write" }, "http": origins });
+    probe(&bay, "notes", &["http", "write"], json!({ "capabilities": capabilities }));
+    grant(&bay, &bay.host().await, GrantOptions::new().read_only().http(origins[0]));
+
+    let [first, second, third] = origins.map(|origin| ("notes_http", json!({ "url": origin })));
+    let attempts = [first, second, ("notes_write", json!({ "path": "note", "content": "" })), third];
+    for allowed in 1..=3 {
+        let host = bay.host().await;
+        let outcomes =
+            join_all(attempts.iter().map(|(tool, arguments)| call(&host, tool, arguments.clone()))).await;
+        assert!(
+            outcomes.iter().enumerate().all(|(at, outcome)| outcome.is_ok() == (at < allowed)),
+            "{outcomes:?}"
+        );
+
+        let message = &outcomes[allowed].as_ref().unwrap_err().message;
+        let command =
+            message.split_once("can run: toolbay ").unwrap().1.split(" --manifests").next().unwrap();
+        bay.run(&command.split(' ').chain(["--yes"]).collect::<Vec<_>>()).exits(0);
+    }
 }
