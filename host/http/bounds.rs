@@ -11,7 +11,7 @@ pub(super) struct Bounds {
     pub(super) head: Size,
     /// One request's body, unless twice the ceiling on `arguments` is more.
     pub(super) body: Size,
-    /// The bodies of all requests in flight.
+    /// The bodies of all requests in flight, at their size once parsed.
     pub(super) all_bodies: Size,
     /// The responses that clients have yet to read.
     pub(super) all_replies: Size,

@@ -113,25 +113,44 @@ pub(super) async fn read_body(server: &Server, mut body: Body) -> Result<(Vec<u8
     let read = async {
         // Bytes count as they come, so that announcing a large body reserves nothing.
         let (mut bytes, mut share) = (Vec::new(), Share::default());
+        let mut hold = |size: usize, weight: usize| {
+            if size > UNCOUNTED && !share.grow_to(weight, &server.bodies) {
+                return Err(Code::Busy.because("the server holds too many large requests: try again shortly"));
+            }
+            Ok(())
+        };
         while let Some(frame) = body.frame().await {
             let broken = |error| Code::BadRequest.because(format_args!("the body cannot be read: {error}"));
             let Ok(chunk) = frame.map_err(broken)?.into_data() else { continue };
             let size = bytes.len() + chunk.len();
             check_size(server, size as u64)?;
-            if size > UNCOUNTED && !share.grow_to(size, &server.bodies) {
-                return Err(Code::Busy.because("the server holds too many large requests: try again shortly"));
-            }
+            hold(size, size)?;
             bytes.extend_from_slice(&chunk);
             if body.is_end_stream() {
                 break;
             }
         }
+        hold(bytes.len(), parsed_size(&bytes))?;
         Ok((bytes, share))
     };
     let patience = server.bounds.patience;
     tokio::time::timeout(patience, read).await.unwrap_or_else(|_| {
         Err(Code::RequestTimeout.because(format_args!("the body did not arrive within {patience:?}")))
     })
+}
+
+/// Roughly the memory that `json` takes once parsed: for `[0,0,…]`, dozens of times its length.
+fn parsed_size(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b':' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    json.len() + values * size_of::<serde_json::Value>()
 }
 
 fn check_size(server: &Server, bytes: u64) -> Result<(), Failure> {

@@ -122,12 +122,16 @@ async fn connections_past_the_limit_are_told_to_wait() {
 #[tokio::test]
 async fn large_bodies_share_a_budget_that_small_ones_pass_by() {
     let server = Fixture::new(|bounds| bounds.all_bodies = Size(100 * KIB)).await;
-    let padded = |hang: bool| call(json!({ "hang": hang, "pad": "x".repeat(60 << 10) }));
+    let padded = |hang: bool| call(json!({ "hang": hang, "pad": ",".repeat(60 << 10) }));
     let holder = server.send(&padded(true)).await;
     server.until_running().await;
 
     assert!(answer(server.send(&padded(false)).await).await.contains("too many large requests"));
     assert!(answer(server.send(&call(json!({}))).await).await.contains("200 OK"));
+    let dense = call(json!({ "pad": vec![0; 10 << 10] }));
+    assert!(answer(server.send(&dense).await).await.contains("too many large requests"));
+    let sparse = call(json!({ "pad": "\",".repeat(10 << 10) }));
+    assert!(answer(server.send(&sparse).await).await.contains("200 OK"));
     drop(holder);
     server.until_answer_has(&padded(false), "200 OK").await;
 }

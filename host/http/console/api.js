@@ -8,7 +8,7 @@ export const token = {
   clear: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** A request that the server refused. */
+/** A request that the server refused, or with status 0, never answered. */
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -27,7 +27,9 @@ export function parseJson(text) {
 export async function send(method, path, body) {
   const headers = { "Content-Type": "application/json" };
   if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body) });
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Refusal(0, "The server does not answer.");
+  });
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const answer = isJson ? parseJson(await response.text()) : null;
   if (response.ok || answer?.toolCallId !== undefined) return answer;

@@ -3,6 +3,7 @@
 import { parseJson } from "./api.js";
 import { h } from "./dom.js";
 import { json } from "./format.js";
+import { prose } from "./parts.js";
 
 const MAX_DEPTH = 8;
 const TYPED_AS_TEXT = ["string", "number", "integer"];
@@ -45,7 +46,7 @@ function choiceControl(choices, placeholder) {
 
 function textControl(name, type, placeholder, isRequired) {
   const isNumber = type === "number" || type === "integer";
-  const element = h(isNumber ? "input" : TYPED_AS_TEXT.includes(type) ? "textarea" : "textarea.code", {
+  const element = h(isNumber ? "input" : type === "string" ? "textarea" : "textarea.code", {
     placeholder,
     rows: !isNumber && 1,
     spellcheck: "false",
@@ -75,14 +76,14 @@ function field(name, schema, isRequired, id) {
   control.element.setAttribute("aria-describedby", `${id}-kind ${id}-help`);
   const kind = choices || TYPED_AS_TEXT.includes(type) ? type : [type, "JSON"].filter(Boolean).join(", as ");
   const element = h(
-    "div.field",
+    control.element.matches("textarea") ? "div.field.wide" : "div.field",
     h(
       "div.label",
       h("label.name", { for: id }, name),
       h("span", { id: `${id}-kind` }, [kind, isRequired && "required"].filter(Boolean).join(" · ")),
     ),
     control.element,
-    h("p", { id: `${id}-help` }, schema.description),
+    h("p", { id: `${id}-help` }, prose(String(schema.description ?? ""))),
   );
   return { ...control, name, element };
 }
@@ -94,9 +95,12 @@ export function schemaFields(root) {
     field(name, plain(property, root), schema.required?.includes(name) ?? false, `argument-${index}`),
   );
   return {
-    element: h("div.stack.tight", fields.map((field) => field.element)),
+    element: h("div.fields", fields.map((field) => field.element)),
     isEmpty: fields.length === 0,
     read: () => Object.fromEntries(fields.map((field) => [field.name, field.read()])),
-    write: (values) => fields.forEach(({ name, write }) => write(Object.hasOwn(values, name) ? values[name] : undefined)),
+    write(values) {
+      const given = new Map(Object.entries(values));
+      fields.forEach((field) => field.write(given.get(field.name)));
+    },
   };
 }

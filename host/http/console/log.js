@@ -11,7 +11,13 @@ const LENGTH = 100;
 export function logView() {
   const list = h("div.card.flush");
   const draw = latest(
-    () => get("v1/calls", { tool: tool.value.trim(), principal: principal.value.trim(), outcome: outcome.value, limit: LENGTH }),
+    () =>
+      get("v1/calls", {
+        tool: tool.value.trim(),
+        principal: principal.value.trim(),
+        outcome: outcome.value,
+        limit: LENGTH,
+      }),
     (entries) => {
       const none = [tool, principal, outcome].some((control) => control.value)
         ? empty("No entry matches", h("p", "Names must be given in full."))

@@ -11,7 +11,8 @@ import { follow, forget, may, refresh, state } from "./store.js";
 import { toolView } from "./tool.js";
 import { toolsView } from "./tools.js";
 
-// A view gives its `title`, its `element`, and `update(changed)`, which is called after each poll.
+// A view gives its `title`, its `element`, perhaps the element to `focus`, and `update(changed)`,
+// which is called after each poll.
 const PLACES = [
   { name: "tools", label: "Tools", view: (tool) => (tool ? toolView(tool) : toolsView()) },
   { name: "approvals", label: "Approvals", view: approvalsView, needs: "approve", count: () => state.approvals.length },
@@ -29,7 +30,7 @@ function show(newView) {
   view = newView;
   document.title = `${view.title} · Toolbay`;
   main.replaceChildren(view.element);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (view.focus ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
   drawBar();
 }
@@ -83,7 +84,8 @@ function takeLinkedToken() {
 function onError(error) {
   if (isSignedOut) return;
   if (error.status === 401) return signOut(token.get() && "That token is not known here.");
-  if (error instanceof Refusal && isReachable) toast(error.message);
+  if (!(error instanceof Refusal)) return reportError(error);
+  if (isReachable) toast(error.message);
   isReachable = false;
   drawBar();
 }

@@ -23,8 +23,9 @@ export const statusBadges = (tool) =>
 
 export const toolLink = (name) => h("a.name", { href: path`#/tools/${name}` }, name);
 
-/** A message of the host's, with what it has in backticks set as code. */
-export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+/** `text`, with what it has between backticks set as code. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const heading = (title, lead) => h("div.heading", h("h1", title), lead && h("p", lead));
 

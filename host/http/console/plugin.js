@@ -53,8 +53,9 @@ export function configEditor() {
     }
   }
 
+  const form = h("form.stack.tight", { onsubmit }, text, complaint, h("div", h("button", "Save")));
   return {
-    element: card("Config", h("form.stack.tight", { onsubmit }, text, complaint, h("div", h("button", "Save"))), schemaBox),
+    element: card("Config", form, schemaBox),
     show(name, config, schema) {
       // An edit in progress is left alone.
       if (text.value === saved) text.value = json(config);

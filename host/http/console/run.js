@@ -89,7 +89,7 @@ function success({ output, messages = [], content = [] }) {
   return [
     h("div", badge("OK", "good")),
     block(text.slice(0, MAX_SHOWN)),
-    text.length > MAX_SHOWN && h("p.muted", "The output is cut here. ", h("code", "toolbay call"), " prints all of it."),
+    text.length > MAX_SHOWN && h("p.muted", prose("The output is cut here. `toolbay call` prints all of it.")),
     messages.map((message) => h("p.message", message)),
     content.map(media),
   ];

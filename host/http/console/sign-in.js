@@ -7,7 +7,6 @@ export function signInView(signIn, complaint) {
     id: "token",
     type: "password",
     required: true,
-    autofocus: true,
     autocomplete: "off",
     pattern: "[ -~]+",
   });
@@ -24,5 +23,5 @@ export function signInView(signIn, complaint) {
     complaint && h("p.complaint", { role: "alert" }, complaint),
     h("button.primary", "Sign in"),
   );
-  return { title: "Sign in", element, update() {} };
+  return { title: "Sign in", element, focus: input, update() {} };
 }

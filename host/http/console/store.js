@@ -15,7 +15,7 @@ export const state = {
 export const may = (permission) => state.me?.permissions.includes(`tool:${permission}`) ?? false;
 
 let seen = {};
-let listener = { onUpdate() {}, onError() {} };
+let listener;
 let queue = Promise.resolve();
 
 async function poll() {

@@ -5,7 +5,7 @@ import { largeChart } from "./chart.js";
 import { h, patch } from "./dom.js";
 import { count, duration, json, percent } from "./format.js";
 import { entryList } from "./log.js";
-import { badge, card, empty, facts, figures, obstacle, statusBadges, toolSwitch } from "./parts.js";
+import { badge, card, empty, facts, figures, obstacle, prose, statusBadges, toolSwitch } from "./parts.js";
 import { accessCard, configEditor } from "./plugin.js";
 import { runner } from "./run.js";
 import { may, state } from "./store.js";
@@ -41,11 +41,12 @@ export function toolView(name) {
     const tool = current();
     columns.hidden = !tool;
     if (!tool) {
-      const help = h("p", "It was removed, or this principal may not call it. ", h("a", { href: "#/" }, "See all tools"));
+      const back = h("a", { href: "#/" }, "See all tools");
+      const help = h("p", "It was removed, or this principal may not call it. ", back);
       return patch(head, h("div.card", empty(`There is no tool named ${name}`, help)));
     }
     patch(head, header(tool));
-    patch(timing, card("Latency", largeChart(tool.stats)));
+    patch(timing, tool.stats.callCount > 0 && card("Latency", largeChart(tool.stats)));
     // The form is made anew only when it must be, since that loses what was typed.
     const source = json([tool.inputSchema, tool.examples]);
     if (source !== formSource) run.replaceChildren(runner(tool));
@@ -63,7 +64,7 @@ function header(tool) {
     h(
       "div.heading",
       h("div.title", h("h1.name", tool.name), statusBadges(tool), toolSwitch(tool)),
-      tool.description && h("p.description", tool.description),
+      tool.description && h("p.description", prose(tool.description)),
       h("div.badges", flags(tool)),
     ),
     tool.reason && h("div.notice", { "data-key": "obstacle" }, obstacle(tool)),

@@ -4,7 +4,7 @@ import { get, latest } from "./api.js";
 import { smallChart } from "./chart.js";
 import { h, patch } from "./dom.js";
 import { count, duration, percent, plural } from "./format.js";
-import { command, empty, figures, heading, statusBadges, toast, toolLink, toolSwitch } from "./parts.js";
+import { command, empty, figures, heading, prose, statusBadges, toast, toolLink, toolSwitch } from "./parts.js";
 import { state } from "./store.js";
 
 const PAGE = 200;
@@ -115,11 +115,11 @@ function row(tool) {
         toolLink(tool.name),
         tool.tags.slice(0, 3).map((tag) => h("span.tag", tag)),
       ),
-      h("p", tool.description),
+      h("p", prose(tool.description)),
     ),
     h("td.status", statusBadges(tool)),
     h("td.calls", count(callCount)),
-    h("td.errors", { class: errorCount > 0 && "failing", title: plural(errorCount, "error") }, ifCalled(percent(errorRate))),
+    h(errorCount > 0 ? "td.errors.failing" : "td.errors", ifCalled(percent(errorRate))),
     h("td.latency", h("div", smallChart(tool.stats), h("span", { title: "Median" }, ifCalled(duration(p50Ms))))),
     h("td.on", toolSwitch(tool)),
   );
