@@ -9,6 +9,7 @@ mod catalogue;
 mod cli;
 mod components;
 mod faults;
+mod http;
 mod mcp;
 mod released;
 mod reload;

@@ -1,0 +1,9 @@
+//! The HTTP server, through the real binary and real sockets.
+
+mod access;
+mod calls;
+mod client;
+mod lifecycle;
+mod limits;
+mod routes;
+mod server;
