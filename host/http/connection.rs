@@ -20,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tower_service::Service as _;
 
+use super::buffers::CountedBody;
 use super::failure::{Code, Failure};
 use super::routes;
 use super::server::Server;
@@ -76,14 +77,7 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
 /// When the client goes, hyper drops the request's future, and that stops the guest.
 async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
     let mut socket = Socket::new(stream, server.bounds.patience);
-    let service = service_fn(async |request| {
-        let mut response =
-            answer(request, &server, router.clone()).await.unwrap_or_else(Failure::into_response);
-        let headers = response.headers_mut();
-        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-        Ok::<_, Infallible>(response.map(|body| server.replies.count_body(body)))
-    });
+    let service = service_fn(|request| respond(request, server.clone(), router.clone()));
     {
         let mut connection = pin!(
             http1::Builder::new()
@@ -108,6 +102,18 @@ async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
     server.shutdown.run_until_cancelled(socket.close()).await;
 }
 
+async fn respond(
+    request: Request<Incoming>,
+    server: Arc<Server>,
+    router: Router,
+) -> Result<Response<CountedBody>, Infallible> {
+    let mut response = answer(request, &server, router).await.unwrap_or_else(Failure::into_response);
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    Ok(response.map(|body| server.replies.count_body(body)))
+}
+
 async fn answer(
     mut request: Request<Incoming>,
     server: &Server,
@@ -128,9 +134,9 @@ async fn answer(
 
 async fn turn_away(stream: TcpStream) {
     let mut socket = Socket::new(stream, TIME_TO_TURN_AWAY);
-    let busy = service_fn(async |_| {
+    let busy = service_fn(|_| {
         let failure = Code::Busy.because("the server has too many connections: try again shortly");
-        Ok::<_, Infallible>(failure.into_response())
+        std::future::ready(Ok::<_, Infallible>(failure.into_response()))
     });
     let mut builder = http1::Builder::new();
     _ = builder

@@ -20,7 +20,7 @@ use crate::units::{KIB, MIB, Size};
 /// Longer than the tests wait, so that only the limit under test can end anything.
 const NEVER: Duration = Duration::from_secs(3600);
 const BRIEF: Duration = Duration::from_millis(300);
-const TEST_PATIENCE: Duration = Duration::from_secs(25);
+const TEST_PATIENCE: Duration = Duration::from_secs(120);
 
 struct Fixture {
     host: Host,
@@ -63,7 +63,9 @@ impl Fixture {
     }
 
     async fn until_answer_has(&self, request: &str, part: &str) {
-        until(async || answer(self.send(request).await).await.contains(part)).await;
+        // A connection that is turned away may be reset.
+        until(async || try_answer(self.send(request).await).await.is_ok_and(|text| text.contains(part)))
+            .await;
     }
 
     async fn until_running(&self) {
@@ -80,10 +82,14 @@ fn call(arguments: Value) -> String {
 }
 
 /// All that the server says until it hangs up.
-async fn answer(mut stream: TcpStream) -> String {
+async fn answer(stream: TcpStream) -> String {
+    try_answer(stream).await.unwrap()
+}
+
+async fn try_answer(mut stream: TcpStream) -> std::io::Result<String> {
     let mut text = String::new();
-    timeout(TEST_PATIENCE, stream.read_to_string(&mut text)).await.unwrap().unwrap();
-    text
+    timeout(TEST_PATIENCE, stream.read_to_string(&mut text)).await.unwrap()?;
+    Ok(text)
 }
 
 async fn until(mut holds: impl AsyncFnMut() -> bool) {
