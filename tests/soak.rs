@@ -58,6 +58,7 @@ impl Soak {
             timeout(PATIENCE, self.api.call(json!({ "id": id, "name": name, "arguments": arguments }))).await;
         let mut result = reply.ok().flatten().unwrap_or_else(|| panic!("`{name}` got no reply"));
         assert_eq!((&result["toolCallId"], &result["toolName"]), (&json!(id), &json!(name)), "{result}");
+        assert_ne!(result["error"]["code"], "TOOL_UNAVAILABLE", "{result}");
         let failed = result["ok"] == false;
         let mut counts = self.counts.borrow_mut();
         let [calls, errors] = counts.entry(name).or_default();

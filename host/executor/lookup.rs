@@ -17,7 +17,8 @@ use crate::schema::json_len;
 use crate::text::{excerpt, near, quoted_list};
 
 /// How long a call waits for the scan that withdraws a failed update.
-const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(10);
+const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_UPDATES_TRIED: usize = 8;
 
 impl Executor {
     /// The snapshot to run `call` by. If its tool may still be loading, or has an untried update, this waits.
@@ -43,22 +44,28 @@ impl Executor {
         (self.sandbox.prepared(source).is_none() && tool.is_offered_to(&call.principal)).then_some(source)
     }
 
-    /// `snapshot`, or if the tool's update does not compile, the next one, in which the last good version is back.
-    async fn try_update(&self, snapshot: Arc<Snapshot>, call: &Call) -> Arc<Snapshot> {
+    /// `snapshot`, or if the tool's update does not compile, a later one in which it has been withdrawn.
+    async fn try_update(&self, mut snapshot: Arc<Snapshot>, call: &Call) -> Arc<Snapshot> {
         let update = |snapshot: &Snapshot| self.untried_update(snapshot.tool(&call.name)?, call).cloned();
-        let Some(source) = update(&snapshot) else { return snapshot };
-        if self.sandbox.prepare(&source).await.is_ok() || source.failure().is_none() {
-            return snapshot;
-        }
-        let mut changes = self.catalogue.changes();
-        self.catalogue.wake(Wake::Rescan);
-        let withdrawn = async {
-            while update(&self.catalogue.current()).is_some_and(|next| next.digest == source.digest) {
-                _ = changes.changed().await;
+        // What takes the place of a failed update may be as untried.
+        for _ in 0..MAX_UPDATES_TRIED {
+            let Some(source) = update(&snapshot) else { break };
+            if self.sandbox.prepare(&source).await.is_ok() || source.failure().is_none() {
+                break;
             }
-        };
-        _ = tokio::time::timeout(WITHDRAWAL_PATIENCE, withdrawn).await;
-        self.catalogue.current()
+            let mut changes = self.catalogue.changes();
+            self.catalogue.wake(Wake::Rescan);
+            let withdrawn = async {
+                while update(&self.catalogue.current()).is_some_and(|next| next.digest == source.digest) {
+                    _ = changes.changed().await;
+                }
+            };
+            if tokio::time::timeout(WITHDRAWAL_PATIENCE, withdrawn).await.is_err() {
+                break;
+            }
+            snapshot = self.catalogue.current();
+        }
+        snapshot
     }
 
     pub(super) fn look_up(

@@ -42,9 +42,11 @@ async fn no_call_fails_while_the_host_finds_out_that_an_update_does_not_compile(
     let host = bay.pair("manifests/tool", "tool", 1).builder().open().await.unwrap();
     assert_eq!(answer(&host, "tool").await, Some(json!(1)));
 
-    bay.write("manifests/tool.wasm", uncompilable(1));
-    host.reload();
-    // The other half of the update must not make a good version of the first.
+    for variant in [1, 3] {
+        bay.write("manifests/tool.wasm", uncompilable(variant));
+        host.reload();
+    }
+    // The other half of an update must not make a good version of its first.
     bay.write("manifests/tool.yaml", "name: tool\nversion: 2.0.0");
     host.reload();
     assert_eq!(call(&host, "tool", json!({})).await, Ok(json!(1)));
