@@ -41,6 +41,9 @@ pub(super) struct CallTool {
     /// Show the tool's logs, what the sandbox denied, and any stack trace
     #[arg(short, long)]
     verbose: bool,
+    /// The result is always JSON, but habit need not be an error
+    #[arg(long = "json", hide = true)]
+    _json: bool,
     #[command(flatten)]
     terms: CallFlags,
     #[command(flatten)]
@@ -89,7 +92,7 @@ impl CallTool {
             }
         };
 
-        let mut call = Call::new(&self.tool, arguments).principal(principal).cancel_on(stop);
+        let mut call = Call::new(&self.tool, arguments).principal(principal).cancel_on(stop.clone());
         (call.id, call.idempotency_key) = (self.id.clone(), self.idempotency_key.clone());
         if prompt::is_possible() {
             call = call.on_approval(|approval| Box::pin(ask(approval)));
@@ -98,6 +101,10 @@ impl CallTool {
         let call = self.terms.apply(call).on_event(move |event| show_event(event, verbose));
         let result = progress::showing(&host, host.call(call)).await;
 
+        if stop.is_cancelled() && prompt::is_possible() {
+            // The terminal has echoed `^C`, perhaps after a question.
+            output::note("");
+        }
         let printed = output::json_line(&result);
         self.explain(&host, &result);
         setup::finish(&host);

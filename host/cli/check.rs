@@ -9,6 +9,7 @@ use super::text::{BAD, GOOD, Text, counted};
 use super::{Failure, Outcome, output, problems, progress};
 use crate::error::{Problem, Severity};
 use crate::places::{absolute, resolved};
+use crate::registry::Snapshot;
 
 /// Report every problem in the manifests and the operator file
 #[derive(Args)]
@@ -32,7 +33,6 @@ pub(super) struct Check {
     json: bool,
 }
 
-#[derive(Default)]
 struct Findings {
     problems: Vec<Problem>,
     plugins: usize,
@@ -63,53 +63,55 @@ impl Check {
     }
 
     async fn examine(&self, mut places: PlaceFlags) -> Result<Findings, Failure> {
-        let unusable = |error| Failure::usage(format_args!("cannot use a temporary folder: {error}"));
-        let scratch = tempfile::tempdir().map_err(unusable)?;
-        let mut findings =
-            Findings { problems: operator_problem(&places)?.into_iter().collect(), ..Findings::default() };
-
-        let usual = places.builder().places().ok().map(|places| places.manifests);
+        let problems = Vec::from_iter(operator_problem(&places)?);
+        let (is_operator_broken, mut findings) =
+            (!problems.is_empty(), Findings { problems, plugins: 0, tools: 0 });
+        let usual = places.builder().places().map(|places| places.manifests);
         let (folder, manifest) = match (&self.path, &usual) {
-            (Some(path), _) => locate(path, usual.as_deref())?,
-            (None, Some(usual)) => (usual.clone(), None),
+            (Some(path), usual) => locate(path, usual.as_deref().ok())?,
+            (None, Ok(usual)) => (usual.clone(), None),
             // The broken operator file may name the folder.
-            (None, None) if !findings.problems.is_empty() => return Ok(findings),
-            (None, None) => (places.builder().places()?.manifests, None),
+            (None, Err(_)) if is_operator_broken => return Ok(findings),
+            (None, Err(error)) => return Err(Failure::usage(error)),
         };
-        if !findings.problems.is_empty() {
-            let blank = scratch.path().join("toolbay.yaml");
-            std::fs::write(&blank, "{}").map_err(unusable)?;
-            places.config = Some(blank);
-        }
+
         // Names and grants belong to the usual folder, and a look at another must not disturb them.
-        if Some(&folder) != usual.as_ref() || !findings.problems.is_empty() {
+        let is_apart = is_operator_broken || usual.ok().as_ref() != Some(&folder);
+        let unusable = |error| Failure::usage(format_args!("cannot use a temporary folder: {error}"));
+        let scratch = is_apart.then(tempfile::tempdir).transpose().map_err(unusable)?;
+        if let Some(scratch) = &scratch {
             (places.manifests, places.state) = (Some(folder), Some(scratch.path().join("state")));
+            if is_operator_broken {
+                let blank = places.config.insert(scratch.path().join("toolbay.yaml"));
+                std::fs::write(blank, "{}").map_err(unusable)?;
+            }
         }
 
         let host = setup::open_loaded(places.builder()).await?;
         if self.compile {
             progress::showing(&host, host.compile_all()).await;
         }
-        let snapshot = host.snapshot();
-        let is_wanted = |file: &Path| manifest.as_ref().is_none_or(|manifest| resolved(file) == *manifest);
-        findings
-            .problems
-            .extend(snapshot.problems.iter().filter(|problem| is_wanted(&problem.file)).cloned());
-        let plugins = snapshot.plugins.values().map(|installed| &installed.plugin);
-        for plugin in
-            plugins.filter(|plugin| plugin.manifest.as_ref().is_some_and(|path| is_wanted(&path.file)))
-        {
-            findings.plugins += 1;
-            findings.tools += if plugin.is_loaded() { plugin.tools.len() } else { 0 };
-        }
+        findings.add(&host.snapshot(), manifest.as_deref());
         match manifest {
             Some(file) if findings.plugins == 0 && findings.problems.is_empty() => {
-                Err(Failure::usage(format_args!(
-                    "{} is not read as a manifest: give a .yaml, .yml or .json file whose name starts with no dot",
-                    file.display()
-                )))
+                let remedy = "give a .yaml, .yml or .json file whose name starts with no dot";
+                Err(Failure::usage(format_args!("{} is not read as a manifest: {remedy}", file.display())))
             }
             _ => Ok(findings),
+        }
+    }
+}
+
+impl Findings {
+    /// Adds all that `snapshot` holds, or only what concerns one manifest.
+    fn add(&mut self, snapshot: &Snapshot, only: Option<&Path>) {
+        let is_wanted = |file: &Path| only.is_none_or(|manifest| resolved(file) == manifest);
+        self.problems.extend(snapshot.problems.iter().filter(|problem| is_wanted(&problem.file)).cloned());
+        for plugin in snapshot.plugins.values().map(|installed| &installed.plugin) {
+            if plugin.manifest.as_ref().is_some_and(|manifest| is_wanted(&manifest.file)) {
+                self.plugins += 1;
+                self.tools += if plugin.is_loaded() { plugin.tools.len() } else { 0 };
+            }
         }
     }
 }

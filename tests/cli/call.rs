@@ -9,7 +9,7 @@ fn every_way_to_give_arguments_prints_the_same_line() {
         "\u{feff}{\"a\":2,\r\n\"b\":3}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for ran in [
         bay.sh(r#"call add {"a":2,"b":3} --id 1"#),
-        bay.sh("call --id 1 add a=2 b=3"),
+        bay.sh("call --id 1 add a=2 b=3 --json"),
         bay.feed("call add - --id 1", r#"{"a":2,"b":3}"#),
         bay.feed("call add - --id 1", utf16),
     ] {
