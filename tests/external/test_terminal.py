@@ -32,7 +32,7 @@ class Terminal:
             stdout=theirs,
             stderr=theirs,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # noqa: PLW1509
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
         os.close(theirs)
         self.received = b""
@@ -117,7 +117,9 @@ def test_ctrl_c_stops_a_running_tool(home, terminal):
     assert "ABORTED" in call.finish(1)
 
 
-@pytest.mark.parametrize(("keys", "status", "then"), [("yes\n", 0, "ready"), ("\n", 1, "needs-grant")])
+@pytest.mark.parametrize(
+    ("keys", "status", "then"), [("yes\n", 0, "ready"), ("\n", 1, "needs-grant")]
+)
 def test_a_grant_is_shown_before_it_is_asked_for(home, terminal, keys, status, then):
     home.install("fetch")
     grant = terminal("grant fetch")
