@@ -13,8 +13,6 @@ use super::{Failure, Outcome, output, prompt};
 use crate::error::Error;
 use crate::grant::{Grant, GrantOptions};
 use crate::host::{Host, Proposal};
-use crate::manifest::Access;
-use crate::origin::OriginPattern;
 use crate::places::{create_private_folder, write_atomically};
 use crate::registry::ToolFilter;
 use crate::secret::SecretSource;
@@ -217,35 +215,10 @@ fn review(proposal: &Proposal) -> Text {
     let manifest = grant.manifest.as_deref().unwrap_or_default();
     section(BOLD, format!("`{plugin}` ({manifest}) asks to:"), asks.collect());
     section(WARN.bold(), "Changed since its last grant:".to_owned(), proposal.changes.clone());
-    let (now, before) = (terms(grant), proposal.last.as_ref().map(terms).unwrap_or_default());
+    let (now, before) = (grant.terms(), proposal.last.as_ref().map(Grant::terms).unwrap_or_default());
     let lost = before.into_iter().filter(|term| !now.contains(term)).collect();
     section(BOLD, "It would get:".to_owned(), now);
     section(BOLD, "In place of:".to_owned(), lost);
     text.end_line();
     text
-}
-
-/// What a grant gives, in plain words.
-pub(super) fn terms(grant: &Grant) -> Vec<String> {
-    let folders = grant.folders.iter().map(|(name, folder)| {
-        let access = if folder.access == Access::Write { "to read and change" } else { "to read" };
-        match &folder.path {
-            Some(path) => format!("{} as `{name}`, {access}", path.display()),
-            None => format!("whichever folder a process is given with `--folder {name}=PATH`, {access}"),
-        }
-    });
-    let origins = grant.http.iter().map(|origin| match origin {
-        OriginPattern::Any => "HTTP to any public address".to_owned(),
-        origin => format!("HTTP to {origin}"),
-    });
-    let secrets = (grant.secrets.iter()).map(|(name, secret)| {
-        format!("`{name}` from {}, added to its requests to {}", secret.from, secret.origin)
-    });
-    folders
-        .chain(origins)
-        .chain(secrets)
-        .chain(grant.env.iter().map(|variable| format!("the variable `{variable}`")))
-        .chain(grant.dependencies.iter().map(|plugin| format!("the tools of `{plugin}`")))
-        .chain(grant.sha256.map(|digest| format!("all this only while its component is {}", digest.short())))
-        .collect()
 }

@@ -9,7 +9,8 @@ use super::list::{print_table, say_remedies, status_style};
 use super::setup::{CallerFlags, PlaceFlags};
 use super::table::paragraphs;
 use super::text::{BOLD, DIM, Text, counted, local_time, milliseconds, word};
-use super::{Failure, Outcome, grant, output, pairs};
+use super::{Failure, Outcome, output, pairs};
+use crate::grant::Grant;
 use crate::host::Host;
 use crate::principal::Permission;
 use crate::registry::{PluginInfo, ToolFilter, ToolInfo};
@@ -152,7 +153,7 @@ impl Sheet {
         self.facts("Manifest", &plugin.manifest);
         self.facts("SHA-256", plugin.digest);
         self.facts("Asks to", &plugin.asks);
-        self.facts("Granted", plugin.grant.iter().flat_map(grant::terms));
+        self.facts("Granted", plugin.grant.iter().flat_map(Grant::terms));
         self.facts("Config", plugin.config.iter().map(|(key, value)| format!("{key} = {value}")));
     }
 

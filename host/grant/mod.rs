@@ -96,6 +96,33 @@ impl SecretGrant {
 }
 
 impl Grant {
+    /// What it gives, in plain words.
+    pub(crate) fn terms(&self) -> Vec<String> {
+        let folders = self.folders.iter().map(|(name, folder)| {
+            let access = if folder.access == Access::Write { "to read and change" } else { "to read" };
+            match &folder.path {
+                Some(path) => format!("{} as `{name}`, {access}", path.display()),
+                None => format!("whichever folder a process is given with `--folder {name}=PATH`, {access}"),
+            }
+        });
+        let origins = self.http.iter().map(|origin| match origin {
+            OriginPattern::Any => "HTTP to any public address".to_owned(),
+            origin => format!("HTTP to {origin}"),
+        });
+        let secrets = (self.secrets.iter()).map(|(name, secret)| {
+            format!("`{name}` from {}, added to its requests to {}", secret.from, secret.origin)
+        });
+        folders
+            .chain(origins)
+            .chain(secrets)
+            .chain(self.env.iter().map(|variable| format!("the variable `{variable}`")))
+            .chain(self.dependencies.iter().map(|plugin| format!("the tools of `{plugin}`")))
+            .chain(
+                self.sha256.map(|digest| format!("all this only while its component is {}", digest.short())),
+            )
+            .collect()
+    }
+
     /// Why this grant does not hold for the plugin as it now stands. Empty if it holds.
     pub(crate) fn shortfalls(&self, manifest: &str, digest: Option<Digest>, now: &Request) -> Vec<String> {
         if self.manifest.as_ref().is_some_and(|granted| granted != manifest) {

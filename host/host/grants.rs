@@ -71,8 +71,7 @@ impl Host {
     }
 
     pub(crate) fn accept(&self, proposal: Proposal) -> Result<(), Error> {
-        let asks = proposal.grant.asked.iter().flat_map(|request| request.asks().map(|ask| ask.to_string()));
-        let message = asks.take(32).collect::<Vec<_>>().join("; ");
+        let message = proposal.grant.terms().into_iter().take(32).collect::<Vec<_>>().join("; ");
         let entry = LogEntry::change(Action::Grant, &Principal::operator(), &proposal.plugin, Some(message));
         self.0.reloader.change(&entry, |settings, inputs| {
             if !inputs.operator.locked {

@@ -27,6 +27,8 @@ fn a_grant_needs_a_yes_and_lasts_until_it_is_revoked() {
     bay.sh("call write path=note content=x").exits(1);
     assert_eq!(fs::read_to_string(bay.path("work/note")).unwrap(), "hello");
 
+    bay.sh("log --tool probe").prints("work as `data`, to read\n");
+
     bay.sh("revoke probe").exits(0);
     bay.sh("call read path=note").fails_with("TOOL_UNAVAILABLE");
 }

@@ -13,7 +13,7 @@ use super::{cannot, toolchain};
 use crate::call::Call;
 use crate::cli::setup::{PlaceFlags, binding};
 use crate::cli::text::{BAD, DIM, GOOD, Text, word};
-use crate::cli::{Failure, Outcome, grant, log, output, problems};
+use crate::cli::{Failure, Outcome, log, output, problems};
 use crate::grant::GrantOptions;
 use crate::host::Target;
 use crate::manifest::{Example, Manifest};
@@ -93,7 +93,7 @@ impl Test {
         let mut proposal = host.propose(plugin, &options)?;
         // With the network open to it, a variable of the user's could be sent anywhere.
         proposal.grant.env.retain(|variable| is_tested && self.variables.contains(variable));
-        for term in grant::terms(&proposal.grant) {
+        for term in proposal.grant.terms() {
             output::tell(Text::new().styled(DIM, format_args!("`{plugin}` gets {term}")).end_line());
         }
         Ok(host.accept(proposal)?)
