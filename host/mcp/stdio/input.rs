@@ -17,7 +17,7 @@ const STRIDE: usize = 1 << 20;
 /// How much of each end of a bad line is searched for its id.
 const EDGE: usize = 512;
 
-type Received = Result<ClientJsonRpcMessage, JsonRpcError>;
+type Received = Result<ClientJsonRpcMessage, Box<JsonRpcError>>;
 
 pub(super) struct Input<R> {
     stream: BufReader<R>,
@@ -50,7 +50,7 @@ impl<R: AsyncRead + Unpin> Input<R> {
 
             let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
             let received = match self.exceeded.take() {
-                Some(limit) => Some(Err(too_long(line, limit))),
+                Some(limit) => Some(Err(too_long(line, limit).into())),
                 None => (!line.is_empty()).then(|| parse(line)),
             };
             self.line.clear();
@@ -78,7 +78,9 @@ fn parse(line: &[u8]) -> Received {
     if let Ok(ToolCall { id, mut params, .. }) = serde_json::from_slice(line) {
         let meta = params.meta.take();
         let mut request = CallToolRequest::new(params);
-        meta.map(|meta| request.extensions.insert(meta));
+        if let Some(meta) = meta {
+            request.extensions.insert(meta);
+        }
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
     }
     serde_json::from_slice(line).map_err(|_| {
@@ -90,7 +92,7 @@ fn parse(line: &[u8]) -> Received {
                 None,
             ),
         };
-        JsonRpcError::new(find_id(line), error)
+        JsonRpcError::new(find_id(line), error).into()
     })
 }
 

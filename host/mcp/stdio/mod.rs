@@ -124,7 +124,7 @@ impl Transport<RoleServer> for Streams {
                 // Before the first request, rmcp would end the session over an answer to nothing.
                 Some(Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) if !self.has_asked => {}
                 Some(Ok(message)) => return Some(message),
-                Some(Err(refusal)) => _ = self.output.push(&JsonRpcMessage::Error(refusal)),
+                Some(Err(refusal)) => _ = self.output.push(&JsonRpcMessage::Error(*refusal)),
                 None => {
                     self.endpoint.closing.cancel();
                     return None;
