@@ -54,9 +54,11 @@ pub(super) struct Asked<Q = (), B = ()> {
 
 impl Route {
     pub(super) fn new<Q: Parameters, B: Payload, R: Reply, F>(
-        (method, path): (Method, &'static str),
+        method: Method,
+        path: &'static str,
         needs: Needs,
-        (id, handler): (&'static str, fn(Asked<Q, B>) -> F),
+        id: &'static str,
+        handler: fn(Asked<Q, B>) -> F,
         summary: &'static str,
     ) -> Self
     where

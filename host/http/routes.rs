@@ -15,7 +15,7 @@ use crate::text::excerpt;
 /// A row is `METHOD path, needs, handler, summary`. The handler's name is the operation's id.
 macro_rules! table {
     ($($method:ident $path:literal, $needs:expr, $module:ident::$handler:ident, $summary:literal;)*) => {
-        vec![$(Route::new((Method::$method, $path), $needs, (stringify!($handler), $module::$handler), $summary),)*]
+        vec![$(Route::new(Method::$method, $path, $needs, stringify!($handler), $module::$handler, $summary),)*]
     };
 }
 
