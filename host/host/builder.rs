@@ -63,9 +63,9 @@ impl HostBuilder {
         Self { watch, ..self }
     }
 
-    /// The `toolbay` program, of this version, to compile components in a child process.
+    /// The `toolbay` program, of this version, to inspect and compile components in a child process.
     ///
-    /// Without it they are compiled in this process, where their time and memory cannot be bounded.
+    /// Without it that is done in this process, where time and memory cannot be bounded.
     pub fn compiler(self, program: impl Into<PathBuf>) -> Self {
         Self { compiler: Some(program.into()), ..self }
     }

@@ -13,6 +13,7 @@ use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 use super::cache::Shelf;
 use super::compiler::{Failure, compile_here, compile_in_child};
 use super::guest::Guest;
+use super::inspector::{inspect_in_child, too_costly};
 use super::{Interface, Sandbox, imports, inspect};
 use crate::document::read_bounded;
 use crate::name::Digest;
@@ -107,11 +108,26 @@ impl Sandbox {
 
     /// Inspects a component that has not been seen before. Nothing is compiled.
     pub(crate) fn take_in(&self, digest: Digest, file: &Path, bytes: Vec<u8>) -> Result<Arc<Source>, String> {
-        let interface = inspect(&bytes)?;
+        let interface = self.inspect(digest, &bytes)?;
         interface.check()?;
         let held = (!self.cache.write(Shelf::Bytes, digest, &bytes)).then_some(bytes);
         self.cache.write_json(Shelf::Interface, digest, &interface);
         Ok(Arc::new(Source { digest, file: file.to_owned(), code: self.remember(digest, interface, held) }))
+    }
+
+    fn inspect(&self, digest: Digest, bytes: &[u8]) -> Result<Interface, String> {
+        // Only a component's types can be costly.
+        let Some(program) = self.compiler.as_ref().filter(|_| wasmparser::Parser::is_component(bytes)) else {
+            return inspect(bytes);
+        };
+        if !self.too_costly.lock().contains(&digest) {
+            let answer = inspect_in_child(program, bytes);
+            if let Some(answer) = answer.map_err(|error| format!("the compiler cannot be run: {error}"))? {
+                return answer;
+            }
+            self.too_costly.lock().insert(digest);
+        }
+        Err(too_costly())
     }
 
     fn remember(&self, digest: Digest, interface: Interface, held: Option<Vec<u8>>) -> Arc<Code> {

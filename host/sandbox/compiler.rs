@@ -12,6 +12,7 @@ use wasi_preview1_component_adapter_provider::{
 use wasmtime::Engine;
 
 use super::engine::{Layout, config};
+use super::inspector;
 use crate::limits::HostLimits;
 use crate::text::clip;
 
@@ -104,10 +105,14 @@ pub(super) async fn compile_in_child(
     }
 }
 
-/// If this process was started as the compiler, compiles stdin to stdout and gives the exit status.
+/// If this process was started as the compiler or the inspector, does that job and gives the exit status.
 pub(crate) fn run_as_compiler() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    arguments.next().filter(|first| first == SWITCH)?;
+    match arguments.next()?.as_str() {
+        SWITCH => {}
+        inspector::SWITCH => return Some(inspector::run()),
+        _ => return None,
+    }
     let layout =
         if arguments.next()? == format!("{:?}", Layout::Tight) { Layout::Tight } else { Layout::Roomy };
     let (memory, seconds) = (arguments.next()?.parse().ok()?, arguments.next()?.parse().ok()?);
@@ -132,7 +137,7 @@ pub(crate) fn run_as_compiler() -> Option<ExitCode> {
     })
 }
 
-fn confine(memory: u64, seconds: u64) {
+pub(super) fn confine(memory: u64, seconds: u64) {
     // The parent stops the child at its deadline, unless the parent was killed first.
     std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_secs(seconds));

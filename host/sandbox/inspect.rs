@@ -13,6 +13,14 @@ use crate::text::{clip, excerpt};
 const PLUGIN_INTERFACE: &str = "toolbay:tool/tools@";
 const COMMAND_INTERFACE: &str = "wasi:cli/run@0.2.";
 const PREVIEW_1: &str = "wasi_snapshot_preview1";
+const CUT_SHORT: &str = "the file is cut short: copy or download it again";
+
+/// A small binary can export one long-named interface of many functions many times over.
+const MAX_FUNCTIONS: usize = 1000;
+const MAX_NAME_LEN: usize = 256;
+/// A larger `package-docs` section is passed over.
+const MAX_DOCS_LEN: usize = 1 << 20;
+const MAX_DESCRIPTION_LEN: usize = 8 << 10;
 
 /// The outermost component or module.
 struct Outline<'a> {
@@ -30,14 +38,14 @@ pub(crate) fn inspect(bytes: &[u8]) -> Result<Interface, String> {
         if error.message().contains("end-of-file")
             || error.message().contains("out of bounds") && error.offset() + 8 >= bytes.len()
         {
-            return "the file is cut short: copy or download it again".to_owned();
+            return CUT_SHORT.to_owned();
         }
         format!(
             "the file is not valid WebAssembly ({}): build or download it again",
             clip(error.message(), 200)
         )
     })?;
-    let outline = outline.ok_or("the file is cut short: copy or download it again")?;
+    let outline = outline.ok_or(CUT_SHORT)?;
     if Parser::is_core_wasm(bytes) { module(&outline) } else { component(&outline) }
 }
 
@@ -46,7 +54,7 @@ fn not_wasm(bytes: &[u8]) -> &'static str {
     let start = start.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     match bytes {
         [] => "the file is empty: copy or build it again",
-        _ if b"\0asm".starts_with(bytes) => "the file is cut short: copy or download it again",
+        _ if b"\0asm".starts_with(bytes) => CUT_SHORT,
         _ if start.starts_with("version https://git-lfs") => {
             "the file is a Git LFS pointer: run `git lfs pull`"
         }
@@ -86,7 +94,9 @@ fn outline(bytes: &[u8]) -> wasmparser::Result<Option<Outline<'_>>> {
                     .try_for_each(|export| export.map(|export| exports.push(export.name.name)))?;
             }
             // A version byte, then JSON.
-            Payload::CustomSection(section) if section.name() == "package-docs" => {
+            Payload::CustomSection(section)
+                if section.name() == "package-docs" && section.data().len() <= MAX_DOCS_LEN =>
+            {
                 docs = section
                     .data()
                     .get(1..)
@@ -144,7 +154,7 @@ fn component(outline: &Outline<'_>) -> Result<Interface, String> {
         }
         (main @ Some(_), _) => Interface { main, ..empty(Kind::Plugin) },
         (None, main @ Some(_)) => Interface { main, ..empty(Kind::Command) },
-        (None, None) => plain(outline),
+        (None, None) => plain(outline)?,
     };
 
     // An import of types alone needs nothing from the host.
@@ -163,45 +173,54 @@ fn component(outline: &Outline<'_>) -> Result<Interface, String> {
     Ok(interface)
 }
 
-fn plain(outline: &Outline<'_>) -> Interface {
+fn plain(outline: &Outline<'_>) -> Result<Interface, String> {
     let (types, mut interface) = (&outline.types, empty(Kind::Plain));
     let mut reader = TypeReader::new(types);
-    let mut add =
-        |within: Option<&str>, name: &str, id: ComponentFuncTypeId| match reader.function(&types[id]) {
-            Ok((parameters, result)) if !name.starts_with('[') => {
+    for (count, (within, name, id)) in exported_functions(outline).enumerate() {
+        if count == MAX_FUNCTIONS {
+            return Err(format!("it exports more than {MAX_FUNCTIONS} functions: split it"));
+        }
+        let read = match name {
+            _ if name.len() + within.map_or(0, str::len) > MAX_NAME_LEN => Err("its name is too long"),
+            _ if name.starts_with('[') => Err("it belongs to a resource"),
+            _ => reader.function(&types[id]),
+        };
+        match read {
+            Ok((parameters, result)) => {
                 let docs = docs_of(&outline.docs, within, name);
-                interface.functions.push(Function {
-                    within: within.map(str::to_owned),
-                    name: name.to_owned(),
-                    docs,
-                    parameters,
-                    result,
-                });
+                let (within, name) = (within.map(str::to_owned), name.to_owned());
+                interface.functions.push(Function { within, name, docs, parameters, result });
             }
-            unfit => {
-                let cause = unfit.err().unwrap_or("it belongs to a resource");
+            Err(cause) => {
                 interface.skipped.push(format!("the function `{}` is skipped, since {cause}", excerpt(name)));
             }
-        };
-    // componentize-py exports an interface of its own under this name.
-    for name in outline.exports.iter().filter(|name| **name != "exports") {
-        match types.component_item_for_export(name).map(|item| &item.ty) {
-            Some(ComponentEntityType::Func(id)) => add(None, name, *id),
-            Some(ComponentEntityType::Instance(instance)) => {
-                for (function, item) in &types[*instance].exports {
-                    if let ComponentEntityType::Func(id) = item.ty {
-                        add(Some(name), function, id);
-                    }
-                }
-            }
-            _ => {}
         }
     }
-    interface
+    Ok(interface)
+}
+
+/// Each function, with the interface that it is in.
+fn exported_functions<'a>(
+    outline: &'a Outline<'_>,
+) -> impl Iterator<Item = (Option<&'a str>, &'a str, ComponentFuncTypeId)> {
+    let types = &outline.types;
+    // componentize-py exports an interface of its own under this name.
+    let names = outline.exports.iter().copied().filter(|name| *name != "exports");
+    let exports = names.filter_map(|name| Some((name, types.component_item_for_export(name)?.ty)));
+    let items = exports.flat_map(move |(name, ty)| {
+        let inner = if let ComponentEntityType::Instance(id) = ty { Some(&types[id].exports) } else { None };
+        let inner =
+            inner.into_iter().flatten().map(move |(inner, item)| (Some(name), inner.as_str(), item.ty));
+        std::iter::once((None, name, ty)).chain(inner)
+    });
+    items.filter_map(|(within, name, ty)| match ty {
+        ComponentEntityType::Func(id) => Some((within, name, id)),
+        _ => None,
+    })
 }
 
 fn docs_of(package: &Value, within: Option<&str>, name: &str) -> Option<String> {
-    let mut worlds = package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values());
+    let mut worlds = package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values().take(16));
     let found = match within.and_then(|within| within.split('@').next()?.rsplit('/').next()) {
         Some(interface) => package["interfaces"][interface]["funcs"].get(name).or_else(|| {
             worlds.find_map(|world| {
@@ -214,5 +233,8 @@ fn docs_of(package: &Value, within: Option<&str>, name: &str) -> Option<String> 
             worlds.find_map(|world| ["func_exports", "funcs"].iter().find_map(|key| world[key].get(name)))
         }
     }?;
-    found.as_str().or_else(|| found["docs"].as_str()).map(|docs| clip(docs.trim(), 8 << 10).into_owned())
+    found
+        .as_str()
+        .or_else(|| found["docs"].as_str())
+        .map(|docs| clip(docs.trim(), MAX_DESCRIPTION_LEN).into_owned())
 }

@@ -11,6 +11,7 @@ mod files;
 mod guest;
 mod imports;
 mod inspect;
+mod inspector;
 mod interface;
 mod invoke;
 mod network;
@@ -19,7 +20,7 @@ mod schedule;
 mod session;
 mod wit;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock, Weak};
@@ -53,6 +54,8 @@ pub(crate) struct Sandbox {
     limits: HostLimits,
     /// Every component that some plugin uses. Plugins with the same bytes share one.
     known: Mutex<HashMap<Digest, Weak<Code>>>,
+    /// Those that stopped the inspector, so that no later scan waits for them again.
+    too_costly: Mutex<HashSet<Digest>>,
     /// Those whose code is in memory.
     loaded: Mutex<Vec<Weak<Code>>>,
     /// Grows with each load, and tells how recently a component was used.
@@ -88,6 +91,7 @@ impl Sandbox {
             compiler,
             limits: *limits,
             known: Mutex::default(),
+            too_costly: Mutex::default(),
             loaded: Mutex::default(),
             clock: AtomicU64::new(0),
             compilers: Semaphore::new(Self::COMPILERS),
