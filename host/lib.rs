@@ -40,6 +40,8 @@ mod describe;
 mod document;
 mod error;
 mod executor;
+#[cfg(test)]
+mod fuzz;
 mod grant;
 mod host;
 #[cfg(feature = "http")]
@@ -47,6 +49,8 @@ mod http;
 mod limits;
 mod loader;
 mod manifest;
+#[cfg(test)]
+mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod name;

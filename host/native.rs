@@ -13,7 +13,7 @@ use crate::manifest::{Config, Risk, Runtime};
 use crate::name::Name;
 use crate::outcome::Output;
 use crate::plugin::{About, Body, Definition, Plugin};
-use crate::schema::Schema;
+use crate::schema::{Budget, Schema};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) type Handler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Output, BoxError>> + Send + Sync>;
@@ -118,8 +118,8 @@ impl NativeTool {
     /// A plugin of this one tool, under the same name.
     pub(crate) fn into_plugin(self) -> Result<Plugin, String> {
         let name = self.name.parse::<Name>()?.unreserved()?;
-        let input =
-            Schema::compile_input(self.input_schema).map_err(|error| format!("the input schema: {error}"))?;
+        let input = Schema::compile_input(self.input_schema, &mut Budget::new())
+            .map_err(|error| format!("the input schema: {error}"))?;
         let output = self.output_schema.map(Schema::compile).transpose();
         let definition = Definition {
             output: output.map_err(|error| format!("the output schema: {error}"))?.map(Arc::new),

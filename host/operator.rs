@@ -123,10 +123,13 @@ impl PluginPolicy {
 
 impl OperatorFile {
     pub(crate) fn read(file: &Path) -> Result<Self, Problem> {
-        let document = Document::read(file, MAX_FILE_SIZE, "")?;
+        Self::parse(&Document::read(file, MAX_FILE_SIZE, "")?)
+    }
+
+    pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
         let mut operator: Self = document.parse()?;
         operator.check().map_err(|fault| document.error(&fault))?;
-        operator.anchor_paths(file.parent().unwrap_or(file));
+        operator.anchor_paths(document.file.parent().unwrap_or(&document.file));
         Ok(operator)
     }
 

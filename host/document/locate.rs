@@ -16,7 +16,7 @@ pub(super) fn line(text: &str, path: &[Step]) -> Option<usize> {
     (1..=path.len()).rev().find_map(|len| {
         let arrived = Cell::new(false);
         let walk = Walk { path: &path[..len], goal: Goal::Fail(&arrived) };
-        let error = walk.deserialize(serde_yaml::Deserializer::from_str(text).next()?).err()?;
+        let error = documents(text).find_map(|document| walk.deserialize(document).err())?;
         error.location().filter(|_| arrived.get()).map(|location| location.line())
     })
 }
@@ -25,8 +25,13 @@ pub(super) fn line(text: &str, path: &[Step]) -> Option<usize> {
 pub(super) fn spelling(text: &str, path: &[Step]) -> Option<String> {
     let found = Cell::new(None);
     let walk = Walk { path, goal: Goal::Read(&found) };
-    walk.deserialize(serde_yaml::Deserializer::from_str(text).next()?).ok()?;
+    documents(text).try_for_each(|document| walk.deserialize(document)).ok()?;
     found.take()
+}
+
+/// All but one are empty. After an error the iterator never ends, so each use stops at the first.
+fn documents(text: &str) -> serde_yaml::Deserializer<'_> {
+    serde_yaml::Deserializer::from_str(text)
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +67,11 @@ impl<'de> Visitor<'de> for Walk<'_> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the way to a value")
+    }
+
+    /// An empty document, or an empty value on the way.
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        if self.path.is_empty() { Err(E::custom("here")) } else { Ok(()) }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {

@@ -1,5 +1,6 @@
 //! Reading YAML and JSON files strictly, with errors that point at a line.
 
+mod brackets;
 mod locate;
 mod strict;
 mod yaml;
@@ -89,9 +90,18 @@ impl Document {
 
     /// Parses the text, refusing any key that `T` does not know.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        let value = yaml::parse(&self.text)
-            .map_err(|(line, message)| Problem { line, ..Problem::error(&self.file, message) })?;
-        strict::deserialize(&value, Some(&self.text)).map_err(|fault| self.error(&fault))
+        self.interpret(&self.value()?)
+    }
+
+    /// The text as plain data.
+    pub(crate) fn value(&self) -> Result<Value, Problem> {
+        yaml::parse(&self.text)
+            .map_err(|(line, message)| Problem { line, ..Problem::error(&self.file, message) })
+    }
+
+    /// Makes a `T` of this document's [`Self::value`].
+    pub(crate) fn interpret<T: DeserializeOwned>(&self, value: &Value) -> Result<T, Problem> {
+        strict::deserialize(value, Some(&self.text)).map_err(|fault| self.error(&fault))
     }
 
     pub(crate) fn error(&self, fault: &Fault) -> Problem {
@@ -147,7 +157,10 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, String> {
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
         _ => String::from_utf8(bytes).ok(),
     };
-    let text = text.ok_or("the text is neither UTF-8 nor UTF-16: save it as UTF-8")?;
+    // UTF-32 reads as UTF-16 with a null after each character.
+    let text = text
+        .filter(|text| !text.contains('\0'))
+        .ok_or("the text is neither UTF-8 nor UTF-16: save it as UTF-8")?;
     Ok(match text.strip_prefix('\u{feff}') {
         Some(rest) => rest.to_owned(),
         None => text,

@@ -1,7 +1,8 @@
 //! A deserializer that refuses unknown keys and knows where it is.
 //!
 //! It is lenient only where the meaning is plain: an empty value is an absent one, one item stands
-//! for a list of one, and a number stands for its own spelling where text is wanted.
+//! for a list of one, a number stands for its own spelling where text is wanted, and quotes or
+//! capitals do not change a switch, a count or a word from a fixed set.
 
 use std::cell::Cell;
 use std::fmt;
@@ -18,6 +19,8 @@ const REST: &str = "$rest";
 
 /// Each spelling looked up reads the whole text again.
 const MAX_RESPELLED_BYTES: usize = 8 << 20;
+/// In a list that the host reads itself: tools, tags, roles and the like.
+const MAX_ITEMS: usize = 1000;
 
 pub(super) fn deserialize<T: DeserializeOwned>(value: &Value, text: Option<&str>) -> Result<T, Fault> {
     let source = Source { text, respelled_bytes: Cell::new(0) };
@@ -31,6 +34,10 @@ impl de::Error for Fault {
 
     fn missing_field(field: &'static str) -> Self {
         Self::custom(format_args!("the key `{field}` is required"))
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        Self::custom(format_args!("`{field}` is given under two names: keep one"))
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
@@ -113,14 +120,18 @@ impl<'de> de::Deserializer<'de> for Strict<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        match self.value {
-            Value::Bool(value) => self.here(visitor.visit_bool(*value)),
-            _ => Err(self.mismatch("`true` or `false`")),
-        }
+        let switch = match self.value.as_str().map(str::to_ascii_lowercase).as_deref() {
+            Some("true" | "yes" | "on") => Some(true),
+            Some("false" | "no" | "off") => Some(false),
+            _ => self.value.as_bool(),
+        };
+        self.here(visitor.visit_bool(switch.ok_or_else(|| self.mismatch("`true` or `false`"))?))
     }
 
     fn deserialize_u16<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let count = self.value.as_u64().and_then(|count| visitor.visit_u64::<Fault>(count).ok());
+        let count = self.value.as_f64().or_else(|| self.value.as_str()?.parse().ok());
+        let count = count.filter(|count| count.fract() == 0.0 && *count >= 0.0).map(|count| count as u64);
+        let count = count.and_then(|count| visitor.visit_u64::<Fault>(count).ok());
         count.ok_or_else(|| self.mismatch("a whole number from 1 to 65535"))
     }
 
@@ -150,6 +161,13 @@ impl<'de> de::Deserializer<'de> for Strict<'_> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         self.here(match self.value {
+            Value::Array(items) if items.len() > MAX_ITEMS => {
+                Err(de::Error::custom(format_args!("a list has at most {MAX_ITEMS} items: shorten it")))
+            }
+            Value::String(text) if text.contains(',') => Err(de::Error::custom(format_args!(
+                "`{}` could be one item or several: write a list, as `[a, b]` or `[\"a, b\"]`",
+                excerpt(text)
+            ))),
             Value::Array(items) => {
                 let items = items.iter().enumerate();
                 visitor.visit_seq(Items(items.map(|(at, item)| self.child(Step::Index(at), item))))
@@ -197,7 +215,10 @@ impl<'de> de::Deserializer<'de> for Strict<'_> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         match self.value {
-            Value::String(variant) => self.here(visitor.visit_enum(variant.clone().into_deserializer())),
+            Value::String(word) => {
+                let known = variants.iter().copied().find(|variant| variant.eq_ignore_ascii_case(word));
+                self.here(visitor.visit_enum(known.unwrap_or(word).into_deserializer()))
+            }
             _ => Err(self.mismatch(&format!("one of {}", quoted_list(variants)))),
         }
     }

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
 
-use crate::text::excerpt;
+use super::brackets;
+use crate::text::{clip, excerpt};
 
 /// Deepest nesting of lists and maps.
 const MAX_DEPTH: usize = 64;
@@ -15,29 +16,50 @@ const MAX_EXPANSION: usize = 4 << 20;
 /// What a value is reckoned to weigh, apart from its text.
 const NODE_WEIGHT: usize = 16;
 
-/// Parses `text`, or gives the line and cause of the failure.
-pub(super) fn parse(text: &str) -> Result<Value, (Option<usize>, String)> {
-    let budget = || Cell::new(text.len() * NODE_WEIGHT / 2 + MAX_EXPANSION);
+/// The line, where it is known, and the cause.
+type Failure = (Option<usize>, String);
+
+pub(super) fn parse(text: &str) -> Result<Value, Failure> {
+    let longest_number = text.split(|c: char| !c.is_ascii_hexdigit()).map(str::len).max().unwrap_or(0);
+    let budget = || Budget {
+        left: Cell::new(text.len() * NODE_WEIGHT / 2 + MAX_EXPANSION),
+        number_weight: longest_number / NODE_WEIGHT,
+        refusal: Cell::new(None),
+    };
 
     // YAML does not quite hold JSON: it refuses surrogate pairs, for one.
-    let json_failure = if text.trim_start().starts_with('{') {
+    let json_failure = if looks_like_json(text) {
         let mut reader = serde_json::Deserializer::from_str(text);
-        let value = Node { budget: &budget(), depth: 0 }.deserialize(&mut reader);
+        let budget = budget();
+        let value = Node { budget: &budget, depth: 0 }.deserialize(&mut reader);
         match value.and_then(|value| reader.end().map(|()| value)) {
             Ok(value) => return Ok(value),
-            Err(error) if error.is_data() => return Err((Some(error.line()), error.to_string())),
-            Err(error) => Some((Some(error.line()), format!("not valid JSON: {error}"))),
+            Err(error) => match budget.refusal.take() {
+                Some(cause) => return Err((Some(error.line()), cause)),
+                None => Some(explain_json(text, &error)),
+            },
         }
     } else {
         None
     };
-    check_brackets(text)?;
+    // The parser reads the whole text before it gives a value, so its own costs are bounded first.
+    if let Some(line) = brackets::too_deep_at(text) {
+        return Err((Some(line), too_deep()));
+    }
+    if text.split(brackets::is_line_break).any(|line| line.starts_with("%TAG")) {
+        return Err((None, "YAML tags have no meaning here: remove the `%TAG` line".to_owned()));
+    }
 
     let mut found = None;
     for document in serde_yaml::Deserializer::from_str(text) {
-        let value = Node { budget: &budget(), depth: 0 }
-            .deserialize(document)
-            .map_err(|error| json_failure.clone().unwrap_or_else(|| explain(text, &error)))?;
+        let budget = budget();
+        let value = Node { budget: &budget, depth: 0 }.deserialize(document).map_err(|error| {
+            let line = error.location().map(|location| location.line());
+            let refusal = budget.refusal.take().map(|cause| (line, cause));
+            let failure = refusal.or_else(|| pasted(text)).or_else(|| json_failure.clone());
+            failure
+                .unwrap_or_else(|| (line, explain_yaml(&error, line.map_or("", |line| line_at(text, line)))))
+        })?;
         if !value.is_null() && found.replace(value).is_some() {
             let message = "the file holds several documents, parted by `---`: give each a file of its own";
             return Err((None, message.to_owned()));
@@ -46,23 +68,10 @@ pub(super) fn parse(text: &str) -> Result<Value, (Option<usize>, String)> {
     Ok(found.unwrap_or(Value::Null))
 }
 
-/// The YAML scanner's time grows with the square of the nesting, and it reads everything before we see a value.
-fn check_brackets(text: &str) -> Result<(), (Option<usize>, String)> {
-    const MAX_OPEN: usize = 512;
-    let mut open = 0_usize;
-    for (at, line) in text.lines().enumerate() {
-        for byte in line.bytes() {
-            match byte {
-                b'[' | b'{' => open += 1,
-                b']' | b'}' => open = open.saturating_sub(1),
-                _ => {}
-            }
-            if open > MAX_OPEN {
-                return Err((Some(at + 1), too_deep()));
-            }
-        }
-    }
-    Ok(())
+/// YAML too may start with a brace, but seldom goes on to a quote or a slash.
+fn looks_like_json(text: &str) -> bool {
+    let rest = text.trim_start().strip_prefix('{');
+    rest.is_some_and(|rest| rest.trim_start().starts_with(['"', '/']))
 }
 
 fn too_deep() -> String {
@@ -73,41 +82,87 @@ fn too_many_aliases() -> String {
     "aliases make the document too large: write the values out, or repeat fewer".to_owned()
 }
 
-fn explain(text: &str, error: &serde_yaml::Error) -> (Option<usize>, String) {
-    let line = error.location().map(|location| location.line());
-    let indented_by_tab = line
-        .and_then(|line| text.lines().nth(line.saturating_sub(1)))
-        .is_some_and(|line| line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t'));
-    let cause = error.to_string();
-    let message = if indented_by_tab {
-        "this line is indented with a tab, which YAML forbids: use spaces".to_owned()
-    } else if cause.contains("repetition limit") {
-        too_many_aliases()
-    } else if cause.contains(&too_deep()) || cause.contains("recursion limit") {
-        too_deep()
-    } else {
-        format!("not valid YAML: {}", crate::text::clip(&cause, 400))
+fn line_at(text: &str, line: usize) -> &str {
+    text.lines().nth(line.saturating_sub(1)).unwrap_or_default()
+}
+
+fn explain_json(text: &str, error: &serde_json::Error) -> Failure {
+    let at_slash = line_at(text, error.line()).as_bytes().get(error.column().wrapping_sub(1)) == Some(&b'/');
+    let message = match at_slash {
+        true => "JSON has no comments: remove this one, or write the file as YAML".to_owned(),
+        false => format!("not valid JSON: {error}"),
     };
-    (line, message)
+    (Some(error.line()), message)
+}
+
+/// What came along from a web page or another language. The parser stumbles only some lines later.
+fn pasted(text: &str) -> Option<Failure> {
+    text.lines().enumerate().find_map(|(at, line)| {
+        let cause = if line.starts_with("```") {
+            "this is a Markdown fence: remove it"
+        } else if line.starts_with("//") {
+            "`//` starts no comment: remove this line, or start it with `#` in YAML"
+        } else if line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}') {
+            "this line holds a no-break space, which YAML takes for a letter: type a plain space"
+        } else {
+            return None;
+        };
+        Some((Some(at + 1), cause.to_owned()))
+    })
+}
+
+/// `written` is the line at which the parser stopped.
+fn explain_yaml(error: &serde_yaml::Error, written: &str) -> String {
+    let cause = error.to_string();
+    let says = |words: &str| cause.contains(words);
+    if says("repetition limit") {
+        too_many_aliases()
+    } else if written.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
+        "this line is indented with a tab, which YAML forbids: use spaces".to_owned()
+    } else {
+        let hint = if says("mapping values are not allowed") {
+            "; check the indentation, and put text that holds `: ` in quotes"
+        } else if says("scanning an alias") || says("unknown anchor") {
+            "; put text that starts with `*` in quotes"
+        } else if says("unknown escape") || says("hexdecimal") {
+            "; put text that holds `\\` in single quotes"
+        } else {
+            ""
+        };
+        format!("not valid YAML: {}{hint}", clip(&cause, 400))
+    }
+}
+
+struct Budget {
+    left: Cell<usize>,
+    /// Each alias of a number reads its digits again, and the parser does not say how many they are.
+    number_weight: usize,
+    /// Why a value was refused, as it was worded before the parser added to it.
+    refusal: Cell<Option<String>>,
 }
 
 /// Builds one value, paying for it from the document's budget.
 #[derive(Clone, Copy)]
 struct Node<'a> {
-    budget: &'a Cell<usize>,
+    budget: &'a Budget,
     depth: usize,
 }
 
 impl Node<'_> {
+    fn refuse<E: de::Error>(self, cause: impl fmt::Display) -> E {
+        self.budget.refusal.set(Some(cause.to_string()));
+        E::custom(cause)
+    }
+
     fn pay<E: de::Error>(self, weight: usize) -> Result<(), E> {
-        let left = self.budget.get().checked_sub(weight);
-        self.budget.set(left.ok_or_else(|| E::custom(too_many_aliases()))?);
+        let left = self.budget.left.get().checked_sub(weight);
+        self.budget.left.set(left.ok_or_else(|| self.refuse(too_many_aliases()))?);
         Ok(())
     }
 
     fn child<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == MAX_DEPTH {
-            return Err(E::custom(too_deep()));
+            return Err(self.refuse(too_deep()));
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }
@@ -141,12 +196,12 @@ impl<'de> Visitor<'de> for Node<'_> {
         Ok(value.into())
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Value, E> {
+        self.pay(self.budget.number_weight).map(|()| value.into())
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
+        self.pay(self.budget.number_weight).map(|()| value.into())
     }
 
     fn visit_i128<E: de::Error>(self, value: i128) -> Result<Value, E> {
@@ -158,8 +213,9 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
+        self.pay(self.budget.number_weight)?;
         let number = Number::from_f64(value).map(Value::Number);
-        number.ok_or_else(|| E::custom(format_args!("JSON has no number `{value}`: put it in quotes")))
+        number.ok_or_else(|| self.refuse(format_args!("JSON has no number `{value}`: put it in quotes")))
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
@@ -168,7 +224,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
-        Err(de::Error::custom("a value that starts with `!` is a YAML tag: put it in quotes"))
+        Err(self.refuse("a value that starts with `!` is a YAML tag: put it in quotes"))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
@@ -179,7 +235,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let child = self.child()?;
         let mut map = Map::new();
-        while let Some(key) = entries.next_key_seed(NewKey(&map))? {
+        while let Some(key) = entries.next_key_seed(NewKey(&map, self))? {
             self.pay(key.len())?;
             map.insert(key, entries.next_value_seed(child)?);
         }
@@ -189,7 +245,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         };
         for source in merged {
             let Value::Object(source) = source else {
-                return Err(de::Error::custom("`<<` merges a map, or a list of maps"));
+                return Err(self.refuse("`<<` merges a map, or a list of maps"));
             };
             for (key, value) in source {
                 map.entry(key).or_insert(value);
@@ -200,7 +256,7 @@ impl<'de> Visitor<'de> for Node<'_> {
 }
 
 /// A key that its map does not have yet. Refusing it here points the error at its own line.
-struct NewKey<'a>(&'a Map<String, Value>);
+struct NewKey<'a>(&'a Map<String, Value>, Node<'a>);
 
 impl<'de> DeserializeSeed<'de> for NewKey<'_> {
     type Value = String;
@@ -219,7 +275,7 @@ impl Visitor<'_> for NewKey<'_> {
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
         if self.0.contains_key(key) {
-            return Err(E::custom(format_args!("the key `{}` is repeated: keep one", excerpt(key))));
+            return Err(self.1.refuse(format_args!("the key `{}` is repeated: keep one", excerpt(key))));
         }
         Ok(key.to_owned())
     }

@@ -42,7 +42,11 @@ pub(super) fn call(tool: &Tool, call: &mut Call, ticket: &Ticket<'_>) -> Result<
     if let (Body::Component(source), Some(entry)) = (&tool.installed.plugin.body, &definition.entry) {
         source.interface().respell(entry, arguments);
     }
-    definition.input.fill_defaults(arguments, limit.bytes());
+    if !definition.input.fill_defaults(arguments, limit.bytes()) {
+        return Err(refuse(format!(
+            "with the schema's defaults, the arguments would pass {limit} or nest too deep: send less at a time"
+        )));
+    }
     let size = json_len(arguments);
     if size > limit.bytes() {
         return Err(too_large());

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use heck::ToSnakeCase as _;
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::advice::advice;
@@ -15,17 +16,19 @@ use crate::manifest::{Manifest, ToolEntry, ToolKeys};
 use crate::name::Name;
 use crate::plugin::{About, Body, Definition, ManifestPath, Plugin};
 use crate::sandbox::{Entry, Kind, Source};
-use crate::schema::Schema;
+use crate::schema::{Budget, Schema, weight};
 use crate::text::{excerpt, near, quoted_list};
 
-const MAX_TOOLS: usize = 1000;
 const MAX_WARNINGS: usize = 20;
+const MAX_CHECKED_EXAMPLES: usize = 64;
 
 /// Something that a component can do, as far as it tells.
 struct Offer {
     export: String,
     /// The end of a tool's name, where the manifest gives none.
     suffix: String,
+    /// The export in snake case, without its interface.
+    function: String,
     entry: Entry,
     display_name: Option<String>,
     description: Option<String>,
@@ -36,16 +39,15 @@ struct Offer {
 
 impl Offer {
     fn bare(export: &str, entry: Entry) -> Self {
+        let function = export.rsplit('#').next().unwrap_or_default().to_snake_case();
         let (export, suffix) = (export.to_owned(), export.to_snake_case());
-        let (limits, keys) = Default::default();
-        Self { export, suffix, entry, display_name: None, description: None, tags: Vec::new(), limits, keys }
+        let (display_name, description, tags, limits, keys) = Default::default();
+        Self { export, suffix, function, entry, display_name, description, tags, limits, keys }
     }
 
-    /// `export` may be in WIT's spelling or in snake case, and may leave the interface out.
-    fn answers_to(&self, export: &str) -> bool {
-        let function = self.export.rsplit('#').next().unwrap_or_default();
-        let wanted = export.to_snake_case();
-        wanted == self.suffix || wanted == function.to_snake_case()
+    /// `wanted` is in snake case, and may leave the interface out.
+    fn answers_to(&self, wanted: &str) -> bool {
+        wanted == self.suffix || wanted == self.function
     }
 }
 
@@ -56,10 +58,11 @@ pub(super) fn plugin(
     document: &Document,
     source: Result<Arc<Source>, String>,
 ) -> (Plugin, Vec<Problem>) {
-    let mut warnings = Vec::new();
-    let config_schema = manifest.config_schema.clone().map(Schema::compile).transpose();
+    let (mut warnings, mut budget) = (Vec::new(), Budget::new());
+    let config_schema =
+        manifest.config_schema.clone().map(|schema| Schema::compile_within(schema, &mut budget)).transpose();
     let built = match &config_schema {
-        Ok(_) => load(&manifest, source, &mut warnings),
+        Ok(_) => load(&manifest, source, &mut budget, &mut warnings),
         Err(error) => Err(KeyPath::of("config_schema").fault(error)),
     };
     let (body, tools, problems) = match built {
@@ -97,6 +100,7 @@ pub(super) fn plugin(
 fn load(
     manifest: &Manifest,
     source: Result<Arc<Source>, String>,
+    budget: &mut Budget,
     warnings: &mut Vec<Fault>,
 ) -> Result<(Body, Vec<Definition>), Fault> {
     let at_component =
@@ -119,15 +123,19 @@ fn load(
         warnings.extend(source.interface().skipped.iter().map(|skipped| at_component().fault(skipped)));
     }
 
-    let (mut tools, mut names) = (Vec::new(), HashSet::new());
+    let (mut tools, mut names, mut examples_left) = (Vec::new(), HashSet::new(), MAX_CHECKED_EXAMPLES);
     for (at, entry) in entries(manifest, &offers)? {
         if !names.insert(entry.name.clone()) {
             return Err(at
                 .key("name")
                 .fault(format_args!("two tools are named `{}`: rename one", entry.name)));
         }
-        let definition = define(manifest, entry, &at, &offers, &source)?;
-        warnings.extend(advice(&definition).into_iter().map(|advice| at.clone().fault(advice)));
+        let definition = define(manifest, entry, &at, &offers, &source, budget)?;
+        warnings.extend(
+            advice(&definition, &mut examples_left)
+                .into_iter()
+                .map(|(key, advice)| at.clone().key(key).fault(advice)),
+        );
         tools.push(definition);
     }
     Ok((Body::Component(source), tools))
@@ -162,8 +170,8 @@ fn offers(manifest: &Manifest, source: &Source) -> Result<Option<Vec<Offer>>, St
         }
         // Nothing is left to ask, so nothing need run before the first call.
         (Kind::Plugin, Some(tools)) if tools.iter().all(is_spelt_out) => {
-            let exports = tools.iter().map(|tool| export_of(manifest, tool));
-            Some(exports.map(|export| Offer::bare(export, Entry::Tool(export.into()))).collect())
+            let exports: IndexSet<&str> = tools.iter().map(|tool| export_of(manifest, tool)).collect();
+            Some(exports.into_iter().map(|export| Offer::bare(export, Entry::Tool(export.into()))).collect())
         }
         (Kind::Plugin, _) => source.description().map(|description| described(description?)).transpose()?,
     })
@@ -204,11 +212,6 @@ fn sole_entry(manifest: &Manifest) -> ToolEntry {
 /// The tools to offer, each with its place in the manifest.
 fn entries(manifest: &Manifest, offers: &[Offer]) -> Result<Vec<(KeyPath, ToolEntry)>, Fault> {
     let exporting = |offer: &Offer| ToolKeys { export: Some(offer.export.clone()), ..ToolKeys::default() };
-    if manifest.tools.as_ref().map_or(offers.len(), Vec::len) > MAX_TOOLS {
-        return Err(
-            KeyPath::of("tools").fault(format_args!("a plugin has at most {MAX_TOOLS} tools: split it"))
-        );
-    }
     match (&manifest.tools, offers) {
         (Some(tools), _) => Ok(tools
             .iter()
@@ -246,7 +249,8 @@ fn entries(manifest: &Manifest, offers: &[Offer]) -> Result<Vec<(KeyPath, ToolEn
 fn offer_for<'a>(export: &str, offers: &'a [Offer], source: &Source) -> Result<&'a Offer, String> {
     let exact =
         offers.iter().find(|offer| offer.export == export || source.interface().kind == Kind::Command);
-    let matching = || offers.iter().filter(|offer| offer.answers_to(export)).collect::<Vec<_>>();
+    let wanted = export.to_snake_case();
+    let matching = || offers.iter().filter(|offer| offer.answers_to(&wanted)).collect::<Vec<_>>();
     let exports = |offers: &[&Offer]| quoted_list(offers.iter().take(20).map(|offer| excerpt(&offer.export)));
     match exact.map_or_else(matching, |offer| vec![offer])[..] {
         [offer] => Ok(offer),
@@ -271,11 +275,16 @@ fn define(
     at: &KeyPath,
     offers: &[Offer],
     source: &Source,
+    budget: &mut Budget,
 ) -> Result<Definition, Fault> {
     entry.name.clone().unreserved().map_err(|error| at.clone().key("name").fault(error))?;
-    let offer = offer_for(export_of(manifest, &entry), offers, source)
-        .map_err(|error| at.clone().key("export").fault(error))?;
     let place = |is_own: bool, key: &str| if is_own { at.clone().key(key) } else { KeyPath::of(key) };
+    let at_export = match (&entry.keys.export, &manifest.defaults.export) {
+        (None, None) => at.clone().key("name"),
+        (own, _) => place(own.is_some(), "export"),
+    };
+    let offer =
+        offer_for(export_of(manifest, &entry), offers, source).map_err(|error| at_export.fault(error))?;
     let at_input = place(entry.keys.input_schema.is_some(), "input_schema");
     let at_output = place(entry.keys.output_schema.is_some(), "output_schema");
     let at_args = place(entry.keys.args.is_some(), "args");
@@ -296,11 +305,15 @@ fn define(
     let input = keys
         .input_schema
         .take()
-        .map(Schema::compile_input)
+        .map(|schema| Schema::compile_input(schema, budget))
         .transpose()
         .map_err(|error| at_input.fault(error))?;
-    let output =
-        keys.output_schema.take().map(Schema::compile).transpose().map_err(|error| at_output.fault(error))?;
+    let output = keys
+        .output_schema
+        .take()
+        .map(|schema| Schema::compile_within(schema, budget))
+        .transpose()
+        .map_err(|error| at_output.fault(error))?;
 
     let entry = ToolEntry {
         display_name: entry.display_name.or_else(|| offer.display_name.clone()),
@@ -310,22 +323,23 @@ fn define(
         keys,
         name: entry.name,
     };
-    let definition = definition(manifest, entry);
+    let definition = definition(manifest, entry, budget).map_err(|error| at.clone().fault(error))?;
     let input = input.map_or(definition.input, Arc::new);
     Ok(Definition { input, output: output.map(Arc::new), entry: Some(start), ..definition })
 }
 
 /// All of a tool but its schemas and its entry.
-fn definition(manifest: &Manifest, entry: ToolEntry) -> Definition {
+fn definition(manifest: &Manifest, entry: ToolEntry, budget: &mut Budget) -> Result<Definition, String> {
     static ANY_OBJECT: LazyLock<Arc<Schema>> = LazyLock::new(|| {
         Arc::new(Schema::compile(json!({ "type": "object" })).expect("the simplest schema compiles"))
     });
-    let ToolEntry { name, display_name, description, mut tags, limits, keys } = entry;
-    tags.retain(|tag| !manifest.tags.contains(tag));
+    let ToolEntry { name, display_name, description, tags, limits, keys } = entry;
+    let tags: IndexSet<String> = manifest.tags.iter().cloned().chain(tags).collect();
     let description = description.or_else(|| manifest.description.clone()).unwrap_or_default();
-    Definition {
+    budget.spend(weight(&json!([display_name, description, tags, keys])))?;
+    Ok(Definition {
         display_name,
-        tags: [manifest.tags.clone(), tags].concat(),
+        tags: tags.into_iter().collect(),
         search_hints: keys.search_hints.unwrap_or_default(),
         examples: keys.examples.unwrap_or_default(),
         example: keys.example,
@@ -338,15 +352,14 @@ fn definition(manifest: &Manifest, entry: ToolEntry) -> Definition {
         deferred: keys.deferred.unwrap_or_default(),
         limits,
         ..Definition::new(name, description.trim().to_owned(), ANY_OBJECT.clone())
-    }
+    })
 }
 
 /// What to list while the real tools are not known.
 fn stand_ins(manifest: &Manifest) -> Vec<Definition> {
-    let entries =
-        manifest.tools.clone().unwrap_or_else(|| vec![sole_entry(manifest)]).into_iter().take(MAX_TOOLS);
+    let entries = manifest.tools.clone().unwrap_or_else(|| vec![sole_entry(manifest)]).into_iter();
     let entries = entries.filter(|entry| entry.name.clone().unreserved().is_ok());
-    entries
-        .map(|entry| definition(manifest, ToolEntry { keys: entry.keys.or(&manifest.defaults), ..entry }))
-        .collect()
+    let entries = entries.map(|entry| ToolEntry { keys: entry.keys.or(&manifest.defaults), ..entry });
+    let mut budget = Budget::new();
+    entries.map_while(|entry| definition(manifest, entry, &mut budget).ok()).collect()
 }

@@ -15,6 +15,9 @@ use crate::name::Name;
 use crate::origin::{Origin, OriginPattern};
 use crate::text::{excerpt, serde_as_text};
 
+/// Of each kind. The operator must be able to read them all before saying yes.
+const MAX_ASKS: usize = 100;
+
 /// What a plugin asks to reach outside its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -104,6 +107,16 @@ impl fmt::Display for Placement {
 impl Capabilities {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let at = |key: &str| KeyPath::of("capabilities").key(key);
+        let Self { folders, http, secrets, env } = self;
+        let counts = [
+            ("folders", folders.len()),
+            ("http", http.len()),
+            ("secrets", secrets.len()),
+            ("env", env.len()),
+        ];
+        if let Some((key, _)) = counts.into_iter().find(|(_, count)| *count > MAX_ASKS) {
+            return Err(at(key).fault(format_args!("a plugin may ask for at most {MAX_ASKS}: ask for fewer")));
+        }
         for (name, secret) in &self.secrets {
             secret.placement().map_err(|error| at("secrets").key(name).fault(error))?;
             if !self.http.iter().any(|pattern| pattern.matches(&secret.origin)) {

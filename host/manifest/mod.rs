@@ -91,7 +91,7 @@ pub(crate) struct ToolEntry {
 }
 
 /// The keys of a tool that may also stand at the top level, as defaults for all.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ToolKeys {
     /// The function in the component. The default is the tool's name.
     pub(crate) export: Option<String>,
@@ -212,11 +212,15 @@ serde_as_text!(Version, "A version, such as `1.2.0`.");
 
 impl Manifest {
     pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
-        let parsed = document.parse::<Self>();
+        let value = document.value()?;
+        if value.is_null() {
+            return Err(Problem::error(&document.file, "the file is empty: give it a `name`, or delete it"));
+        }
+        let parsed = document.interpret::<Self>(&value);
         // A later format has keys that we do not know, and its version is the better thing to say.
         let version = match &parsed {
             Ok(manifest) => manifest.manifest_version.map(u64::from),
-            Err(_) => document.parse::<Value>()?["manifest_version"].as_u64(),
+            Err(_) => value["manifest_version"].as_u64(),
         };
         if let Some(version) = version.filter(|version| *version != u64::from(MANIFEST_VERSION)) {
             return Err(document.error(&KeyPath::of("manifest_version").fault(format_args!(

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use wasmtime::component::Val;
 
 use super::{Fields, WitType, bounds};
+use crate::fuzz;
 use crate::schema::Schema;
 
 fn names(rng: &mut Rng) -> Vec<String> {
@@ -96,4 +97,32 @@ fn integers_hold_to_their_bounds() {
     for value in [json!(256), json!(-1), json!(2.5), json!("2")] {
         assert!(byte.to_wit(&value).is_err(), "{value}");
     }
+}
+
+#[test]
+fn fuzzed_json_becomes_a_value_of_its_type_or_is_refused() {
+    fuzz::run("JSON to WIT", 1000, |rng| {
+        let ty = any_type(rng, 3);
+        let good = ty.to_json(any_value(rng, &ty)).unwrap();
+        let json = fuzz::mutate::json(rng, &good);
+        let schema = Schema::compile(ty.schema()).unwrap();
+        match ty.to_wit(&json) {
+            Ok(value) => {
+                let again = ty.to_json(value.clone()).unwrap();
+                assert!(schema.check(&again).is_ok(), "{json} became {again}, which breaks {schema:?}");
+                assert_eq!(ty.to_json(ty.to_wit(&again).unwrap()).unwrap(), again, "{json}");
+                true
+            }
+            Err(violation) => {
+                // A schema cannot speak of base64, of an `f32`'s range, or of a float too large to be exact.
+                let is_beyond =
+                    ["base64", "smaller", "whole"].iter().any(|word| violation.message.contains(word));
+                assert!(
+                    is_beyond || schema.check(&json).is_err(),
+                    "{json} meets {schema:?}, yet {violation}"
+                );
+                false
+            }
+        }
+    });
 }
