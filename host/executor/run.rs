@@ -52,7 +52,8 @@ impl Executor {
             }
         };
         match tokio::time::timeout_at(deadline.into(), work).await {
-            Ok(outcome) if !outcome.as_ref().is_err_and(|error| error.code == ErrorCode::Timeout) => outcome,
+            // A failure past the deadline may only echo it, as when a nested call has run out of the same time.
+            Ok(outcome) if outcome.is_ok() || Instant::now() < deadline => outcome,
             _ => Err(timed_out(deadline.saturating_duration_since(now), ticket.has_run)),
         }
     }
