@@ -54,7 +54,7 @@ pub(super) async fn run(
             };
             Ok(content::success(output, is_wrapped).into())
         }
-        // `call_tool` exists even if the tool that it names does not, and the model should read the suggestions.
+        // `call_tool` exists even if the tool that it names does not, and the model should see suggestions.
         Err(error) if error.code == ErrorCode::ToolNotFound && name != Name::CALL_TOOL => {
             Err(ErrorData::invalid_params(error.to_string(), error.details.map(|details| *details)))
         }

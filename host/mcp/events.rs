@@ -29,7 +29,7 @@ impl<'a> Relay<'a> {
         Self { context, tool, log_level, progress_token, progress: f64::NEG_INFINITY }
     }
 
-    /// Runs the call. All its notifications are sent before this returns, and a slow client does not hold it up.
+    /// Runs the call, which a slow client does not hold up. Its notifications are sent before this returns.
     pub(super) async fn run(mut self, host: &Host, call: Call) -> CallResult {
         // The tool's `logs` limit bounds this queue. `None` marks the end.
         let (queue, mut events) = mpsc::unbounded_channel();

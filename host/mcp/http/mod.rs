@@ -57,7 +57,7 @@ async fn handle(
     Extension(principal): Extension<Principal>,
     request: Request,
 ) -> Response {
-    // rmcp tells neither a server's factory nor a session manager who is asking, so each request gets its own.
+    // rmcp tells neither a server's factory nor a session manager who asks, so each request gets its own.
     let visit = Arc::new(Visit::new(route.sessions.clone(), principal.clone()));
     let endpoint = route.endpoint.clone();
     let server = move || Ok(Server::new(endpoint.clone(), principal.clone()));

@@ -62,7 +62,7 @@ impl<R: AsyncRead + Unpin> Input<R> {
     }
 }
 
-/// The message that is sent by the thousand. rmcp's general parser copies it and tries one shape after another.
+/// The message that is sent by the thousand. rmcp's general parser copies it, and tries shape after shape.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToolCall {
@@ -83,17 +83,20 @@ fn parse(line: &[u8]) -> Received {
         }
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
     }
-    serde_json::from_slice(line).map_err(|_| {
-        let error = match serde_json::from_slice(line) {
-            Err(error) => ErrorData::parse_error(format!("the line is not JSON ({error}): send one message on each line"), None),
-            Ok(Value::Array(_)) => ErrorData::invalid_request("MCP has no batches: send one message on each line", None),
-            Ok(_) => ErrorData::invalid_request(
-                r#"this is not a JSON-RPC message: a request has `"jsonrpc": "2.0"`, an integer or a string as `id`, a `method`, and an object as `params`"#,
-                None,
-            ),
-        };
-        JsonRpcError::new(find_id(line), error).into()
-    })
+    serde_json::from_slice(line).map_err(|_| JsonRpcError::new(find_id(line), diagnose(line)).into())
+}
+
+fn diagnose(line: &[u8]) -> ErrorData {
+    let remedy = "send one message on each line";
+    match serde_json::from_slice(line) {
+        Err(error) => ErrorData::parse_error(format!("the line is not JSON ({error}): {remedy}"), None),
+        Ok(Value::Array(_)) => ErrorData::invalid_request(format!("MCP has no batches: {remedy}"), None),
+        Ok(_) => ErrorData::invalid_request(
+            "this is not a JSON-RPC message: a request has `\"jsonrpc\": \"2.0\"`, \
+             an integer or a string as `id`, a `method`, and an object as `params`",
+            None,
+        ),
+    }
 }
 
 fn too_long(line: &[u8], limit: Size) -> JsonRpcError {
@@ -141,7 +144,8 @@ mod tests {
 
     #[test]
     fn the_short_way_reads_a_call_as_rmcp_does() {
-        let line = br#"{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":18446744073709551615,"b":0.1},"_meta":{"progressToken":3}}}"#;
+        let line = br#"{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add",
+            "arguments":{"a":18446744073709551615,"b":0.1},"_meta":{"progressToken":3}}}"#;
         assert!(serde_json::from_slice::<ToolCall>(line).is_ok());
         let general: ClientJsonRpcMessage = serde_json::from_slice(line).unwrap();
         assert_eq!(serde_json::json!(parse(line).unwrap()), serde_json::json!(general));
