@@ -17,7 +17,7 @@ use crate::principal::{Permission, Principal};
 use crate::secret::SecretSource;
 use crate::units::{MIB, Size, Span};
 
-const MAX_FILE_SIZE: Size = Size(16 * MIB);
+pub(crate) const MAX_FILE_SIZE: Size = Size(16 * MIB);
 
 /// What the operator of a Toolbay host decides. Paths are relative to this file.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -182,6 +182,17 @@ tools:
 }
 
 #[test]
+fn test_keeps_the_operators_limits_and_none_of_their_other_settings() {
+    let bay = Bay::new();
+    prebuilt(&bay, "add", "name: demo\nexamples: [{ arguments: { a: 200, b: 300 } }]");
+    bay.operator("{ locked: true, plugins: { demo: { enabled: false } } }")
+        .run(&["test", "project"])
+        .exits(0);
+    let ran = bay.operator("limits: { output: 2B }").run(&["test", "project"]);
+    assert_has(&ran.exits(1).stdout, &["RESOURCE_LIMIT"]);
+}
+
+#[test]
 fn having_no_examples_is_no_pass() {
     let bay = Bay::new();
     prebuilt(&bay, "add", "name: demo");

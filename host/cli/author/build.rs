@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::pair::Pair;
+use super::pair::{Pair, read_component};
 use super::project::{Project, manifest_at};
 use super::trial::{Trial, tools_of};
 use super::{cannot, toolchain};
@@ -46,7 +46,7 @@ impl Build {
         fs::create_dir_all(&manifests).map_err(cannot("create", &manifests))?;
 
         toolchain::build(&project, language)?;
-        let mut pair = Pair::of(&project, &project.built())?;
+        let mut pair = Pair::of(&project, read_component(places, &project.built())?);
         if !pair.is_side_by_side() {
             return Err(Failure::usage(format_args!(
                 "`component` is `{}`: make it a plain file name, or leave it out",

@@ -106,7 +106,7 @@ impl Inspect {
     }
 
     async fn examine(&self, places: &PlaceFlags) -> Result<Report, Failure> {
-        let bytes = read_component(&self.file)?;
+        let bytes = read_component(places, &self.file)?;
         let interface = sandbox::inspect(&bytes)
             .map_err(|cause| Failure::failed(format_args!("{}: {cause}", self.file.display())))?;
         let (name, sha256) = (plugin_name(&self.file), Digest::of(&bytes));

@@ -7,9 +7,9 @@ use tempfile::NamedTempFile;
 
 use super::cannot;
 use super::project::Project;
+use crate::cli::setup::PlaceFlags;
 use crate::cli::{Failure, Outcome};
 use crate::document::read_bounded;
-use crate::limits::HostLimits;
 
 pub(super) struct Pair {
     /// The file that problems with the pair are reported against.
@@ -23,19 +23,19 @@ pub(super) struct Pair {
 }
 
 impl Pair {
-    /// The project's manifest, under the plugin's name, with the component that is now at `component`.
-    pub(super) fn of(project: &Project, component: &Path) -> Result<Self, Failure> {
+    /// The project's manifest, under the plugin's name, with a component's `bytes`.
+    pub(super) fn of(project: &Project, bytes: Vec<u8>) -> Self {
         let origin = project.document.file.clone();
         let is_json = origin.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         let manifest =
             Path::new(&*project.manifest.name).with_extension(if is_json { "json" } else { "yaml" });
-        Ok(Self {
+        Self {
             component: project.manifest.component_name(&manifest),
-            bytes: read_component(component)?,
+            bytes,
             text: project.document.text.clone(),
             manifest,
             origin,
-        })
+        }
     }
 
     /// Whether the component's path is a file name and no more, so that it cannot lead out of a folder.
@@ -58,8 +58,9 @@ impl Pair {
     }
 }
 
-pub(super) fn read_component(file: &Path) -> Result<Vec<u8>, Failure> {
-    read_bounded(file, HostLimits::default().component, "").map_err(cannot("read", file))
+pub(super) fn read_component(places: &PlaceFlags, file: &Path) -> Result<Vec<u8>, Failure> {
+    let operator = places.builder().places()?.read_operator_file().map_err(Failure::usage)?;
+    read_bounded(file, operator.host.component, "host.component").map_err(cannot("read", file))
 }
 
 /// Its name starts with a dot, so no scan reads it.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::pair::Pair;
+use super::pair::{Pair, read_component};
 use super::project::Project;
 use super::trial::{Trial, tools_of};
 use super::{cannot, toolchain};
@@ -54,9 +54,9 @@ impl Test {
     pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
         let projects = with_dependencies(Project::open(&self.path)?, places).await?;
         let (tested, dependencies) = (&projects[0], &projects[1..]);
-        let mut pairs = vec![pair(tested, component_to_test(tested)?)?];
+        let mut pairs = vec![pair(tested, read_component(places, &component_to_test(tested)?)?)?];
         for dependency in dependencies {
-            pairs.push(pair(dependency, dependency.component_beside())?);
+            pairs.push(pair(dependency, read_component(places, &dependency.component_beside())?)?);
         }
         let trial = Trial::open(places, &pairs.iter().collect::<Vec<_>>()).await?;
         trial.check().await?;
@@ -155,8 +155,8 @@ fn component_to_test(project: &Project) -> Result<PathBuf, Failure> {
 }
 
 /// The pair for a trial, in which a component that lives elsewhere is brought beside its manifest.
-fn pair(project: &Project, component: PathBuf) -> Result<Pair, Failure> {
-    let mut pair = Pair::of(project, &component)?;
+fn pair(project: &Project, bytes: Vec<u8>) -> Result<Pair, Failure> {
+    let mut pair = Pair::of(project, bytes);
     if !pair.is_side_by_side() {
         let mut manifest: Value = project.document.parse().map_err(Failure::failed)?;
         manifest["component"] = "component.wasm".into();

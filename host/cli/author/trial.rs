@@ -1,16 +1,19 @@
-//! A throwaway host. It shares only the cache of compiled code with the user's own.
+//! A throwaway host. It shares only its limits and its cache of compiled code with the user's own.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::cannot;
 use super::pair::Pair;
 use crate::cli::setup::PlaceFlags;
 use crate::cli::{Failure, Outcome, output, problems, progress};
+use crate::document::Document;
 use crate::error::{Problem, Severity};
 use crate::host::Host;
+use crate::operator;
 use crate::places::resolved;
 use crate::registry::{ToolFilter, ToolInfo};
 
@@ -28,7 +31,7 @@ impl Trial {
         let home = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
         let root = resolved(home.path());
         let (manifests, config) = (root.join("manifests"), root.join("toolbay.yaml"));
-        fs::write(&config, "{}").map_err(cannot("write", &config))?;
+        fs::write(&config, limits_only(places)?.to_string()).map_err(cannot("write", &config))?;
 
         let mut origins = Vec::new();
         for (index, pair) in pairs.iter().enumerate() {
@@ -71,6 +74,16 @@ impl Trial {
         fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
         Ok(folder)
     }
+}
+
+/// The user's operator file, without its grants, its principals or anything else but limits.
+fn limits_only(places: &PlaceFlags) -> Result<Value, Failure> {
+    let Some(file) = places.builder().places()?.config.filter(|file| file.exists()) else {
+        return Ok(json!({}));
+    };
+    let document = Document::read(&file, operator::MAX_FILE_SIZE, "").map_err(Failure::usage)?;
+    let settings: Value = document.parse().map_err(Failure::usage)?;
+    Ok(json!({ "host": settings["host"], "limits": settings["limits"], "ceilings": settings["ceilings"] }))
 }
 
 pub(super) fn tools_of(host: &Host, plugin: &str) -> Result<Vec<ToolInfo>, Failure> {
