@@ -135,3 +135,11 @@ tools:
         assert_eq!(call(&host, "endless", json!({})).await.unwrap_err().code, ErrorCode::ResourceLimit);
     }
 }
+
+#[test]
+fn a_failure_to_compile_outlasts_the_next_scan() {
+    let bay = Bay::new();
+    bay.operator("host: { compile_timeout: 1ms }").plugin("probe", "probe", "name: probe");
+    let report = bay.run(&["check", "--compile", "--cache", "empty"]).exits(1).stdout;
+    assert!(report.contains("`host.compile_timeout`"), "{report}");
+}

@@ -65,6 +65,8 @@ struct Slot {
     component: Option<PathBuf>,
     /// What was known of the component when `current` was built.
     basis: Option<Result<(Digest, PathBuf, Progress), String>>,
+    /// A broken plugin does not hold its component, and what is known of one that nobody holds is forgotten.
+    source: Option<Arc<Source>>,
     current: Option<Arc<Plugin>>,
     problems: Vec<Problem>,
     /// Earlier versions, newest first, each with another component. One that loads may yet fail to compile.
@@ -138,6 +140,7 @@ impl Slot {
         let (Some(document), Some(component)) = (&self.document, &self.component) else { return };
 
         let source = components.find(&found.folder, component);
+        self.source = source.clone().ok();
         let basis = source.as_ref().map(|source| (source.digest, source.file.clone(), source.progress()));
         let basis = Some(basis.map_err(String::clone));
         if basis != self.basis
