@@ -17,8 +17,14 @@ pub(super) fn line(text: &str, path: &[Step]) -> Option<usize> {
         let arrived = Cell::new(false);
         let walk = Walk { path: &path[..len], goal: Goal::Fail(&arrived) };
         let error = documents(text).find_map(|document| walk.deserialize(document).err())?;
-        error.location().filter(|_| arrived.get()).map(|location| location.line())
+        line_of_error(text, &error).filter(|_| arrived.get())
     })
+}
+
+/// The line as an editor counts it. The parser also breaks lines at characters such as U+2028.
+pub(super) fn line_of_error(text: &str, error: &serde_yaml::Error) -> Option<usize> {
+    let before = text.bytes().take(error.location()?.index());
+    Some(1 + before.filter(|byte| *byte == b'\n').count())
 }
 
 /// The scalar at `path` as it was written: `1.10`, where the parsed number is 1.1.

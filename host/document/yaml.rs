@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
 
-use super::brackets;
+use super::{brackets, locate};
 use crate::text::{clip, excerpt};
 
 /// Deepest nesting of lists and maps.
@@ -54,7 +54,7 @@ pub(super) fn parse(text: &str) -> Result<Value, Failure> {
     for document in serde_yaml::Deserializer::from_str(text) {
         let budget = budget();
         let value = Node { budget: &budget, depth: 0 }.deserialize(document).map_err(|error| {
-            let line = error.location().map(|location| location.line());
+            let line = locate::line_of_error(text, &error);
             let refusal = budget.refusal.take().map(|cause| (line, cause));
             let failure = refusal.or_else(|| pasted(text)).or_else(|| json_failure.clone());
             failure

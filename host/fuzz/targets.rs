@@ -43,7 +43,7 @@ fn parse_changed<T>(rng: &mut Rng, samples: &[String], parse: fn(&Document) -> R
     let Err(Problem { line, message, .. }) = parse(&document) else { return true };
     assert!(message.len() < 2000 && !message.contains(char::is_control), "{message:?} for {document:?}");
     let lines = document.text.split('\n').count();
-    assert!(line.is_none_or(|line| (1..=lines + 1).contains(&line)), "line {line:?} of {document:?}");
+    assert!(line.is_none_or(|line| (1..=lines).contains(&line)), "line {line:?} of {document:?}");
     false
 }
 
