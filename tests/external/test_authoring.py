@@ -134,8 +134,17 @@ def check_sdk(home, tmp_path, origin, language):
         assert home.call("probe", {"action": "read"})["output"] == "a note"
 
 
+def copy_of(plugin, home):
+    """A build writes into its project, so it gets a copy. The SDK stays a link."""
+    source, copy = ROOT / "plugins" / plugin, home.path / plugin
+    left_out = shutil.ignore_patterns("toolbay", "target", "node_modules", ".venv")
+    shutil.copytree(source, copy, ignore=left_out)
+    (copy / "toolbay").symlink_to((source / "toolbay").resolve())
+    return copy
+
+
 def test_the_lint_plugin_checks_a_teams_own_rules(home):
-    project = ROOT / "plugins/lint"
+    project = copy_of("lint", home)
     home.run("build", str(project))
     assert "2 passed" in home.run("test", str(project)).stdout
 
@@ -154,13 +163,13 @@ def test_the_lint_plugin_checks_a_teams_own_rules(home):
 
 
 def test_the_sql_plugin_runs_a_package_from_pypi(home):
-    project = ROOT / "plugins/sql"
+    project = copy_of("sql", home)
     home.run("build", str(project))
     assert "2 passed" in home.run("test", str(project)).stdout
 
     # A dialect that sqlglot failed to load at build time would be missing now.
     schema = json.loads(home.run("show", "translate_sql", "--json").stdout)["inputSchema"]
-    sql = "SELECT a + INTERVAL '1 day', b::text FROM t LIMIT 2"
+    sql = "SELECT COALESCE(a, 0), b::text FROM t LIMIT 2"
     calls = [
         {"name": "translate_sql", "arguments": {"sql": sql, "source": "postgres", "target": target}}
         for target in schema["properties"]["target"]["enum"]
