@@ -112,7 +112,10 @@ impl Raw {
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
         let mut host = linker.instance("toolbay:tool/host@1.0.0").unwrap();
-        for unused in ["log", "progress", "context", "call"] {
+        let context =
+            r#"{"callId":"1","principal":"p","config":{},"folders":[],"cwd":null,"remainingMs":1000}"#;
+        host.func_wrap("context", move |_, (): ()| Ok((context,))).unwrap();
+        for unused in ["log", "progress", "call"] {
             host.func_new(unused, move |_, _, _, _| wasmtime::bail!("`add` called `{unused}`")).unwrap();
         }
         let tools = component.get_export_index(None, "toolbay:tool/tools@1.0.0");

@@ -13,7 +13,7 @@ mod component {
     use super::*;
 
     #[act_tool(description = "Add two numbers.", read_only)]
-    fn add(terms: Terms) -> ActResult<String> {
-        Ok((terms.a + terms.b).to_string())
+    fn add(args: Terms) -> ActResult<String> {
+        Ok((args.a + args.b).to_string())
     }
 }
