@@ -1,7 +1,8 @@
 //! A request to run a tool.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 use crate::approval::{Approval, Verdict};
 use crate::principal::Principal;
@@ -106,6 +108,13 @@ impl fmt::Debug for Call {
             .field("principal", &self.principal.name())
             .finish_non_exhaustive()
     }
+}
+
+/// An id for a call that came with none. It counts on from a random UUID, which spares a system call each time.
+pub(crate) fn new_id() -> String {
+    static FIRST: LazyLock<(u64, u64)> = LazyLock::new(|| Uuid::new_v4().as_u64_pair());
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    Uuid::from_u64_pair(FIRST.0, FIRST.1 ^ MADE.fetch_add(1, Ordering::Relaxed)).into()
 }
 
 fn is_traceparent(header: &str) -> bool {

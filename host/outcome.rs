@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::call::LogLevel;
+use crate::call::{LogLevel, new_id};
 
 /// What came of a call.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub struct CallResult {
 impl CallResult {
     /// The result of a call that never reached the executor. An id is made up if there is none.
     pub(crate) fn new(id: Option<String>, tool_name: String, outcome: Result<Output, CallError>) -> Self {
-        let tool_call_id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let tool_call_id = id.unwrap_or_else(new_id);
         Self { tool_call_id, tool_name, outcome, diagnostics: None }
     }
 }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use serde_json::Value;
-use uuid::Uuid;
 
 use super::{Executor, Outcome, Parent};
-use crate::call::Call;
+use crate::call::{Call, new_id};
 use crate::outcome::{CallResult, Diagnostics, ErrorCode};
 use crate::principal::Principal;
 use crate::registry::{Snapshot, Tool};
@@ -48,7 +47,7 @@ impl<'a> Ticket<'a> {
         let parent_id = parent.map(|parent| parent.id.clone());
         Self {
             executor,
-            id: call.id.take().unwrap_or_else(|| Uuid::new_v4().to_string()),
+            id: call.id.take().unwrap_or_else(new_id),
             name: clip(&call.name, 256).into_owned(),
             principal: call.principal.clone(),
             started: Instant::now(),
