@@ -46,7 +46,7 @@ async fn entries_expire_to_the_last_and_positions_go_on() {
     let first = entries(&bay)[0]["position"].as_u64().unwrap();
 
     bay.database().execute("UPDATE log SET time = time - 3601000", []).unwrap();
-    assert_eq!(entries(&bay), [json!(0); 0]);
+    assert!(entries(&bay).is_empty());
     drop(host);
     // A host that only idles removes them from the disk.
     let host = bay.host().await;

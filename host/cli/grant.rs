@@ -68,7 +68,7 @@ struct Typed<'a> {
 
 impl GrantPlugin {
     pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let host = setup::open_loaded(places.builder()).await?;
+        let host = setup::open_for(places.builder(), &self.plugin).await?;
         let (options, typed) = self.options(&host)?;
         let proposal = host.propose(&self.plugin, &options)?;
         output::tell(&review(&proposal));

@@ -13,7 +13,7 @@ use tracing_subscriber::{EnvFilter, Layer, filter::LevelFilter};
 use super::text::{Text, inert_json};
 use super::{Failure, Outcome, output};
 
-const SERVER_FILTER: &str = "warn,toolbay=info";
+const SERVER_FILTER: &str = "warn,rmcp=error,toolbay=info";
 
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]

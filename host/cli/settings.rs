@@ -28,13 +28,13 @@ impl Selection {
     }
 
     pub(super) async fn switch(self, places: &PlaceFlags, on: bool) -> Outcome {
-        let host = setup::open_loaded(places.builder()).await?;
+        let host = setup::open_for(places.builder(), &self.name).await?;
         let tools = host.switch(&Principal::operator(), self.target(), on)?;
         self.report(&host, if on { "Enabled" } else { "Disabled" }, &tools)
     }
 
     pub(super) async fn reset(self, places: &PlaceFlags) -> Outcome {
-        let host = setup::open_loaded(places.builder()).await?;
+        let host = setup::open_for(places.builder(), &self.name).await?;
         let tools = grant::tidying_secrets(&host, || host.reset_target(self.target()))?;
         self.report(&host, "Reset", &tools)
     }

@@ -147,6 +147,13 @@ pub(super) async fn open(builder: HostBuilder) -> Result<Host, Failure> {
     Ok(host)
 }
 
+/// As [`open`], and waits for the tool or plugin of this name alone.
+pub(super) async fn open_for(builder: HostBuilder, name: &str) -> Result<Host, Failure> {
+    let host = open(builder).await?;
+    progress::showing(&host, host.loaded_for(name)).await;
+    Ok(host)
+}
+
 /// As [`open`], and waits until every plugin's tools are known.
 pub(super) async fn open_loaded(builder: HostBuilder) -> Result<Host, Failure> {
     let host = open(builder).await?;

@@ -20,7 +20,6 @@ pub use self::builder::HostBuilder;
 pub(crate) use self::deferred::finders;
 pub(crate) use self::grants::Proposal;
 use self::keeper::Keeper;
-pub(crate) use self::reading::Metrics;
 use self::reloader::Reloader;
 use crate::call::Call;
 use crate::error::Error;
@@ -67,6 +66,15 @@ impl Host {
     /// Waits until every plugin that must run to describe itself has done so, or has failed to.
     pub async fn loaded(&self) {
         self.0.executor.catalogue.loaded().await;
+    }
+
+    /// Waits until the tool or plugin of this name has loaded, or nothing is loading any more.
+    pub(crate) async fn loaded_for(&self, name: &str) {
+        let has_loaded = |snapshot: &Snapshot| {
+            let installed = snapshot.plugins.get(name).or(snapshot.tool(name).map(|tool| &tool.installed));
+            installed.is_some_and(|installed| !installed.is_loading())
+        };
+        self.0.executor.catalogue.loaded_until(has_loaded).await;
     }
 
     /// A receiver that is marked changed whenever tools, settings or problems change.

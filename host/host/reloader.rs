@@ -249,8 +249,8 @@ impl Reloader {
     }
 
     fn describe_pending(&self, scan: &Scan) {
-        for source in scan.undescribed.iter().filter(|source| source.claim_describing()).cloned() {
-            let executor = self.executor.clone();
+        for source in scan.undescribed.iter().filter(|source| source.claim_describing()) {
+            let (executor, source) = (self.executor.clone(), source.clone());
             self.runtime.spawn(async move {
                 executor.sandbox.describe(&source).await;
                 executor.catalogue.wake(Wake::Rescan);

@@ -37,7 +37,7 @@ pub(crate) use self::denial::Denial;
 use self::engine::Machine;
 use self::guest::{Guest, MemoryBudget};
 pub(crate) use self::inspect::inspect;
-pub(crate) use self::interface::{Entry, Function, Interface, Kind};
+pub(crate) use self::interface::{Entry, Interface, Kind};
 use self::network::Clients;
 pub(crate) use self::session::{NestedCalls, Session, Terms};
 pub(crate) use self::wit::json_number;

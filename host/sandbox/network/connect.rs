@@ -29,13 +29,14 @@ const MAX_IDLE_PER_ORIGIN: usize = 4;
 
 /// The private addresses that a grant names, and that a name may therefore lead to.
 type Allowed = Arc<[IpAddr]>;
+type Pool = Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>;
 
 /// One pool of connections for each set of allowed addresses, so that no tool inherits a connection that it
 /// could not have made.
 #[derive(Default)]
 pub(in crate::sandbox) struct Clients {
     tls: OnceLock<Option<ClientConfig>>,
-    pools: Mutex<HashMap<Allowed, Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>>>,
+    pools: Mutex<HashMap<Allowed, Pool>>,
 }
 
 impl Clients {
