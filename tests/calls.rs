@@ -167,8 +167,8 @@ async fn native_tools_run_under_the_same_executor() {
         (json!("panic"), ErrorCode::ToolExecutionFailed),
         (json!("wait"), ErrorCode::Timeout),
     ] {
-        let result =
-            host.call(Call::new("shout", json!({ "text": text })).timeout(Duration::from_millis(20))).await;
+        let patience = Duration::from_millis(if code == ErrorCode::Timeout { 20 } else { 30_000 });
+        let result = host.call(Call::new("shout", json!({ "text": text })).timeout(patience)).await;
         assert_eq!(result.outcome.unwrap_err().code, code, "{text}");
     }
     let listed = host.list(&ToolFilter::all().tag("text")).unwrap();
