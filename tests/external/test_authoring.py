@@ -154,9 +154,10 @@ def test_the_lint_plugin_checks_a_teams_own_rules(home):
     source = "let größe = 1;\nalert(größe); // eslint-disable-line\n"
     output = home.call("lint", {"source": source, "fix": True})["output"]
     assert output["fixed"] == source.replace("let", "const")
-    assert [(each["line"], each["rule"], each["message"]) for each in output["problems"]] == [
-        (2, "no-restricted-syntax", "Use notify().")
-    ]
+    banned, ignored_comment = output["problems"]
+    assert (banned["line"], banned["rule"]) == (2, "no-restricted-syntax")
+    assert banned["message"] == "Use notify()."
+    assert "has no effect" in ignored_comment["message"]
 
     result = home.call("lint", {"source": "let ("})
     assert (result["output"]["errors"], len(result["messages"])) == (1, 1)
