@@ -83,7 +83,7 @@ fn build_says_why_a_folder_is_no_project() {
     assert_has(&bay.run(&["build", "project"]).exits(2).stderr, &["no manifest", "toolbay new"]);
     bay.write("project/a.yaml", "name: a\nruntim: rust");
     assert_has(&bay.run(&["build", "project"]).exits(1).stderr, &["a.yaml:2", "`runtime`"]);
-    bay.write("project/b.yaml", "name: b\nruntime: python");
+    bay.write("project/b.yaml", "{ name: b, runtime: python }");
     assert_has(&bay.run(&["build", "project"]).exits(2).stderr, &["`a.yaml`, `b.yaml`"]);
     assert_has(&bay.run(&["build", "project/b.yaml"]).exits(2).stderr, &["main.py"]);
 }

@@ -116,7 +116,7 @@ fn is_manifest(file: &Path) -> bool {
     let names_plugin = |document: Document| document.text.lines().any(|line| line.starts_with("name:"));
     match name.rsplit_once('.') {
         _ if name.starts_with('.') => false,
-        Some((_, "yaml" | "yml")) => read(file).is_ok_and(names_plugin),
+        Some((_, "yaml" | "yml")) => read(file).is_ok_and(names_plugin) || manifest_at(file).is_some(),
         Some((stem, "json")) => stem != "package" && manifest_at(file).is_some(),
         _ => false,
     }
