@@ -55,8 +55,8 @@ impl Host {
         let endpoint = Endpoint::new(self.clone(), stop.child_token());
 
         let (stdin, stdout) = stdio_pipes();
-        let output = Arc::new(Output::default());
-        let writer = AbortOnDropHandle::new(tokio::spawn(output.clone().write_to(stdout, stop.clone())));
+        let output = Arc::new(Output::new(stdout, stop.clone()));
+        let writer = AbortOnDropHandle::new(tokio::spawn(output.clone().write_to_the_end()));
         let streams = Streams {
             input: Input::new(stdin),
             output: output.clone(),
@@ -109,7 +109,9 @@ impl Transport<RoleServer> for Streams {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
-        std::future::ready(self.output.push(&message))
+        // rmcp runs this after its other work, so replies that are ready together share a write.
+        let (pushed, output) = (self.output.push(&message), self.output.clone());
+        async move { pushed.map(|()| output.write_now()) }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -124,7 +126,10 @@ impl Transport<RoleServer> for Streams {
                 // Before the first request, rmcp would end the session over an answer to nothing.
                 Some(Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) if !self.has_asked => {}
                 Some(Ok(message)) => return Some(message),
-                Some(Err(refusal)) => _ = self.output.push(&JsonRpcMessage::Error(*refusal)),
+                Some(Err(refusal)) => {
+                    _ = self.output.push(&JsonRpcMessage::Error(*refusal));
+                    self.output.write_now();
+                }
                 None => {
                     self.endpoint.closing.cancel();
                     return None;

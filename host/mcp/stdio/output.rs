@@ -1,12 +1,15 @@
 //! Messages on their way to the client.
 
+use std::io::Cursor;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt as _;
 use parking_lot::Mutex;
 use rmcp::model::{ContentBlock, ResourceContents, ServerJsonRpcMessage, ServerResult};
-use tokio::io::{AsyncWrite, AsyncWriteExt as _};
+use rmcp::transport::StdioWriter;
+use tokio::io::AsyncWriteExt as _;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -19,11 +22,18 @@ const TYPICAL_TOOL: usize = 512;
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
 
 /// Lines that wait to be written. All that gather during one write go out in the next.
-#[derive(Default)]
 pub(super) struct Output {
     backlog: Mutex<Backlog>,
+    pipe: tokio::sync::Mutex<Pipe>,
     has_news: Notify,
     is_behind: watch::Sender<bool>,
+    client_gone: CancellationToken,
+}
+
+struct Pipe {
+    stream: StdioWriter,
+    /// The lines that are being written, and how far that has come.
+    batch: Cursor<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -35,12 +45,18 @@ struct Backlog {
 }
 
 impl Output {
+    /// Once a write fails, it cancels `client_gone`, and discards what it cannot write.
+    pub(super) fn new(stream: StdioWriter, client_gone: CancellationToken) -> Self {
+        let (backlog, has_news, is_behind, batch) = Default::default();
+        Self { backlog, pipe: Pipe { stream, batch }.into(), has_news, is_behind, client_gone }
+    }
+
+    /// Adds a line, which waits for [`Self::write_now`].
     pub(super) fn push(&self, message: &ServerJsonRpcMessage) -> serde_json::Result<()> {
         self.change(|Backlog { lines, .. }| {
             let start = lines.len();
             serde_json::to_writer(&mut *lines, message).inspect_err(|_| lines.truncate(start))?;
             lines.push(b'\n');
-            self.has_news.notify_one();
             Ok(())
         })
     }
@@ -82,27 +98,41 @@ impl Output {
         }
     }
 
-    /// Writes until the end. If the client has gone, it cancels `stop` and discards the rest.
-    pub(super) async fn write_to(
-        self: Arc<Self>,
-        mut stream: impl AsyncWrite + Unpin,
-        stop: CancellationToken,
-    ) {
-        let mut lines = Vec::new();
+    /// Writes what the client can take at once, and leaves the rest to [`Self::write_to_the_end`].
+    ///
+    /// Handing every reply to another task would add the waking of a thread to each call.
+    pub(super) fn write_now(&self) {
+        let written = self.pipe.try_lock().ok().and_then(|mut pipe| self.drain(&mut pipe).now_or_never());
+        if written.is_none() {
+            self.has_news.notify_one();
+        }
+    }
+
+    pub(super) async fn write_to_the_end(self: Arc<Self>) {
         loop {
             self.has_news.notified().await;
-            let has_ended = self.change(|backlog| {
-                std::mem::swap(&mut backlog.lines, &mut lines);
-                backlog.has_ended
-            });
-            if stream.write_all(&lines).await.is_err() || stream.flush().await.is_err() {
-                stop.cancel();
-            }
+            let has_ended = self.backlog.lock().has_ended;
+            self.drain(&mut *self.pipe.lock().await).await;
             if has_ended {
                 return;
             }
+        }
+    }
+
+    /// Writes until the backlog is empty. Dropping the future loses nothing.
+    async fn drain(&self, Pipe { stream, batch }: &mut Pipe) {
+        loop {
+            if stream.write_all_buf(batch).await.is_err() || stream.flush().await.is_err() {
+                self.client_gone.cancel();
+            }
+            batch.set_position(0);
+            let lines = batch.get_mut();
             lines.clear();
             lines.shrink_to(KEPT_CAPACITY);
+            self.change(|backlog| std::mem::swap(&mut backlog.lines, lines));
+            if lines.is_empty() {
+                return;
+            }
         }
     }
 
