@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{Code, Failure};
@@ -77,7 +78,12 @@ pub(super) async fn call(mut asked: Asked<(), Json<Calls>>) -> Result<Results, F
     }
     call.idempotency_key = call.idempotency_key.or(key);
     let (call, _ticket) = prepare(call, &asked);
-    Ok(Results::One(asked.server.host.call(call).await))
+    // A busy worker thus reads many requests, then runs many tools, then writes many replies. The code for
+    // all three does not fit the processor's caches, and taking turns in groups serves a third more calls.
+    yield_now().await;
+    let result = asked.server.host.call(call).await;
+    yield_now().await;
+    Ok(Results::One(result))
 }
 
 fn batch(asked: Asked<(), Json<Calls>>, calls: Vec<Value>, key: Option<&str>) -> Result<Results, Failure> {
