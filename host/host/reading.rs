@@ -87,7 +87,7 @@ impl Host {
     pub(crate) fn authenticate(&self, token: &str) -> Option<Principal> {
         let offered = Digest::of(token);
         self.snapshot().tokens.iter().fold(None, |found, (known, principal)| {
-            let matches = Digest::of(known.expose()).as_bytes().ct_eq(offered.as_bytes());
+            let matches = known.as_bytes().ct_eq(offered.as_bytes());
             if matches.into() { Some(principal.clone()) } else { found }
         })
     }

@@ -18,11 +18,11 @@ pub(crate) use self::install::{Installed, Obstacle, merged_config};
 pub(crate) use self::resolve::{Inputs, Resolution, resolve};
 pub(crate) use self::tool::Tool;
 use crate::error::Problem;
-use crate::name::Name;
+use crate::name::{Digest, Name};
 use crate::operator::OperatorFile;
 use crate::principal::Principal;
 use crate::search::Index;
-use crate::secret::{Blanker, Secret};
+use crate::secret::Blanker;
 
 /// The catalogue at one moment. What is shown and what can be called both come from here.
 #[derive(Default)]
@@ -33,8 +33,8 @@ pub(crate) struct Snapshot {
     pub(crate) plugins: BTreeMap<Name, Arc<Installed>>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) operator: Arc<OperatorFile>,
-    /// The bearer tokens that could be read.
-    pub(crate) tokens: Vec<(Secret, Principal)>,
+    /// The digests of the bearer tokens that could be read.
+    pub(crate) tokens: Vec<(Digest, Principal)>,
     /// Knows every granted secret.
     pub(crate) blanker: Option<Arc<Blanker>>,
     /// Built at the first search, and shared with later snapshots that define the same tools.

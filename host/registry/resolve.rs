@@ -12,12 +12,12 @@ use crate::error::Problem;
 use crate::grant::{BoundFolders, Grant, Protected};
 use crate::loader::Scan;
 use crate::manifest::Access;
-use crate::name::Name;
+use crate::name::{Digest, Name};
 use crate::operator::OperatorFile;
 use crate::places::{Places, resolved};
 use crate::plugin::Plugin;
 use crate::principal::Principal;
-use crate::secret::{Blanker, Secret};
+use crate::secret::Blanker;
 use crate::settings::{FirstUse, NameKind, OwnerChanges, Owners, Settings};
 use crate::text::near;
 
@@ -181,7 +181,7 @@ fn tools_of(
 }
 
 /// The tokens that can be read, and that name one principal each.
-fn tokens(inputs: &Inputs<'_>, problems: &mut Vec<Problem>) -> Vec<(Secret, Principal)> {
+fn tokens(inputs: &Inputs<'_>, problems: &mut Vec<Problem>) -> Vec<(Digest, Principal)> {
     let mut warn = |name: &str, cause: &str| {
         let message = format!("`{name}` cannot sign in over HTTP with its token: {cause}");
         problems.extend(inputs.places.config.as_ref().map(|file| Problem::warning(file, message)));
@@ -190,13 +190,14 @@ fn tokens(inputs: &Inputs<'_>, problems: &mut Vec<Problem>) -> Vec<(Secret, Prin
     for (name, entry) in &inputs.operator.principals {
         match entry.token.as_ref().map(|source| source.read()) {
             Some(Ok(token)) => {
-                readable.extend(inputs.operator.principal(name).map(|principal| (token, principal)))
+                let digest = Digest::of(token.expose());
+                readable.extend(inputs.operator.principal(name).map(|principal| (digest, principal)));
             }
             Some(Err(cause)) => warn(name, &cause),
             None => {}
         }
     }
-    let is_own = |token: &Secret| readable.iter().filter(|(other, _)| other == token).count() == 1;
+    let is_own = |token: &Digest| readable.iter().filter(|(other, _)| other == token).count() == 1;
     let (own, shared): (Vec<_>, Vec<_>) = readable.iter().cloned().partition(|(token, _)| is_own(token));
     for (_, principal) in shared {
         warn(principal.name(), "another principal has the same one; give each its own");
