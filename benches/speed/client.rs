@@ -91,14 +91,11 @@ impl Client {
         done as f64 / start.elapsed().as_secs_f64()
     }
 
-    fn threads(&self) -> impl Iterator<Item = std::path::PathBuf> {
-        fs::read_dir(format!("/proc/{}/task", self.server.id())).unwrap().map(|thread| thread.unwrap().path())
-    }
-
-    /// The processor time of the server's living threads.
+    /// The server's user and system time, which Linux gives in steps of 10 ms.
     pub(crate) fn cpu_time(&self) -> Duration {
-        let times = self.threads().filter_map(|thread| fs::read_to_string(thread.join("schedstat")).ok());
-        times.map(|time| Duration::from_nanos(time.split(' ').next().unwrap().parse().unwrap())).sum()
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.server.id())).unwrap();
+        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        ticks.map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap()).sum()
     }
 
     pub(crate) fn peak_mib(&self) -> f64 {

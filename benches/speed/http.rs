@@ -2,7 +2,7 @@
 
 use std::io::{BufRead as _, BufReader};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -11,10 +11,9 @@ use tokio::net::TcpStream;
 
 use crate::bay::Bay;
 use crate::client::ADD;
-use crate::{ROUNDS, median};
+use crate::{ROUNDS, TURN, median};
 
 const CONNECTIONS: usize = 16;
-const PERIOD: Duration = Duration::from_secs(1);
 const TOKEN: &str = "a-token-for-the-benchmark-alone";
 const ERA: &str = "2026-07-28";
 
@@ -23,7 +22,7 @@ async fn repeat(address: &str, request: &str, expected: &str, start: Instant) ->
     let mut stream = TcpStream::connect(address).await.unwrap();
     stream.set_nodelay(true).unwrap();
     let (mut reply, mut count) = (Vec::with_capacity(4096), 0);
-    while start.elapsed() < PERIOD {
+    while start.elapsed() < TURN {
         stream.write_all(request.as_bytes()).await.unwrap();
         reply.clear();
         while !is_whole(&reply) {

@@ -1,7 +1,6 @@
 //! One call through the library, beside raw wasmtime doing the same.
 
 use std::thread;
-use std::time::Duration;
 
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -9,16 +8,13 @@ use toolbay::Call;
 
 use crate::bay::{Bay, guests};
 use crate::raw::Raw;
-use crate::{ROUNDS, median, timings};
-
-const PERIOD: Duration = Duration::from_millis(400);
+use crate::{ROUNDS, TURN, median, timings};
 
 /// How many more calls two threads make than one.
 fn scaling(add: impl Fn() + Sync) -> f64 {
     let calls = |threads: usize| {
         thread::scope(|scope| {
-            let running: Vec<_> =
-                (0..threads).map(|_| scope.spawn(|| timings(2 * PERIOD, &add).len())).collect();
+            let running: Vec<_> = (0..threads).map(|_| scope.spawn(|| timings(TURN, &add).len())).collect();
             running.into_iter().map(|thread| thread.join().unwrap()).sum::<usize>() as f64
         })
     };
@@ -37,12 +33,12 @@ pub(crate) fn run() {
         add();
 
         let (mut own, mut others) = (Vec::new(), vec![Vec::new(); raws.len()]);
-        for _ in 0..ROUNDS {
-            own.push(median(timings(PERIOD, add)));
+        for _ in 0..3 * ROUNDS {
+            own.push(median(timings(TURN / 5, add)));
             host.flush().unwrap();
             raws.iter()
                 .zip(&mut others)
-                .for_each(|(raw, turns)| turns.push(median(timings(PERIOD, || raw.add()))));
+                .for_each(|(raw, turns)| turns.push(median(timings(TURN / 5, || raw.add()))));
         }
         let own = median(own);
         let (best, raw) =

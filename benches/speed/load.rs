@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::bay::{Bay, in_repository, peer};
 use crate::client::Client;
-use crate::{ROUNDS, median, millis, percentile, timings};
+use crate::{ROUNDS, TURN, median, millis, percentile, timings};
 
 const SPINNERS: usize = 8;
 const DEADLINE_MS: f64 = 200.0;
@@ -46,7 +46,7 @@ pub(crate) fn run() {
     (0..SPINNERS).for_each(|_| client.send("tools/call", r#"{"name":"spin"}"#));
     let start = Instant::now();
     report_latency(&format!("while {SPINNERS} guests spin"), &mut client, |_| start.elapsed().as_secs() < 5);
-    let overshoots = (0..2 * ROUNDS).map(|_| {
+    let overshoots = (0..ROUNDS).map(|_| {
         let before = Instant::now();
         assert!(client.request("tools/call", r#"{"name":"brief"}"#).contains("TIMEOUT"));
         millis(before.elapsed()) - DEADLINE_MS
@@ -70,9 +70,7 @@ pub(crate) fn size() {
     let (_bay, mut client) = with_probe();
     let mut echo = |bytes: usize| {
         let call = json!({ "name": "echo", "arguments": { "text": "x".repeat(bytes) } }).to_string();
-        median(timings(Duration::from_millis(300), || {
-            assert!(client.request("tools/call", &call).len() > bytes)
-        }))
+        median(timings(TURN, || assert!(client.request("tools/call", &call).len() > bytes)))
     };
     let (small, large): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (echo(100 << 10), echo(1 << 20))).unzip();
     let (small, large) = (median(small) / 1e3, median(large) / 1e3);
@@ -81,12 +79,12 @@ pub(crate) fn size() {
 
 pub(crate) fn idle() {
     let (_bay, client) = with_probe();
-    println!("an idle server uses {:.3}% of a core", idle_percent(&client, Duration::from_secs(10)));
+    println!("an idle server uses {:.2}% of a core", idle_percent(&client, Duration::from_secs(30)));
 }
 
 pub(crate) fn idle_percent(client: &Client, period: Duration) -> f64 {
     std::thread::sleep(Duration::from_secs(1));
     let before = client.cpu_time();
     std::thread::sleep(period);
-    100.0 * client.cpu_time().saturating_sub(before).as_secs_f64() / period.as_secs_f64()
+    100.0 * (client.cpu_time() - before).as_secs_f64() / period.as_secs_f64()
 }

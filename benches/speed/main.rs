@@ -4,6 +4,7 @@
 
 mod bay;
 mod client;
+mod crash;
 mod http;
 mod library;
 mod load;
@@ -15,14 +16,16 @@ mod stdio;
 use std::time::Duration;
 
 /// Contestants take turns this many times, and each figure is the median of its turns.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 21;
+/// Short, so that all meet the same noise from the machine's neighbours; long enough to hold a write of the log.
+const TURN: Duration = Duration::from_millis(300);
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 8] = [
+    let sections: [(&str, fn()); 9] = [
         ("library", library::run),
         ("stdio", stdio::run),
         ("http", http::run),
@@ -31,6 +34,7 @@ fn main() {
         ("scale", scale::run),
         ("size", load::size),
         ("idle", load::idle),
+        ("crash", crash::run),
     ];
     if let Some(unknown) = wanted.iter().find(|name| sections.iter().all(|(known, _)| known != name)) {
         panic!("there is no section `{unknown}`, only {:?}", sections.map(|(name, _)| name));

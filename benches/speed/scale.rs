@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::bay::Bay;
 use crate::client::Client;
 use crate::load::idle_percent;
-use crate::{ROUNDS, median, millis, timings};
+use crate::{ROUNDS, TURN, median, millis, timings};
 
 /// Up to this many plugins have a component of their own. Compiling more would only lengthen the run.
 const DISTINCT: usize = 1000;
@@ -60,7 +60,7 @@ pub(crate) fn run() {
             let listing = client.request("tools/list", "{}");
             let listed = millis(start.elapsed());
             assert_eq!(listing.matches("inputSchema").count(), *count);
-            turns.push([listed, median(timings(Duration::from_secs(1), || client.add())), client.peak_mib()]);
+            turns.push([listed, median(timings(TURN, || client.add())), client.peak_mib()]);
         }
     }
     for ((count, _), turns) in bays.iter().zip(&turns) {
@@ -74,9 +74,9 @@ pub(crate) fn run() {
 
 fn at_a_thousand(bay: &Bay) {
     let mut client = Client::start(bay.command(&["serve"]));
-    println!("at 1,000: idle, it uses {:.3}% of a core", idle_percent(&client, Duration::from_secs(20)));
+    println!("at 1,000: idle, it uses {:.2}% of a core", idle_percent(&client, Duration::from_secs(60)));
 
-    let reloads = (0..2 * ROUNDS).map(|round| {
+    let reloads = (0..ROUNDS).map(|round| {
         let (start, renamed) = (Instant::now(), format!("renamed{round}"));
         fs::write(bay.path("manifests/tool1.yaml"), manifest(1, "").replace("tool1", &renamed)).unwrap();
         let call = json!({ "name": renamed, "arguments": { "id": 1 } }).to_string();
@@ -88,9 +88,7 @@ fn at_a_thousand(bay: &Bay) {
     println!("at 1,000: a changed manifest is live in {:.0} ms", median(reloads));
 
     let search = json!({ "name": "search_tools", "arguments": { "query": "attach the weather forecast to a ticket" } }).to_string();
-    let searches = timings(Duration::from_secs(1), || {
-        assert!(client.request("tools/call", &search).contains("weather"))
-    });
+    let searches = timings(TURN, || assert!(client.request("tools/call", &search).contains("weather")));
     println!("at 1,000: a search over MCP takes {:.2} ms", median(searches) / 1e3);
 
     for index in 2..DISTINCT {

@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::bay::{Bay, guests, peer};
 use crate::client::Client;
-use crate::{ROUNDS, median, millis, native, percentile, timings};
-
-const PERIOD: Duration = Duration::from_secs(1);
+use crate::{ROUNDS, TURN, median, millis, native, percentile, timings};
 
 type Server<'a> = (&'static str, Box<dyn Fn() -> Command + 'a>);
 
@@ -34,9 +32,9 @@ pub(crate) fn run() {
         for ((_, command), turns) in servers.iter().zip(&mut turns) {
             let mut client = Client::start(command());
             client.add();
-            let latencies = timings(PERIOD, || client.add());
+            let latencies = timings(TURN, || client.add());
             let [p50, p99] = [50, 99].map(|percent| percentile(latencies.iter().copied(), percent));
-            turns.push([client.adds_per_second(PERIOD), p50, p99]);
+            turns.push([client.adds_per_second(TURN), p50, p99]);
         }
     }
     let figures = |turns: &[[f64; 3]]| [0, 1, 2].map(|at| median(turns.iter().map(|turn| turn[at])));
@@ -53,7 +51,7 @@ pub(crate) fn run() {
 
 pub(crate) fn start() {
     // The first start fills whatever cache the server has.
-    let median_ms = |start: &dyn Fn() -> Duration| median((0..=4 * ROUNDS).map(|_| millis(start())).skip(1));
+    let median_ms = |start: &dyn Fn() -> Duration| median((0..=ROUNDS).map(|_| millis(start())).skip(1));
     let first_result = |command: Command| {
         let start = Instant::now();
         let mut client = Client::start(command);
