@@ -133,7 +133,14 @@ impl Places {
 
 fn read_operator_file(file: Option<&Path>, required: bool) -> Result<OperatorFile, Problem> {
     match file {
-        Some(file) if required || file.symlink_metadata().is_ok() => OperatorFile::read(file),
+        Some(file) if file.symlink_metadata().is_ok() => OperatorFile::read(file),
+        Some(file) if required => OperatorFile::read(file).map_err(|problem| Problem {
+            message: format!(
+                "{}: create this operator file, or choose another with `--config FILE`",
+                problem.message
+            ),
+            ..problem
+        }),
         _ => Ok(OperatorFile::default()),
     }
 }

@@ -89,7 +89,7 @@ impl Protected {
     pub(crate) fn check_folder(&self, name: &Name, root: &Path, access: Access) -> Result<(), String> {
         let refuse = |harm: &str, place: &Place| {
             Err(format!(
-                "the folder `{name}` would {harm} {}: grant a narrower one, or move them apart",
+                "the folder `{name}` would {harm} {}, which Toolbay must guard: grant a narrower one, or move them apart",
                 place.what
             ))
         };

@@ -57,7 +57,11 @@ impl Selection {
 }
 
 pub(super) fn installed<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Arc<Installed>, Error> {
-    snapshot.plugins.get(name).ok_or_else(|| not_found("plugin", name, snapshot.plugins.keys()))
+    snapshot.plugins.get(name).ok_or_else(|| match snapshot.tool(name) {
+        Some(tool) => ErrorKind::NotFound
+            .because(format_args!("`{name}` is a tool: name its plugin, `{}`", tool.installed.plugin.name)),
+        None => not_found("plugin", name, snapshot.plugins.keys()),
+    })
 }
 
 pub(super) fn locked(what: &str) -> Error {

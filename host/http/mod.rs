@@ -47,6 +47,8 @@ pub struct HttpOptions {
 impl HttpOptions {
     /// Listens on `HOST:PORT`. A port alone is on loopback, and port 0 picks a free one.
     pub fn new(address: &str) -> Self {
+        // The server prints its address as a URL, and people paste that back.
+        let address = address.strip_prefix("http://").map_or(address, |rest| rest.trim_end_matches('/'));
         let address = match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
             Ok(port) => format!("127.0.0.1:{port}"),
             Err(_) => address.to_owned(),

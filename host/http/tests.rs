@@ -169,3 +169,10 @@ async fn a_call_that_outlasts_the_drain_is_stopped_and_recorded() {
     server.served.await.unwrap().unwrap();
     assert_eq!(server.host.stats().unwrap().total_errors, 1);
 }
+
+#[test]
+fn an_address_may_be_a_port_or_the_url_that_the_server_prints() {
+    for written in ["8080", ":8080", "127.0.0.1:8080", "http://127.0.0.1:8080", "http://127.0.0.1:8080/"] {
+        assert_eq!(HttpOptions::new(written).address, "127.0.0.1:8080");
+    }
+}

@@ -67,7 +67,7 @@ impl State {
             let found = db.query_one(waiting, params![id, now_ms()], |row| row.get(0)).optional()?;
             let Json::<Approval>(approval) = found.ok_or_else(|| {
                 ErrorKind::NotFound.because(format_args!(
-                    "no approval `{}` is waiting: it was answered, or has expired, and the call must be made again",
+                    "no approval `{}` is waiting: check the id, and if it was answered or has expired, make the call again",
                     excerpt(id)
                 ))
             })?;

@@ -8,7 +8,7 @@ fn a_flag_wins_over_its_variable_before_or_after_the_command() {
     assert_eq!(bay.run(&["--manifests", &folder, "call", "add", "a=1", "b=2"]).gives(), 3);
     bay.run(&["list", "--manifests", &folder]).exits(0).prints("add").says(&format!("manifests: {folder}\n"));
     bay.sh("list --manifests nowhere").exits(2).says("nowhere does not exist");
-    bay.sh("list --config nowhere.yaml").exits(2).says("nowhere.yaml");
+    bay.sh("list --config nowhere.yaml").exits(2).says("nowhere.yaml").says("create this operator file");
 }
 
 #[test]

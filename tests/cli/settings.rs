@@ -12,7 +12,7 @@ fn switches_apply_to_a_tool_or_a_plugin_until_reset() {
     assert_eq!(enabled(), "add echo");
     bay.sh("reset probe --plugin").exits(0);
     assert_eq!(enabled(), "add counter echo");
-    bay.sh("disable echo --plugin").exits(2).says("no plugin named `echo`");
+    bay.sh("disable echo --plugin").exits(2).says("`echo` is a tool: name its plugin, `probe`");
     bay.sh("disable ehco").exits(2).says("did you mean `echo`");
 }
 
