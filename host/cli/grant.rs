@@ -29,7 +29,7 @@ Examples:
 pub(super) struct GrantPlugin {
     /// The plugin's name
     plugin: String,
-    /// A folder's path. Without one, each process gives its own with `--folder`
+    /// A folder's path. Without one, it keeps that of the last grant, or else each process gives its own
     #[arg(long = "folder", value_name = "NAME=PATH", value_parser = binding)]
     folders: Vec<(String, PathBuf)>,
     /// Where a secret is kept: `env:VARIABLE`, `file:PATH`, or `-` to type it
@@ -72,6 +72,7 @@ impl GrantPlugin {
         let (options, typed) = self.options(&host)?;
         let proposal = host.propose(&self.plugin, &options)?;
         output::tell(&review(&proposal));
+        self.warn_of_kept_paths(&host, &proposal.grant);
         if self.print {
             let file = json!({ "plugins": { &self.plugin: { "grant": proposal.grant } } });
             return output::print(
@@ -129,6 +130,19 @@ impl GrantPlugin {
         Ok((options, typed))
     }
 
+    /// Whoever leaves a path out may mean to bind one for each process, which a kept path would defeat.
+    fn warn_of_kept_paths(&self, host: &Host, grant: &Grant) {
+        let is_given = |name: &str| self.folders.iter().any(|(given, _)| given == name);
+        for (name, _) in
+            grant.folders.iter().filter(|(name, folder)| folder.path.is_some() && !is_given(name))
+        {
+            output::warn(format_args!(
+                "`{name}` keeps the path of the last grant; to let each process bind its own, first run `{}`",
+                host.places().command(&format!("revoke {}", self.plugin))
+            ));
+        }
+    }
+
     async fn confirm(&self) -> Outcome {
         if self.yes {
             return Ok(());
@@ -151,11 +165,10 @@ impl GrantPlugin {
 impl Revoke {
     pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
         let host = setup::open(places.builder()).await?;
-        if host.plugin(&self.plugin).is_ok_and(|plugin| plugin.grant.is_none()) {
-            output::note(format_args!("`{}` had no grant.", self.plugin));
-        }
+        let had_none = host.plugin(&self.plugin).is_ok_and(|plugin| plugin.grant.is_none());
         tidying_secrets(&host, || host.revoke(&self.plugin))?;
-        output::print(Text::new().message(format_args!("Revoked `{}`.", self.plugin)))
+        let remark = if had_none { ", which had no grant" } else { "" };
+        output::print(Text::new().message(format_args!("Revoked `{}`{remark}.", self.plugin)))
     }
 }
 

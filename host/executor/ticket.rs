@@ -86,13 +86,12 @@ impl<'a> Ticket<'a> {
         }
         let denials = self.close_session();
         if let (Err(error), Some(tool)) = (&mut *outcome, &self.tool) {
-            let (plugin, rights) = (&tool.installed.plugin, tool.installed.rights.as_deref());
             for denial in denials {
-                let command = rights
-                    .and_then(|rights| denial.command(&plugin.name, &plugin.request.capabilities, rights));
-                let command = command.map(|words| {
-                    self.executor.command_for(&self.principal, self.detail.parent_id.is_some(), &words)
-                });
+                let command =
+                    denial.remedy(tool.installed.grant_command().with_same_folders()).map(|words| {
+                        let is_nested = self.detail.parent_id.is_some();
+                        self.executor.command_for(&self.principal, is_nested, &words.to_string())
+                    });
                 error.message += &format!("\nThe sandbox denied {denial}.");
                 error.message.extend(command.map(|command| format!(" The operator can run: {command}")));
             }

@@ -1,5 +1,6 @@
 //! The operator's yes to what a manifest asks for.
 
+mod command;
 mod exposure;
 mod proposal;
 mod request;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::command::GrantCommand;
 pub(crate) use self::exposure::Protected;
 pub use self::proposal::GrantOptions;
 pub(crate) use self::request::{Guard, Request};
@@ -123,9 +125,14 @@ impl Grant {
             .collect()
     }
 
+    /// Another manifest of the same name inherits nothing.
+    pub(crate) fn belongs_to(&self, manifest: &str) -> bool {
+        self.manifest.as_ref().is_none_or(|granted| granted == manifest)
+    }
+
     /// Why this grant does not hold for the plugin as it now stands. Empty if it holds.
     pub(crate) fn shortfalls(&self, manifest: &str, digest: Option<Digest>, now: &Request) -> Vec<String> {
-        if self.manifest.as_ref().is_some_and(|granted| granted != manifest) {
+        if !self.belongs_to(manifest) {
             return vec!["its grant belongs to another manifest of the same name".to_owned()];
         }
         let then = self.asked.as_ref();

@@ -13,7 +13,7 @@ use crate::text::{excerpt, quoted_list};
 
 /// The operator's choices in granting a plugin what it asks for.
 ///
-/// Paths and secrets that are left out stay as they were in the plugin's last grant.
+/// Paths, secrets and a pin that are left out stay as they were in the plugin's last grant. Nothing else does.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GrantOptions {
@@ -69,8 +69,7 @@ impl GrantOptions {
         let asked = &request.capabilities;
         check_names("folder", self.folders.keys(), &asked.folders.keys().collect::<Vec<_>>())?;
         check_names("secret", self.secrets.keys(), &asked.secrets.keys().collect::<Vec<_>>())?;
-        // Another manifest of the same name inherits nothing.
-        let last = last.filter(|last| last.manifest.as_ref().is_none_or(|path| path == manifest));
+        let last = last.filter(|last| last.belongs_to(manifest));
 
         let mut grant = Grant {
             http: self.origins(&asked.http)?,

@@ -54,16 +54,6 @@ impl Network {
         !self.asked.is_empty() && !self.granted.is_empty()
     }
 
-    /// What is both asked for and granted.
-    pub(crate) fn origins(&self) -> Vec<OriginPattern> {
-        let whole =
-            self.asked.iter().filter(|asked| self.granted.iter().any(|granted| granted.grants(asked)));
-        let parts = self.granted.iter().filter(|granted| {
-            !self.asked.contains(granted) && self.asked.iter().any(|asked| asked.includes(granted))
-        });
-        whole.chain(parts).cloned().collect()
-    }
-
     pub(crate) fn asks_for(&self, origin: &Origin) -> bool {
         self.asked.iter().any(|pattern| pattern.matches(origin))
     }
@@ -72,6 +62,15 @@ impl Network {
         let wanted = OriginPattern::Exact(origin.clone());
         self.granted.iter().any(|pattern| pattern.grants(&wanted))
     }
+}
+
+/// The origins that are both asked for and granted.
+pub(super) fn overlap(asked: &[OriginPattern], granted: &[OriginPattern]) -> Vec<OriginPattern> {
+    let whole = asked.iter().filter(|asked| granted.iter().any(|granted| granted.grants(asked)));
+    let parts = granted
+        .iter()
+        .filter(|granted| !asked.contains(granted) && asked.iter().any(|asked| asked.includes(granted)));
+    whole.chain(parts).cloned().collect()
 }
 
 impl Rights {
@@ -125,10 +124,9 @@ impl Rights {
                 origin: secret.origin.clone(),
                 placement: secret.usage().placement()?,
                 prefix: secret.prefix.as_ref().or(usage.prefix.as_ref()).cloned().unwrap_or_default(),
-                value: secret
-                    .from
-                    .read()
-                    .map_err(|cause| format!("it lacks its secret `{name}`: {cause}"))?,
+                value: secret.from.read().map_err(|cause| {
+                    format!("it lacks its secret `{name}`, since {cause}: mend that, or grant another source")
+                })?,
             });
         }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Inputs, Status};
 use crate::error::Problem;
-use crate::grant::{Grant, Protected, Rights};
+use crate::grant::{Grant, GrantCommand, Protected, Rights};
 use crate::manifest::{Access, Config, Risk};
 use crate::name::Name;
 use crate::operator::OperatorFile;
@@ -48,16 +48,8 @@ impl Obstacle {
         Self { status: Status::Broken, reason, command: "check".to_owned() }
     }
 
-    pub(super) fn needs_grant(plugin: &Plugin, last: Option<&Grant>, reason: String) -> Self {
-        let asked = &plugin.request.capabilities;
-        let has_path = |name: &Name| last.and_then(|last| last.folders.get(name)?.path.as_ref()).is_some();
-        let has_source = |name: &Name| last.is_some_and(|last| last.secrets.contains_key(name));
-        let folders = asked.folders.keys().filter(|name| !has_path(name));
-        let secrets = asked.secrets.keys().filter(|name| !has_source(name));
-        let flags = (folders.map(|name| format!(" --folder {name}=PATH")))
-            .chain(secrets.map(|name| format!(" --secret {name}=env:VARIABLE")));
-        let command = format!("grant {}{}", plugin.name, flags.collect::<String>());
-        Self { status: Status::NeedsGrant, reason, command }
+    pub(super) fn needs_grant(reason: String, command: &GrantCommand<'_>) -> Self {
+        Self { status: Status::NeedsGrant, reason, command: command.to_string() }
     }
 }
 
@@ -107,6 +99,10 @@ impl Installed {
 
     pub(crate) fn is_loading(&self) -> bool {
         matches!(self.plugin.body, Body::Loading(_))
+    }
+
+    pub(crate) fn grant_command(&self) -> GrantCommand<'_> {
+        grant_command(&self.plugin, self.grant.as_ref())
     }
 
     /// What to record, if this is the first use of a grant in the operator file.
@@ -192,11 +188,17 @@ fn grant_on_record<'a>(
     Some(first_use.filter(|first| first.written == *written).map_or(written, |first| &first.completed))
 }
 
+fn grant_command<'a>(plugin: &'a Plugin, last: Option<&Grant>) -> GrantCommand<'a> {
+    let last =
+        last.filter(|last| plugin.manifest.as_ref().is_some_and(|manifest| last.belongs_to(&manifest.key)));
+    GrantCommand::new(&plugin.name, &plugin.request.capabilities, last)
+}
+
 fn rights(plugin: &Plugin, grant: Option<&Grant>, inputs: &Inputs<'_>) -> Result<Rights, Obstacle> {
     let (Some(manifest), false) = (&plugin.manifest, plugin.request.is_empty()) else {
         return Ok(Rights::default());
     };
-    let waiting = |reason: String| Obstacle::needs_grant(plugin, grant, reason);
+    let waiting = |reason: String| Obstacle::needs_grant(reason, &grant_command(plugin, grant));
     let Some(grant) = grant else {
         let asks: Vec<String> = plugin.request.asks().take(8).map(|ask| ask.to_string()).collect();
         return Err(waiting(format!("it needs a grant to {}", asks.join(", and to "))));
@@ -274,7 +276,8 @@ pub(super) fn withdraw_unsafe_rights(
         if let Some(Err(reason)) = installed.rights.as_deref().map(check) {
             let reason = format!("its grant is refused: {reason}");
             problems.extend(installed.problem(&reason));
-            installed.obstacle = Some(Obstacle::needs_grant(&installed.plugin, None, reason));
+            installed.obstacle =
+                Some(Obstacle::needs_grant(reason, &installed.grant_command().with_other_folders()));
             installed.rights = None;
         }
     }

@@ -122,6 +122,8 @@ fn lacks_write_access(definition: &Definition, installed: &Installed) -> Option<
         && !installed.reach().writes
         && definition.read_only != Some(true)
         && installed.plugin.request.tools.values().any(|guard| guard.read_only);
-    let reason = || "it writes, and its plugin may only read".to_owned();
-    lacks.then(|| Obstacle::needs_grant(&installed.plugin, installed.grant.as_ref(), reason()))
+    let reason = || "writing is needed, and the plugin may only read".to_owned();
+    lacks.then(|| {
+        Obstacle::needs_grant(reason(), &installed.grant_command().with_same_folders().with_writes())
+    })
 }

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use crate::grant::Rights;
-use crate::manifest::{Access, Capabilities};
+use crate::grant::GrantCommand;
 use crate::origin::{Origin, OriginPattern};
-use crate::text::shell_word;
 
 /// It prints to follow "denied". Paths are the guest's own words, already made inert.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,24 +27,13 @@ pub(crate) enum Denial {
 }
 
 impl Denial {
-    /// The words after `toolbay` in the command that allows it, if one does.
-    ///
-    /// A new grant replaces the last, so the command repeats how the operator narrowed that one.
-    pub(crate) fn command(&self, plugin: &str, asked: &Capabilities, rights: &Rights) -> Option<String> {
-        let mut origins = rights.network.origins();
-        let mut only_reads =
-            !rights.can_write() && asked.folders.values().any(|access| *access == Access::Write);
+    /// The command that allows it, if one does, made from one that changes nothing.
+    pub(crate) fn remedy<'a>(&self, renewal: GrantCommand<'a>) -> Option<GrantCommand<'a>> {
         match self {
-            Self::UngrantedOrigin(origin) => origins.push(OriginPattern::Exact(origin.clone())),
-            Self::ReadOnlyFolder(_) => only_reads = false,
-            _ => return None,
+            Self::UngrantedOrigin(origin) => Some(renewal.with_origin(OriginPattern::Exact(origin.clone()))),
+            Self::ReadOnlyFolder(_) => Some(renewal.with_writes()),
+            _ => None,
         }
-        if origins == asked.http {
-            origins.clear();
-        }
-        let flags = origins.iter().map(|origin| format!(" --http {}", shell_word(&origin.to_string())));
-        let flags: String = flags.chain(only_reads.then(|| " --read-only".to_owned())).collect();
-        Some(format!("grant {plugin}{flags}"))
     }
 }
 

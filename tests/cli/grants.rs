@@ -38,6 +38,7 @@ fn a_grant_that_cannot_be_made_says_why() {
     let bay = bay_with(&["read"], FOLDER);
     for (line, fault) in [
         ("grant add --yes", "asks for nothing"),
+        ("grant read --yes", "name its plugin, `probe`"),
         ("grant probe --yes --folder dta=.", "only `data`"),
         ("grant probe --yes --folder data=nowhere", "not a folder"),
         ("grant probe --yes --folder data=.", "would expose"),
@@ -58,6 +59,24 @@ fn an_update_shows_what_changed() {
     );
     let changed = "Changed since its last grant:\n  - it asks to read the environment variable `LANG`\n\n";
     bay.sh("grant probe").exits(2).says(changed);
+}
+
+#[test]
+fn the_command_suggested_after_an_update_withholds_what_was_withheld() {
+    let asks = |origins| format!("capabilities: {{ folders: {{ data: write }}, http: [{origins}] }}");
+    let bay = bay_with(&["read"], &asks("https://a.example, https://b.example"));
+    bay.write("work/note", "hello");
+    bay.sh("grant probe --yes --folder data=work --read-only --http https://a.example").exits(0);
+
+    let more = asks("https://a.example, https://b.example, https://c.example");
+    bay.write("manifests/probe.yaml", format!("name: probe\ntools: [{{ name: read }}]\n{more}"));
+    let command = "grant probe --http https://a.example --http https://c.example --read-only";
+    bay.sh("call read path=note").fails_with("TOOL_UNAVAILABLE").prints(&format!("toolbay {command}"));
+    bay.sh(&format!("{command} --yes")).exits(0).says("`data` keeps the path of the last grant");
+    assert_eq!(bay.sh("call read path=note").gives(), "hello");
+
+    fs::remove_dir_all(bay.path("work")).unwrap();
+    bay.sh("call read path=note").prints("toolbay grant probe --folder data=PATH --http");
 }
 
 #[test]
@@ -114,7 +133,8 @@ fn a_secret_may_be_named_but_never_pasted() {
         let ran = bay.sh(&format!("grant probe --yes --secret {pasted}")).exits(2).says("env:VARIABLE");
         assert!(!ran.stderr.contains("hunter2"), "{ran:#?}");
     }
-    bay.sh("grant probe --yes --secret token=env:NOT_SET").exits(0).says("`NOT_SET` is not set");
+    let unset = bay.sh("grant probe --yes --secret token=env:NOT_SET").exits(0);
+    unset.says("`NOT_SET` is not set").says("toolbay grant probe --secret token=env:VARIABLE");
     bay.write("token", "secret\n");
     bay.sh("grant probe --yes --secret token=file:token").exits(0);
     assert_eq!(status(&bay, "echo"), "ready");
