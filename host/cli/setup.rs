@@ -109,7 +109,10 @@ fn why_idle(host: &Host, binding: &str) -> Option<String> {
             format!("the grant of `{name}` has its own path; `--folder {name}.{folder}=PATH` replaces it")
         }
         None => {
-            format!("`{name}` has no grant for it; run `{}`", host.places().command(&format!("grant {name}")))
+            format!(
+                "`{name}` has no grant for it; run `{}`",
+                host.places().command(&asker.grant_command().to_string())
+            )
         }
     })
 }

@@ -87,11 +87,10 @@ impl<'a> Ticket<'a> {
         let denials = self.close_session();
         if let (Err(error), Some(tool)) = (&mut *outcome, &self.tool) {
             for denial in denials {
-                let command =
-                    denial.remedy(tool.installed.grant_command().with_same_folders()).map(|words| {
-                        let is_nested = self.detail.parent_id.is_some();
-                        self.executor.command_for(&self.principal, is_nested, &words.to_string())
-                    });
+                let command = denial.remedy(tool.installed.grant_command()).map(|words| {
+                    let is_nested = self.detail.parent_id.is_some();
+                    self.executor.command_for(&self.principal, is_nested, &words.to_string())
+                });
                 error.message += &format!("\nThe sandbox denied {denial}.");
                 error.message.extend(command.map(|command| format!(" The operator can run: {command}")));
             }

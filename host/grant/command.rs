@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::Path;
 
 use super::Grant;
-use super::rights::overlap;
 use crate::manifest::{Access, Capabilities};
 use crate::name::Name;
 use crate::origin::OriginPattern;
@@ -16,36 +15,37 @@ use crate::text::shell_word;
 pub(crate) struct GrantCommand<'a> {
     plugin: &'a Name,
     asked: &'a Capabilities,
+    last: Option<&'a Grant>,
     origins: Vec<OriginPattern>,
     read_only: bool,
-    /// The folders and secrets for which the last grant has nothing usable to pass on.
+    /// The folders and secrets that the operator is to fill in.
     folders: Vec<&'a Name>,
     secrets: Vec<&'a Name>,
 }
 
 impl<'a> GrantCommand<'a> {
     /// Grants what is newly `asked`, and of the rest what `last` gave.
-    pub(crate) fn new(plugin: &'a Name, asked: &'a Capabilities, last: Option<&Grant>) -> Self {
-        let Some(last) = last else {
-            let (folders, secrets) = (asked.folders.keys().collect(), asked.secrets.keys().collect());
-            return Self { plugin, asked, origins: Vec::new(), read_only: false, folders, secrets };
-        };
-        let seen = last.asked.as_ref().map_or(asked, |then| &then.capabilities);
-        let mut origins = overlap(&asked.http, &last.http);
-        let unseen = asked.http.iter().filter(|origin| !seen.http.iter().any(|seen| seen.includes(origin)));
-        origins.extend(unseen.cloned());
-
-        let read_only = seen.folders.values().any(|access| *access == Access::Write)
-            && last.folders.values().all(|folder| folder.access == Access::Read);
-        let path = |name: &Name| last.folders.get(name)?.path.as_deref();
-        let folders = asked.folders.keys().filter(|name| !path(name).is_some_and(Path::is_dir)).collect();
-        let secrets = asked.secrets.iter().filter(|(name, usage)| {
-            !last
-                .secrets
-                .get(*name)
-                .is_some_and(|last| last.origin == usage.origin && last.from.read().is_ok())
+    pub(crate) fn new(plugin: &'a Name, asked: &'a Capabilities, last: Option<&'a Grant>) -> Self {
+        let narrowing = last.map(|last| {
+            let seen = last.asked.as_ref().map_or(asked, |then| &then.capabilities);
+            let mut origins = overlap(&asked.http, &last.http);
+            let is_new = |origin: &&OriginPattern| !seen.http.iter().any(|seen| seen.includes(origin));
+            origins.extend(asked.http.iter().filter(is_new).cloned());
+            let read_only = seen.folders.values().any(|access| *access == Access::Write)
+                && last.folders.values().all(|folder| folder.access == Access::Read);
+            (origins, read_only)
         });
-        Self { plugin, asked, origins, read_only, folders, secrets: secrets.map(|(name, _)| name).collect() }
+        let (origins, read_only) = narrowing.unwrap_or_default();
+        Self { plugin, asked, last, origins, read_only, folders: Vec::new(), secrets: Vec::new() }
+    }
+
+    /// Asks for each folder and secret that the last grant cannot pass on. It looks at the disk.
+    pub(crate) fn with_what_is_missing(self) -> Self {
+        let path = |name: &Name| self.last?.folders.get(name)?.path.as_deref();
+        let folders = self.asked.folders.keys().filter(|name| !path(name).is_some_and(Path::is_dir));
+        let value = |name, usage| self.last?.source_for(name, usage)?.read().ok();
+        let secrets = self.asked.secrets.iter().filter(|(name, usage)| value(*name, *usage).is_none());
+        Self { folders: folders.collect(), secrets: secrets.map(|(name, _)| name).collect(), ..self }
     }
 
     pub(crate) fn with_origin(mut self, origin: OriginPattern) -> Self {
@@ -60,11 +60,15 @@ impl<'a> GrantCommand<'a> {
     pub(crate) fn with_other_folders(self) -> Self {
         Self { folders: self.asked.folders.keys().collect(), ..self }
     }
+}
 
-    /// For a plugin that runs: a folder of its that has no path is bound by each process.
-    pub(crate) fn with_same_folders(self) -> Self {
-        Self { folders: Vec::new(), ..self }
-    }
+/// The origins that are both asked for and granted.
+fn overlap(asked: &[OriginPattern], granted: &[OriginPattern]) -> Vec<OriginPattern> {
+    let whole = asked.iter().filter(|asked| granted.iter().any(|granted| granted.grants(asked)));
+    let parts = granted
+        .iter()
+        .filter(|granted| !asked.contains(granted) && asked.iter().any(|asked| asked.includes(granted)));
+    whole.chain(parts).cloned().collect()
 }
 
 impl fmt::Display for GrantCommand<'_> {

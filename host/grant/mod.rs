@@ -130,6 +130,11 @@ impl Grant {
         self.manifest.as_ref().is_none_or(|granted| granted == manifest)
     }
 
+    /// The source that a new grant may keep. A secret that is to go somewhere new must be given again.
+    fn source_for(&self, secret: &Name, usage: &SecretUse) -> Option<&SecretSource> {
+        self.secrets.get(secret).filter(|granted| granted.origin == usage.origin).map(|granted| &granted.from)
+    }
+
     /// Why this grant does not hold for the plugin as it now stands. Empty if it holds.
     pub(crate) fn shortfalls(&self, manifest: &str, digest: Option<Digest>, now: &Request) -> Vec<String> {
         if !self.belongs_to(manifest) {

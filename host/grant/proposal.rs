@@ -13,7 +13,7 @@ use crate::text::{excerpt, quoted_list};
 
 /// The operator's choices in granting a plugin what it asks for.
 ///
-/// Paths, secrets and a pin that are left out stay as they were in the plugin's last grant. Nothing else does.
+/// Paths, mounts, secrets and a pin stay as in the plugin's last grant, unless given anew. Nothing else does.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GrantOptions {
@@ -91,14 +91,12 @@ impl GrantOptions {
             grant.folders.insert(name.clone(), folder);
         }
         for (name, usage) in &asked.secrets {
-            // A secret that is to go somewhere new must be given again.
-            let last =
-                last.and_then(|last| last.secrets.get(name)).filter(|last| last.origin == usage.origin);
+            let last = last.and_then(|last| last.source_for(name, usage));
             let from = match (self.secrets.get(&**name), last) {
                 (Some(source), _) => {
                     source_of(source).map_err(|error| format!("the secret `{name}`: {error}"))?
                 }
-                (None, Some(last)) => last.from.clone(),
+                (None, Some(last)) => last.clone(),
                 (None, None) => {
                     return Err(format!(
                         "it asks for the secret `{name}`: add `--secret {name}=env:VARIABLE`, \

@@ -64,15 +64,6 @@ impl Network {
     }
 }
 
-/// The origins that are both asked for and granted.
-pub(super) fn overlap(asked: &[OriginPattern], granted: &[OriginPattern]) -> Vec<OriginPattern> {
-    let whole = asked.iter().filter(|asked| granted.iter().any(|granted| granted.grants(asked)));
-    let parts = granted
-        .iter()
-        .filter(|granted| !asked.contains(granted) && asked.iter().any(|asked| asked.includes(granted)));
-    whole.chain(parts).cloned().collect()
-}
-
 impl Rights {
     /// The rights that `grant` gives `plugin`, or what is still missing. The reason names no host path.
     pub(crate) fn new(

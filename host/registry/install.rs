@@ -188,7 +188,7 @@ fn grant_on_record<'a>(
     Some(first_use.filter(|first| first.written == *written).map_or(written, |first| &first.completed))
 }
 
-fn grant_command<'a>(plugin: &'a Plugin, last: Option<&Grant>) -> GrantCommand<'a> {
+fn grant_command<'a>(plugin: &'a Plugin, last: Option<&'a Grant>) -> GrantCommand<'a> {
     let last =
         last.filter(|last| plugin.manifest.as_ref().is_some_and(|manifest| last.belongs_to(&manifest.key)));
     GrantCommand::new(&plugin.name, &plugin.request.capabilities, last)
@@ -198,7 +198,8 @@ fn rights(plugin: &Plugin, grant: Option<&Grant>, inputs: &Inputs<'_>) -> Result
     let (Some(manifest), false) = (&plugin.manifest, plugin.request.is_empty()) else {
         return Ok(Rights::default());
     };
-    let waiting = |reason: String| Obstacle::needs_grant(reason, &grant_command(plugin, grant));
+    let waiting =
+        |reason: String| Obstacle::needs_grant(reason, &grant_command(plugin, grant).with_what_is_missing());
     let Some(grant) = grant else {
         let asks: Vec<String> = plugin.request.asks().take(8).map(|ask| ask.to_string()).collect();
         return Err(waiting(format!("it needs a grant to {}", asks.join(", and to "))));

@@ -123,7 +123,5 @@ fn lacks_write_access(definition: &Definition, installed: &Installed) -> Option<
         && definition.read_only != Some(true)
         && installed.plugin.request.tools.values().any(|guard| guard.read_only);
     let reason = || "writing is needed, and the plugin may only read".to_owned();
-    lacks.then(|| {
-        Obstacle::needs_grant(reason(), &installed.grant_command().with_same_folders().with_writes())
-    })
+    lacks.then(|| Obstacle::needs_grant(reason(), &installed.grant_command().with_writes()))
 }
