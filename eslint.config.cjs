@@ -2,7 +2,7 @@
 const js = require("@eslint/js");
 const globals = require("globals");
 
-const BROWSER = ["host/http/console/**"];
+const BROWSER = ["host/frontend/http/console/**"];
 const GUEST = ["plugins/**", "templates/**"];
 
 module.exports = [

@@ -20,13 +20,19 @@ const TIMED_TOOLS: usize = 1000;
 #[tokio::main]
 async fn main() -> Result<()> {
     // Cargo adds `--bench`.
-    let Some(data) = std::env::args().skip(1).find(|word| !word.starts_with("--")).map(PathBuf::from) else {
+    let Some(data) = std::env::args()
+        .skip(1)
+        .find(|word| !word.starts_with("--"))
+        .map(PathBuf::from)
+    else {
         eprintln!("search: nothing measured; give a folder with tools.json and queries.csv");
         return Ok(());
     };
-    let tools: BTreeMap<String, String> = serde_json::from_slice(&fs::read(data.join("tools.json"))?)?;
-    let queries: Vec<(String, String)> =
-        csv::Reader::from_path(data.join("queries.csv"))?.deserialize().collect::<csv::Result<_>>()?;
+    let tools: BTreeMap<String, String> =
+        serde_json::from_slice(&fs::read(data.join("tools.json"))?)?;
+    let queries: Vec<(String, String)> = csv::Reader::from_path(data.join("queries.csv"))?
+        .deserialize()
+        .collect::<csv::Result<_>>()?;
     if tools.is_empty() || queries.is_empty() {
         return Err("the data holds no tools or no queries".into());
     }
@@ -36,10 +42,17 @@ async fn main() -> Result<()> {
 
 async fn accuracy(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let host = open(scratch.path(), tools.iter().map(|(name, text)| (valid_name(name), text))).await?;
+    let host = open(
+        scratch.path(),
+        tools.iter().map(|(name, text)| (valid_name(name), text)),
+    )
+    .await?;
     let (mut first, mut in_five) = (0_u32, 0_u32);
     for (query, wanted) in queries {
-        let place = search(&host, query).await?.iter().position(|name| *name == valid_name(wanted));
+        let place = search(&host, query)
+            .await?
+            .iter()
+            .position(|name| *name == valid_name(wanted));
         first += u32::from(place == Some(0));
         in_five += u32::from(place.is_some());
     }
@@ -64,7 +77,11 @@ async fn speed(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -
     println!("{TIMED_TOOLS} tools, one call of search_tools");
     println!("  first, with indexing  {:.2?}", times[0]);
     times.sort_unstable();
-    println!("  p50  {:.2?}\n  p99  {:.2?}", times[times.len() / 2], times[times.len() * 99 / 100]);
+    println!(
+        "  p50  {:.2?}\n  p99  {:.2?}",
+        times[times.len() / 2],
+        times[times.len() * 99 / 100]
+    );
     Ok(())
 }
 
@@ -77,13 +94,26 @@ async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Re
     let manifests = home.join("manifests");
     fs::create_dir(&manifests)?;
     fs::write(manifests.join("data.json"), manifest.to_string())?;
-    fs::write(manifests.join("data.wasm"), include_bytes!("../manifests/add.wasm"))?;
+    fs::write(
+        manifests.join("data.wasm"),
+        include_bytes!("../manifests/add.wasm"),
+    )?;
     fs::write(home.join("toolbay.yaml"), "")?;
 
-    let builder = Host::builder().manifests(manifests).config(home.join("toolbay.yaml"));
-    let host = builder.state(home.join("state")).cache(home.join("cache")).open().await?;
+    let builder = Host::builder()
+        .manifests(manifests)
+        .config(home.join("toolbay.yaml"));
+    let host = builder
+        .state(home.join("state"))
+        .cache(home.join("cache"))
+        .open()
+        .await?;
     host.loaded().await;
-    match host.problems().iter().find(|problem| problem.severity == Severity::Error) {
+    match host
+        .problems()
+        .iter()
+        .find(|problem| problem.severity == Severity::Error)
+    {
         Some(problem) => Err(problem.to_string().into()),
         None => Ok(host),
     }
@@ -91,9 +121,18 @@ async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Re
 
 /// The names of the first five matches.
 async fn search(host: &Host, query: &str) -> Result<Vec<String>> {
-    let output = host.call(Call::new("search_tools", json!({ "query": query, "limit": 5 }))).await.outcome?;
+    let output = host
+        .call(Call::new(
+            "search_tools",
+            json!({ "query": query, "limit": 5 }),
+        ))
+        .await
+        .outcome?;
     let matches = output.data["tools"].as_array().into_iter().flatten();
-    Ok(matches.filter_map(|tool| tool["name"].as_str()).map(str::to_owned).collect())
+    Ok(matches
+        .filter_map(|tool| tool["name"].as_str())
+        .map(str::to_owned)
+        .collect())
 }
 
 fn valid_name(name: &str) -> String {

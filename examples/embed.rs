@@ -17,20 +17,27 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .open()
         .await?;
 
-    let schema =
-        json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
-    let shout = NativeTool::new("shout", "Put a text in capitals.", schema, async |arguments: Value| {
-        Ok(json!(arguments["text"].as_str().map(str::to_uppercase)))
-    });
+    let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
+    let shout = NativeTool::new(
+        "shout",
+        "Put a text in capitals.",
+        schema,
+        async |arguments: Value| Ok(json!(arguments["text"].as_str().map(str::to_uppercase))),
+    );
     host.register(shout.read_only().concurrency_safe())?;
 
-    for call in [Call::new("add", json!({ "a": 2, "b": 3 })), Call::new("shout", json!({ "text": "hello" }))]
-    {
+    for call in [
+        Call::new("add", json!({ "a": 2, "b": 3 })),
+        Call::new("shout", json!({ "text": "hello" })),
+    ] {
         let result = host.call(call).await;
         println!("{} gives {}", result.tool_name, result.outcome?.data);
     }
     for tool in host.list(&ToolFilter::all())? {
-        println!("{:<14}{:?}, {} calls", tool.name, tool.status, tool.stats.call_count);
+        println!(
+            "{:<14}{:?}, {} calls",
+            tool.name, tool.status, tool.stats.call_count
+        );
     }
     Ok(())
 }

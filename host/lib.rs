@@ -30,62 +30,31 @@
 // Without the front ends, the parts of the core that only they use are idle.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod approval;
-mod bundled;
-mod call;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-mod describe;
-mod document;
-mod error;
+mod api;
+mod backend;
+mod base;
+mod catalog;
+mod config;
 mod executor;
-#[cfg(test)]
-mod fuzz;
-mod grant;
-mod host;
-#[cfg(feature = "http")]
-mod http;
-mod limits;
-mod loader;
-mod manifest;
-#[cfg(test)]
-mod manual;
-#[cfg(feature = "mcp")]
-mod mcp;
-mod name;
-mod native;
-mod operator;
-mod origin;
-mod outcome;
-mod places;
-mod plugin;
-mod principal;
-mod registry;
-mod sandbox;
+mod frontend;
+mod install;
+mod model;
+mod policy;
 mod schema;
-mod search;
-mod secret;
-mod settings;
-mod state;
-mod telemetry;
-mod text;
-mod units;
-mod wire;
+mod store;
 
 pub use tokio_util::sync::CancellationToken;
 
-pub use crate::approval::Approval;
-pub use crate::call::{Call, Event, LogLevel};
-pub use crate::describe::Format;
-pub use crate::error::{Error, ErrorKind, Problem, Severity};
-pub use crate::grant::GrantOptions;
-pub use crate::host::{Host, HostBuilder};
+pub use crate::api::{Host, HostBuilder};
+pub use crate::backend::NativeTool;
+pub use crate::base::error::{Error, ErrorKind, Problem, Severity};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use crate::frontend::cli;
 #[cfg(feature = "http")]
-pub use crate::http::{HttpOptions, HttpServer};
-pub use crate::manifest::{Example, Risk};
-pub use crate::native::NativeTool;
-pub use crate::outcome::{CallError, CallResult, ErrorCode, Media, Output};
-pub use crate::principal::Principal;
-pub use crate::registry::{Status, ToolFilter, ToolInfo};
-pub use crate::telemetry::{Stats, ToolStats};
+pub use crate::frontend::http::HttpOptions;
+pub use crate::frontend::http::HttpServer;
+pub use crate::model::{
+    Approval, Call, CallError, CallResult, ErrorCode, Event, Example, Format, GrantOptions,
+    LogLevel, Media, Output, Principal, Risk, Stats, Status, ToolFilter, ToolInfo, ToolStats,
+};

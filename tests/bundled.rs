@@ -20,7 +20,9 @@ fn read_text(path: &str) -> String {
 
 /// Every file below `folder` that is not hidden. All paths start at the repository's root.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(Result::unwrap);
+    let entries = fs::read_dir(Path::new(ROOT).join(folder))
+        .unwrap()
+        .map(Result::unwrap);
     entries
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .flat_map(|entry| match entry.path().is_dir() {
@@ -59,7 +61,11 @@ fn components_were_built_from_the_present_sources() {
             None => changes.push(format!("{} is new", source.display())),
         }
     }
-    changes.extend(recorded.keys().map(|path| format!("{} is gone", path.display())));
+    changes.extend(
+        recorded
+            .keys()
+            .map(|path| format!("{} is gone", path.display())),
+    );
     assert!(changes.is_empty(), "run plugins/rebuild: {changes:#?}");
 }
 
@@ -67,11 +73,18 @@ fn components_were_built_from_the_present_sources() {
 fn components_are_small_and_hold_no_local_path() {
     for folder in ["manifests", "tests/fixtures/components"] {
         let mut components = files_in(Path::new(folder));
-        components.retain(|path| path.extension().is_some_and(|extension| extension == "wasm"));
+        components.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "wasm")
+        });
         assert!(!components.is_empty(), "{folder} holds no component");
         for component in components {
             let (name, bytes) = (component.display(), read(&component));
-            assert!(bytes.len() <= MAX_COMPONENT_BYTES, "{name} has {} bytes", bytes.len());
+            assert!(
+                bytes.len() <= MAX_COMPONENT_BYTES,
+                "{name} has {} bytes",
+                bytes.len()
+            );
             let text = String::from_utf8_lossy(&bytes);
             for local in ["/.cargo/", "/.rustup/", "/registry/src/"] {
                 assert!(!text.contains(local), "{name} holds a path with {local}");

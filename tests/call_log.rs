@@ -7,20 +7,34 @@ use crate::support::{Bay, call, wait_until};
 
 async fn logging(policy: &str) -> (Bay, Host) {
     let bay = Bay::new();
-    let host = bay.bundled("add").operator(&format!("log: {policy}")).host().await;
+    let host = bay
+        .bundled("add")
+        .operator(&format!("log: {policy}"))
+        .host()
+        .await;
     (bay, host)
 }
 
 async fn add(host: &Host, id: usize) {
-    host.call(Call::new("add", json!({ "a": 20_250, "b": 101 })).id(id.to_string())).await.outcome.unwrap();
+    host.call(Call::new("add", json!({ "a": 20_250, "b": 101 })).id(id.to_string()))
+        .await
+        .outcome
+        .unwrap();
 }
 
 fn entries(bay: &Bay) -> Vec<Value> {
-    serde_json::from_value(bay.run(&["log", "--json", "--limit", "100000"]).exits(0).json()).unwrap()
+    serde_json::from_value(
+        bay.run(&["log", "--json", "--limit", "100000"])
+            .exits(0)
+            .json(),
+    )
+    .unwrap()
 }
 
 fn rows(bay: &Bay) -> u64 {
-    bay.database().query_one("SELECT count(*) FROM log", [], |row| row.get(0)).unwrap()
+    bay.database()
+        .query_one("SELECT count(*) FROM log", [], |row| row.get(0))
+        .unwrap()
 }
 
 #[tokio::test]
@@ -32,9 +46,17 @@ async fn the_oldest_entries_go_when_the_log_is_full() {
             host.flush().unwrap();
         }
     }
-    let kept: Vec<_> = entries(&bay).iter().map(|entry| entry["callId"].clone()).collect();
+    let kept: Vec<_> = entries(&bay)
+        .iter()
+        .map(|entry| entry["callId"].clone())
+        .collect();
     assert!((25..50).contains(&kept.len()), "{}", kept.len());
-    assert_eq!(kept, (300 - kept.len()..300).map(|id| json!(id.to_string())).collect::<Vec<_>>());
+    assert_eq!(
+        kept,
+        (300 - kept.len()..300)
+            .map(|id| json!(id.to_string()))
+            .collect::<Vec<_>>()
+    );
     assert_eq!(host.stats().unwrap().total_calls, 300);
 }
 
@@ -45,7 +67,9 @@ async fn entries_expire_to_the_last_and_positions_go_on() {
     host.flush().unwrap();
     let first = entries(&bay)[0]["position"].as_u64().unwrap();
 
-    bay.database().execute("UPDATE log SET time = time - 3601000", []).unwrap();
+    bay.database()
+        .execute("UPDATE log SET time = time - 3601000", [])
+        .unwrap();
     assert!(entries(&bay).is_empty());
     drop(host);
     // A host that only idles removes them from the disk.
@@ -61,11 +85,16 @@ async fn entries_expire_to_the_last_and_positions_go_on() {
 async fn arguments_and_output_are_kept_only_on_request() {
     let (bay, host) = logging("{}").await;
     add(&host, 1).await;
-    call(&host, "add", json!({ "a": "private words", "b": 1 })).await.unwrap_err();
+    call(&host, "add", json!({ "a": "private words", "b": 1 }))
+        .await
+        .unwrap_err();
     host.flush().unwrap();
     for entry in entries(&bay) {
         let has_payload = entry.get("arguments").or(entry.get("output")).is_some();
-        assert!(!has_payload && !entry.to_string().contains("private"), "{entry}");
+        assert!(
+            !has_payload && !entry.to_string().contains("private"),
+            "{entry}"
+        );
     }
 
     bay.operator("log: { payloads: true }");
@@ -73,5 +102,8 @@ async fn arguments_and_output_are_kept_only_on_request() {
     add(&host, 2).await;
     host.flush().unwrap();
     let last = &entries(&bay)[2];
-    assert_eq!((&last["arguments"], &last["output"]), (&json!({ "a": 20_250, "b": 101 }), &json!(20_351)));
+    assert_eq!(
+        (&last["arguments"], &last["output"]),
+        (&json!({ "a": 20_250, "b": 101 }), &json!(20_351))
+    );
 }

@@ -16,8 +16,13 @@ const FILES: [&str; 6] = [
 ];
 
 fn restored(release: &str) -> Bay {
-    let (bay, folder) = (Bay::new(), repository().join("tests/fixtures/released").join(release));
-    FILES.iter().for_each(|file| _ = bay.write(file, fs::read(folder.join(file)).unwrap()));
+    let (bay, folder) = (
+        Bay::new(),
+        repository().join("tests/fixtures/released").join(release),
+    );
+    FILES
+        .iter()
+        .for_each(|file| _ = bay.write(file, fs::read(folder.join(file)).unwrap()));
     bay.write("workspace/note", "kept");
     bay
 }
@@ -26,24 +31,54 @@ fn restored(release: &str) -> Bay {
 fn the_files_of_0_1_0_keep_their_meaning() {
     let bay = restored("0.1.0");
     let stats = bay.run(&["stats", "--json"]).exits(0).json();
-    assert_eq!((&stats["tools"]["echo"]["callCount"], &stats["totalErrors"]), (&json!(2), &json!(1)));
+    assert_eq!(
+        (&stats["tools"]["echo"]["callCount"], &stats["totalErrors"]),
+        (&json!(2), &json!(1))
+    );
 
     let log = bay.run(&["log", "--json"]).exits(0).json();
-    let column =
-        |key: &str| -> Value { log.as_array().unwrap().iter().map(|entry| entry[key].clone()).collect() };
-    assert_eq!(column("action"), json!(["grant", "revoke", "configure", "disable", "call", "call", "call"]));
-    assert_eq!((&log[4]["principal"], &log[4]["output"]), (&json!("ci"), &json!({ "word": "first" })));
+    let column = |key: &str| -> Value {
+        log.as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| entry[key].clone())
+            .collect()
+    };
+    assert_eq!(
+        column("action"),
+        json!([
+            "grant",
+            "revoke",
+            "configure",
+            "disable",
+            "call",
+            "call",
+            "call"
+        ])
+    );
+    assert_eq!(
+        (&log[4]["principal"], &log[4]["output"]),
+        (&json!("ci"), &json!({ "word": "first" }))
+    );
     assert_eq!(log[6]["outcome"], "TOOL_EXECUTION_FAILED");
 
     // A newcomer that sorts first does not take the name that the state records.
     bay.pair("manifests/a", "kept", 1);
     let call = |words: &str| {
-        let words: Vec<_> =
-            ["call", "--folder", "workspace=workspace"].into_iter().chain(words.split(' ')).collect();
+        let words: Vec<_> = ["call", "--folder", "workspace=workspace"]
+            .into_iter()
+            .chain(words.split(' '))
+            .collect();
         let result = bay.run(&words).json();
-        result.get("output").unwrap_or(&result["error"]["code"]).clone()
+        result
+            .get("output")
+            .unwrap_or(&result["error"]["code"])
+            .clone()
     };
-    assert_eq!(call("context")["config"], json!({ "from": "manifest", "colour": "green", "size": 3 }));
+    assert_eq!(
+        call("context")["config"],
+        json!({ "from": "manifest", "colour": "green", "size": 3 })
+    );
     let expectations = [
         ("read path=note", json!("kept")),
         ("write path=note content=changed", json!("TOOL_UNAVAILABLE")),

@@ -29,13 +29,23 @@ impl Served {
     /// Starts a command that runs [`SERVE`].
     pub(crate) async fn start(command: Command) -> Self {
         let mut command = tokio::process::Command::from(command);
-        let mut process =
-            command.stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let mut line = async || lines.next_line().await.unwrap().expect("the server starts");
-        let (url, token) = (line().await, line().await.split_once("#token=").unwrap().1.to_owned());
+        let (url, token) = (
+            line().await,
+            line().await.split_once("#token=").unwrap().1.to_owned(),
+        );
         let client = Client::builder(TokioExecutor::new()).build_http();
-        Self { process, api: Api { client, url, token } }
+        Self {
+            process,
+            api: Api { client, url, token },
+        }
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -53,14 +63,23 @@ impl Api {
             .header("authorization", format!("Bearer {}", self.token))
             .header("content-type", "application/json")
             .header("accept", "application/json, text/event-stream")
-            .body(if body.is_null() { String::new() } else { body.to_string() });
+            .body(if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            });
         let response = self.client.request(request.unwrap()).await.ok()?;
         let bytes = response.into_body().collect().await.ok()?.to_bytes();
-        Some(serde_json::from_slice(&bytes).unwrap_or_else(|error| panic!("{route}: {error}: {bytes:?}")))
+        Some(
+            serde_json::from_slice(&bytes)
+                .unwrap_or_else(|error| panic!("{route}: {error}: {bytes:?}")),
+        )
     }
 
     pub(crate) async fn get(&self, path: &str) -> Value {
-        self.send(&format!("GET {path}"), Value::Null).await.unwrap()
+        self.send(&format!("GET {path}"), Value::Null)
+            .await
+            .unwrap()
     }
 
     pub(crate) async fn call(&self, call: Value) -> Option<Value> {

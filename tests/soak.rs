@@ -54,16 +54,31 @@ struct Soak {
 impl Soak {
     /// The output, or the error's code.
     async fn call(&self, name: &'static str, arguments: Value, id: &str) -> Value {
-        let reply =
-            timeout(PATIENCE, self.api.call(json!({ "id": id, "name": name, "arguments": arguments }))).await;
-        let mut result = reply.ok().flatten().unwrap_or_else(|| panic!("`{name}` got no reply"));
-        assert_eq!((&result["toolCallId"], &result["toolName"]), (&json!(id), &json!(name)), "{result}");
+        let reply = timeout(
+            PATIENCE,
+            self.api
+                .call(json!({ "id": id, "name": name, "arguments": arguments })),
+        )
+        .await;
+        let mut result = reply
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| panic!("`{name}` got no reply"));
+        assert_eq!(
+            (&result["toolCallId"], &result["toolName"]),
+            (&json!(id), &json!(name)),
+            "{result}"
+        );
         assert_ne!(result["error"]["code"], "TOOL_UNAVAILABLE", "{result}");
         let failed = result["ok"] == false;
         let mut counts = self.counts.borrow_mut();
         let [calls, errors] = counts.entry(name).or_default();
         (*calls, *errors) = (*calls + 1, *errors + u64::from(failed));
-        if failed { result["error"]["code"].take() } else { result["output"].take() }
+        if failed {
+            result["error"]["code"].take()
+        } else {
+            result["output"].take()
+        }
     }
 
     async fn call_any(&self, random: &mut Rng) {
@@ -73,15 +88,31 @@ impl Soak {
             1 => ("sleep", json!({ "ms": 60_000 }), json!("TIMEOUT")),
             2 => ("trap", json!({}), json!("TOOL_EXECUTION_FAILED")),
             3 => ("overflow", json!({}), json!("TOOL_EXECUTION_FAILED")),
-            4 => ("fail", json!({ "message": id }), json!("TOOL_EXECUTION_FAILED")),
+            4 => (
+                "fail",
+                json!({ "message": id }),
+                json!("TOOL_EXECUTION_FAILED"),
+            ),
             5 => ("allocate", json!({}), json!("RESOURCE_LIMIT")),
-            6 => ("output", json!({ "bytes": 100_000 }), json!("RESOURCE_LIMIT")),
+            6 => (
+                "output",
+                json!({ "bytes": 100_000 }),
+                json!("RESOURCE_LIMIT"),
+            ),
             7 => ("handles", json!({}), json!("RESOURCE_LIMIT")),
-            8 => ("print", json!({ "stdout": id, "times": 100 }), json!("printed")),
+            8 => (
+                "print",
+                json!({ "stdout": id, "times": 100 }),
+                json!("printed"),
+            ),
             9 => ("add", json!({ "a": id }), json!("INVALID_ARGUMENTS")),
             10..25 => ("counter", json!({}), json!(1)),
             25..45 => ("echo", json!({ "id": id }), json!({ "id": id })),
-            45..70 => ("add", json!({ "a": number, "b": 1 }), json!(u64::from(number) + 1)),
+            45..70 => (
+                "add",
+                json!({ "a": number, "b": 1 }),
+                json!(u64::from(number) + 1),
+            ),
             70..85 => return self.call_reloaded(&id).await,
             _ => return self.call_switched(&id).await,
         };
@@ -91,8 +122,13 @@ impl Soak {
     async fn call_reloaded(&self, id: &str) {
         let oldest = self.seen.get();
         let answer = self.call("version", json!({}), id).await;
-        let version = answer.as_u64().unwrap_or_else(|| panic!("a reload gave {answer}")) as u32;
-        assert!((oldest..=self.written.get()).contains(&version), "version {version} came after {oldest}");
+        let version = answer
+            .as_u64()
+            .unwrap_or_else(|| panic!("a reload gave {answer}")) as u32;
+        assert!(
+            (oldest..=self.written.get()).contains(&version),
+            "version {version} came after {oldest}"
+        );
         self.seen.set(self.seen.get().max(version));
     }
 
@@ -109,9 +145,17 @@ impl Soak {
     }
 
     async fn switch(&self) {
-        let verb = if self.switches.get().is_multiple_of(4) { "disable" } else { "enable" };
+        let verb = if self.switches.get().is_multiple_of(4) {
+            "disable"
+        } else {
+            "enable"
+        };
         self.switches.update(|step| step + 1);
-        let reply = self.api.send(&format!("POST /v1/tools/switched/{verb}"), Value::Null).await.unwrap();
+        let reply = self
+            .api
+            .send(&format!("POST /v1/tools/switched/{verb}"), Value::Null)
+            .await
+            .unwrap();
         assert!(reply.get("error").is_none(), "{reply}");
         self.switches.update(|step| step + 1);
     }
@@ -121,7 +165,10 @@ impl Soak {
             0 => ("version.yaml", "name: [".into()),
             1 => ("version.wasm", uncompilable(random.u32(..))),
             2 => ("version.wasm", answering(0)[..20].to_vec()),
-            3 => ("probe.yaml", format!("{PROBE}description: Edit {}.", random.u32(..)).into()),
+            3 => (
+                "probe.yaml",
+                format!("{PROBE}description: Edit {}.", random.u32(..)).into(),
+            ),
             _ => {
                 self.bay.write("manifests/version.yaml", "name: version");
                 self.written.update(|version| version + 1);
@@ -153,29 +200,49 @@ impl Soak {
 /// Resident memory in MiB, and open files other than the clients' connections.
 fn footprint(pid: u32) -> (u64, usize) {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let resident =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")).unwrap();
+    let resident = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB"))
+        .unwrap();
     let open = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
-    let open: Vec<_> = open.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
-    let sockets = open.iter().filter(|target| target.to_string_lossy().starts_with("socket:")).count();
-    assert!(sockets <= 2 * CLIENTS as usize, "{sockets} sockets are open");
+    let open: Vec<_> = open
+        .filter_map(|entry| fs::read_link(entry.path()).ok())
+        .collect();
+    let sockets = open
+        .iter()
+        .filter(|target| target.to_string_lossy().starts_with("socket:"))
+        .count();
+    assert!(
+        sockets <= 2 * CLIENTS as usize,
+        "{sockets} sockets are open"
+    );
     (resident.parse::<u64>().unwrap() >> 10, open.len() - sockets)
 }
 
 #[tokio::test]
 async fn every_reply_is_right_and_nothing_grows() {
-    let seconds = std::env::var("TOOLBAY_SOAK_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap());
+    let seconds =
+        std::env::var("TOOLBAY_SOAK_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap());
     let bay = Bay::new();
     bay.bundled("add").plugin("probe", "probe", PROBE);
-    bay.pair("manifests/version", "version", 0).pair("manifests/switched", "switched", 1);
+    bay.pair("manifests/version", "version", 0)
+        .pair("manifests/switched", "switched", 1);
     bay.run(&["check", "--compile"]).exits(0);
     let server = Served::start(bay.command(SERVE)).await;
     let (written, seen, switches, counts) = Default::default();
-    let soak = Soak { bay, api: server.api.clone(), written, seen, switches, counts };
+    let soak = Soak {
+        bay,
+        api: server.api.clone(),
+        written,
+        seen,
+        switches,
+        counts,
+    };
 
     let (mut random, mut footprints) = (Rng::with_seed(64), Vec::new());
     for _ in 0..PHASES {
-        soak.phase(Duration::from_secs(seconds) / PHASES, &mut random).await;
+        soak.phase(Duration::from_secs(seconds) / PHASES, &mut random)
+            .await;
         footprints.push(footprint(server.pid()));
     }
 
@@ -188,7 +255,10 @@ async fn every_reply_is_right_and_nothing_grows() {
             "{tool}"
         );
     }
-    assert_eq!(stats["totalCalls"], counts.values().map(|[calls, _]| calls).sum::<u64>());
+    assert_eq!(
+        stats["totalCalls"],
+        counts.values().map(|[calls, _]| calls).sum::<u64>()
+    );
     println!(
         "{} calls, {} of them meant to fail; {} versions; {} switches; (MiB, open files) after each phase: {footprints:?}",
         stats["totalCalls"],
@@ -200,5 +270,8 @@ async fn every_reply_is_right_and_nothing_grows() {
     // Pools fill in the first half. The least of two readings leaves out a compiler that was running just then.
     let least = |pair: &[(u64, usize)]| (pair[0].0.min(pair[1].0), pair[0].1.min(pair[1].1));
     let (middle, end) = (least(&footprints[3..]), least(&footprints[6..]));
-    assert!(end.0 <= middle.0 + middle.0 / 4 + 16 && end.1 <= middle.1 + 12, "{footprints:?}");
+    assert!(
+        end.0 <= middle.0 + middle.0 / 4 + 16 && end.1 <= middle.1 + 12,
+        "{footprints:?}"
+    );
 }

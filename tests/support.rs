@@ -40,7 +40,10 @@ pub(crate) struct Bay {
 impl Bay {
     pub(crate) fn new() -> Self {
         let home = TempDir::new().unwrap();
-        let bay = Self { root: home.path().canonicalize().unwrap(), _home: home };
+        let bay = Self {
+            root: home.path().canonicalize().unwrap(),
+            _home: home,
+        };
         fs::create_dir(bay.path("manifests")).unwrap();
         bay.operator("");
         bay
@@ -52,7 +55,10 @@ impl Bay {
 
     /// Writes a file whole, with the folders above it.
     pub(crate) fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let (path, draft) = (self.path(relative), tempfile::NamedTempFile::new_in(&self.root).unwrap());
+        let (path, draft) = (
+            self.path(relative),
+            tempfile::NamedTempFile::new_in(&self.root).unwrap(),
+        );
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&draft, content).unwrap();
         draft.persist(&path).unwrap();
@@ -66,7 +72,10 @@ impl Bay {
 
     /// Adds `STEM.yaml`, and the guest's component as `STEM.wasm`.
     pub(crate) fn plugin(&self, stem: &str, guest: &str, yaml: &str) -> &Self {
-        self.write(&format!("manifests/{stem}.wasm"), fs::read(component(guest)).unwrap());
+        self.write(
+            &format!("manifests/{stem}.wasm"),
+            fs::read(component(guest)).unwrap(),
+        );
         self.write(&format!("manifests/{stem}.yaml"), yaml);
         self
     }
@@ -100,8 +109,17 @@ impl Bay {
     /// The binary, on these folders.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(args).current_dir(&self.root).stdin(Stdio::null()).env("HOME", self.path("home"));
-        for variable in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"] {
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .env("HOME", self.path("home"));
+        for variable in [
+            "XDG_CONFIG_HOME",
+            "XDG_DATA_HOME",
+            "XDG_STATE_HOME",
+            "XDG_CACHE_HOME",
+        ] {
             command.env_remove(variable);
         }
         command
@@ -128,7 +146,11 @@ pub(crate) struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -147,7 +169,10 @@ impl Ran {
 
 /// Calls a tool as the operator, for its value.
 pub(crate) async fn call(host: &Host, name: &str, arguments: Value) -> Result<Value, CallError> {
-    host.call(Call::new(name, arguments)).await.outcome.map(|output| output.data)
+    host.call(Call::new(name, arguments))
+        .await
+        .outcome
+        .map(|output| output.data)
 }
 
 pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {

@@ -59,13 +59,21 @@ impl Bay {
     /// Puts `STEM.wasm` and then `STEM.yaml` at this path under the home folder.
     pub(crate) fn pair(&self, stem: &str, name: &str, answer: u32) -> &Self {
         self.write(&format!("{stem}.wasm"), answering(answer));
-        self.write(&format!("{stem}.yaml"), format!("name: {name}\ndescription: Give {answer}."));
+        self.write(
+            &format!("{stem}.yaml"),
+            format!("name: {name}\ndescription: Give {answer}."),
+        );
         self
     }
 
     pub(crate) fn remove(&self, relative: &str) {
         let path = self.path(relative);
-        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        if path.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+        .unwrap();
     }
 
     /// Points the symlink at `target` in one step, as a deployment does.
@@ -84,17 +92,24 @@ pub(crate) async fn answer(host: &Host, tool: &str) -> Option<Value> {
 /// Waits until the tool gives `expected`, from files that are not stale.
 pub(crate) async fn comes_to_answer(host: &Host, tool: &str, expected: u32) {
     eventually(&format!("`{tool}` answers {expected}"), async || {
-        answer(host, tool).await == Some(json!(expected)) && host.tool(tool).is_ok_and(|tool| !tool.stale)
+        answer(host, tool).await == Some(json!(expected))
+            && host.tool(tool).is_ok_and(|tool| !tool.stale)
     })
     .await;
 }
 
 /// The problems that are errors, one on a line.
 pub(crate) fn errors(host: &Host) -> String {
-    let errors = host.problems().into_iter().filter(|problem| problem.severity == Severity::Error);
+    let errors = host
+        .problems()
+        .into_iter()
+        .filter(|problem| problem.severity == Severity::Error);
     errors.map(|problem| format!("{problem}\n")).collect()
 }
 
 pub(crate) async fn comes_to_report(host: &Host, words: &str) {
-    eventually(&format!("a problem says `{words}`"), async || errors(host).contains(words)).await;
+    eventually(&format!("a problem says `{words}`"), async || {
+        errors(host).contains(words)
+    })
+    .await;
 }

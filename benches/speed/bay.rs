@@ -24,8 +24,12 @@ pub(crate) fn peer(name: &str) -> Option<PathBuf> {
 
 /// `add` in each language that is at hand.
 pub(crate) fn guests() -> Vec<(&'static str, PathBuf)> {
-    let built = ["javascript", "python"].map(|language| Some((language, peer(&format!("{language}.wasm"))?)));
-    [("rust", in_repository("manifests/add.wasm"))].into_iter().chain(built.into_iter().flatten()).collect()
+    let built = ["javascript", "python"]
+        .map(|language| Some((language, peer(&format!("{language}.wasm"))?)));
+    [("rust", in_repository("manifests/add.wasm"))]
+        .into_iter()
+        .chain(built.into_iter().flatten())
+        .collect()
 }
 
 pub(crate) struct Bay(TempDir);
@@ -74,8 +78,13 @@ impl Bay {
     }
 
     pub(crate) fn builder(&self) -> HostBuilder {
-        let builder = Host::builder().manifests(self.path("manifests")).config(self.path("toolbay.yaml"));
-        builder.state(self.path("state")).cache(cache()).compiler(BINARY)
+        let builder = Host::builder()
+            .manifests(self.path("manifests"))
+            .config(self.path("toolbay.yaml"));
+        builder
+            .state(self.path("state"))
+            .cache(cache())
+            .compiler(BINARY)
     }
 }
 

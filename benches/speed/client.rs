@@ -27,18 +27,31 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn start(mut command: Command) -> Self {
-        let mut server =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let (input, output) = (server.stdin.take().unwrap(), server.stdout.take().unwrap());
         let output = BufReader::with_capacity(64 << 10, output);
-        let mut client = Self { server, input, output, line: String::new(), last_id: 0 };
+        let mut client = Self {
+            server,
+            input,
+            output,
+            line: String::new(),
+            last_id: 0,
+        };
         let hello = json!({
             "protocolVersion": "2025-11-25",
             "capabilities": {},
             "clientInfo": { "name": "bench", "version": "1" },
         });
         client.request("initialize", &hello.to_string());
-        client.input.write_all(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n").unwrap();
+        client
+            .input
+            .write_all(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n")
+            .unwrap();
         client
     }
 
@@ -55,7 +68,10 @@ impl Client {
     pub(crate) fn receive(&mut self) -> &str {
         loop {
             self.line.clear();
-            assert!(self.output.read_line(&mut self.line).unwrap() > 0, "the server closed its output");
+            assert!(
+                self.output.read_line(&mut self.line).unwrap() > 0,
+                "the server closed its output"
+            );
             if !self.line[..self.line.floor_char_boundary(64)].contains(r#""method""#) {
                 return &self.line;
             }
@@ -94,18 +110,31 @@ impl Client {
     /// The server's user and system time, which Linux gives in steps of 10 ms.
     pub(crate) fn cpu_time(&self) -> Duration {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.server.id())).unwrap();
-        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-        ticks.map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap()).sum()
+        let ticks = stat
+            .rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(11)
+            .take(2);
+        ticks
+            .map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap())
+            .sum()
     }
 
     pub(crate) fn peak_mib(&self) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.server.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
         peak.trim().trim_end_matches(" kB").parse::<f64>().unwrap() / 1024.0
     }
 
     pub(crate) fn open_files(&self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.server.id())).unwrap().count()
+        fs::read_dir(format!("/proc/{}/fd", self.server.id()))
+            .unwrap()
+            .count()
     }
 }
 

@@ -22,8 +22,12 @@ pub(crate) fn run() {
         drop(client);
 
         let stats = bay.command(&["stats", "--json"]).output().unwrap().stdout;
-        let counted = serde_json::from_slice::<Value>(&stats).unwrap()["totalCalls"].as_u64().unwrap();
-        answered.get(counted as usize).map_or(0.0, |first_lost| millis(killed - *first_lost))
+        let counted = serde_json::from_slice::<Value>(&stats).unwrap()["totalCalls"]
+            .as_u64()
+            .unwrap();
+        answered
+            .get(counted as usize)
+            .map_or(0.0, |first_lost| millis(killed - *first_lost))
     });
     println!(
         "{ROUNDS} kills under load lost the counts of the last {:.0} ms at worst",

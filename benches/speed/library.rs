@@ -14,8 +14,13 @@ use crate::{ROUNDS, TURN, median, timings};
 fn scaling(add: impl Fn() + Sync) -> f64 {
     let calls = |threads: usize| {
         thread::scope(|scope| {
-            let running: Vec<_> = (0..threads).map(|_| scope.spawn(|| timings(TURN, &add).len())).collect();
-            running.into_iter().map(|thread| thread.join().unwrap()).sum::<usize>() as f64
+            let running: Vec<_> = (0..threads)
+                .map(|_| scope.spawn(|| timings(TURN, &add).len()))
+                .collect();
+            running
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .sum::<usize>() as f64
         })
     };
     median((0..ROUNDS).map(|_| calls(2) / calls(1)))
@@ -27,7 +32,8 @@ pub(crate) fn run() {
         let (bay, raws) = (Bay::with_add(&component).warm(), Raw::all(&component));
         let host = runtime.block_on(bay.builder().open()).unwrap();
         let add = || {
-            let result = runtime.block_on(host.call(Call::new("add", json!({ "a": 2.5, "b": 2.5 }))));
+            let result =
+                runtime.block_on(host.call(Call::new("add", json!({ "a": 2.5, "b": 2.5 }))));
             assert_eq!(result.outcome.unwrap().data.as_f64(), Some(5.0));
         };
         add();
@@ -41,8 +47,12 @@ pub(crate) fn run() {
                 .for_each(|(raw, turns)| turns.push(median(timings(TURN / 5, || raw.add()))));
         }
         let own = median(own);
-        let (best, raw) =
-            others.into_iter().map(median).zip(&raws).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+        let (best, raw) = others
+            .into_iter()
+            .map(median)
+            .zip(&raws)
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .unwrap();
         println!(
             "{language:10} Toolbay {own:6.1} µs   raw wasmtime {best:6.1} µs ({})   {:.2}x   \
              two threads: Toolbay {:.2}x, raw {:.2}x",

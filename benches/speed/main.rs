@@ -21,7 +21,10 @@ const ROUNDS: usize = 21;
 const TURN: Duration = Duration::from_millis(300);
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     if wanted == [native::SWITCH] {
         return native::serve();
     }
@@ -36,8 +39,14 @@ fn main() {
         ("idle", load::idle),
         ("crash", crash::run),
     ];
-    if let Some(unknown) = wanted.iter().find(|name| sections.iter().all(|(known, _)| known != name)) {
-        panic!("there is no section `{unknown}`, only {:?}", sections.map(|(name, _)| name));
+    if let Some(unknown) = wanted
+        .iter()
+        .find(|name| sections.iter().all(|(known, _)| known != name))
+    {
+        panic!(
+            "there is no section `{unknown}`, only {:?}",
+            sections.map(|(name, _)| name)
+        );
     }
     for (name, run) in sections {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {

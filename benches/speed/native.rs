@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt as _};
@@ -28,12 +29,23 @@ impl ServerHandler for Adder {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let sum: f64 = request.arguments.iter().flatten().filter_map(|(_, term)| term.as_f64()).sum();
+        let sum: f64 = request
+            .arguments
+            .iter()
+            .flatten()
+            .filter_map(|(_, term)| term.as_f64())
+            .sum();
         Ok(CallToolResult::success(vec![ContentBlock::text(sum.to_string())]).into())
     }
 }
 
 #[tokio::main]
 pub(crate) async fn serve() {
-    Adder.serve(rmcp::transport::stdio_pipes()).await.unwrap().waiting().await.unwrap();
+    Adder
+        .serve(rmcp::transport::stdio_pipes())
+        .await
+        .unwrap()
+        .waiting()
+        .await
+        .unwrap();
 }

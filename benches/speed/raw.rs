@@ -6,15 +6,21 @@ use http::{Request, Response};
 use wasmtime::component::{
     Component, ComponentExportIndex, ComponentType, InstancePre, Lift, Linker, ResourceTable,
 };
-use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Store};
+use wasmtime::{
+    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Store,
+};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
 /// The ways to reuse a pool's slot: how much memory stays mapped, and whether only dirty pages are reset.
-const POOLS: [(usize, Enabled); 4] =
-    [(0, Enabled::No), (2 << 20, Enabled::No), (4 << 20, Enabled::Auto), (64 << 20, Enabled::Auto)];
+const POOLS: [(usize, Enabled); 4] = [
+    (0, Enabled::No),
+    (2 << 20, Enabled::No),
+    (4 << 20, Enabled::Auto),
+    (64 << 20, Enabled::Auto),
+];
 
 #[derive(Default)]
 struct Data {
@@ -26,13 +32,20 @@ struct Data {
 
 impl WasiView for Data {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: self.wasi.get_or_insert_default(), table: &mut self.table }
+        WasiCtxView {
+            ctx: self.wasi.get_or_insert_default(),
+            table: &mut self.table,
+        }
     }
 }
 
 impl WasiHttpView for Data {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.offline, table: &mut self.table, ctx: &mut self.http }
+        WasiHttpCtxView {
+            hooks: &mut self.offline,
+            table: &mut self.table,
+            ctx: &mut self.http,
+        }
     }
 }
 
@@ -91,18 +104,30 @@ impl Raw {
     pub(crate) fn all(component: &Path) -> Vec<Self> {
         let mut config = Config::new();
         config.concurrency_support(false);
-        let code =
-            Engine::new(&config).unwrap().precompile_component(&std::fs::read(component).unwrap()).unwrap();
+        let code = Engine::new(&config)
+            .unwrap()
+            .precompile_component(&std::fs::read(component).unwrap())
+            .unwrap();
         let each = POOLS.map(|(resident, scan)| {
             let mut pool = PoolingAllocationConfig::new();
-            pool.total_memories(16).total_tables(64).table_elements(100_000).table_keep_resident(1 << 20);
-            pool.max_component_instance_size(16 << 20).max_core_instance_size(4 << 20);
-            pool.linear_memory_keep_resident(resident).pagemap_scan(scan);
+            pool.total_memories(16)
+                .total_tables(64)
+                .table_elements(100_000)
+                .table_keep_resident(1 << 20);
+            pool.max_component_instance_size(16 << 20)
+                .max_core_instance_size(4 << 20);
+            pool.linear_memory_keep_resident(resident)
+                .pagemap_scan(scan);
             let engine =
-                Engine::new(config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).unwrap();
+                Engine::new(config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool)))
+                    .unwrap();
             // SAFETY: the code was compiled just above, with the same settings.
             let component = unsafe { Component::deserialize(&engine, &code) }.unwrap();
-            Self::link(format!("{} MiB resident, page scan {scan:?}", resident >> 20), &engine, &component)
+            Self::link(
+                format!("{} MiB resident, page scan {scan:?}", resident >> 20),
+                &engine,
+                &component,
+            )
         });
         each.into()
     }
@@ -112,15 +137,22 @@ impl Raw {
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
         let mut host = linker.instance("toolbay:tool/host@1.0.0").unwrap();
-        let context =
-            r#"{"callId":"1","principal":"p","config":{},"folders":[],"cwd":null,"remainingMs":1000}"#;
-        host.func_wrap("context", move |_, (): ()| Ok((context,))).unwrap();
+        let context = r#"{"callId":"1","principal":"p","config":{},"folders":[],"cwd":null,"remainingMs":1000}"#;
+        host.func_wrap("context", move |_, (): ()| Ok((context,)))
+            .unwrap();
         for unused in ["log", "progress", "call"] {
-            host.func_new(unused, move |_, _, _, _| wasmtime::bail!("`add` called `{unused}`")).unwrap();
+            host.func_new(unused, move |_, _, _, _| {
+                wasmtime::bail!("`add` called `{unused}`")
+            })
+            .unwrap();
         }
         let tools = component.get_export_index(None, "toolbay:tool/tools@1.0.0");
         let call = component.get_export_index(tools.as_ref(), "call").unwrap();
-        Self { label, instance: linker.instantiate_pre(component).unwrap(), call }
+        Self {
+            label,
+            instance: linker.instantiate_pre(component).unwrap(),
+            call,
+        }
     }
 
     pub(crate) fn add(&self) {
@@ -129,11 +161,18 @@ impl Raw {
         let call = instance
             .get_typed_func::<(&str, &str), (Result<Output, Failure>,)>(&mut store, self.call)
             .unwrap();
-        match call.call(&mut store, ("add", r#"{"a":2.5,"b":2.5}"#)).unwrap().0 {
+        match call
+            .call(&mut store, ("add", r#"{"a":2.5,"b":2.5}"#))
+            .unwrap()
+            .0
+        {
             Ok(output) => assert!(
-                matches!(&*output.data, "5" | "5.0") && output.messages.len() + output.media.len() == 0
+                matches!(&*output.data, "5" | "5.0")
+                    && output.messages.len() + output.media.len() == 0
             ),
-            Err(Failure::InvalidArguments(message) | Failure::Failed(message)) => panic!("{message}"),
+            Err(Failure::InvalidArguments(message) | Failure::Failed(message)) => {
+                panic!("{message}")
+            }
         }
     }
 }

@@ -45,7 +45,11 @@ fn with_plugins(count: usize) -> Bay {
                  (func (export "find") (param "id" u32) (result u32) (canon lift (core func $i "f"))))"#,
             index % DISTINCT
         );
-        bay.add(&format!("tool{index}"), &manifest(index, ""), &wat::parse_str(component).unwrap());
+        bay.add(
+            &format!("tool{index}"),
+            &manifest(index, ""),
+            &wat::parse_str(component).unwrap(),
+        );
     }
     bay.warm()
 }
@@ -60,7 +64,11 @@ pub(crate) fn run() {
             let listing = client.request("tools/list", "{}");
             let listed = millis(start.elapsed());
             assert_eq!(listing.matches("inputSchema").count(), *count);
-            turns.push([listed, median(timings(TURN, || client.add())), client.peak_mib()]);
+            turns.push([
+                listed,
+                median(timings(TURN, || client.add())),
+                client.peak_mib(),
+            ]);
         }
     }
     for ((count, _), turns) in bays.iter().zip(&turns) {
@@ -74,22 +82,40 @@ pub(crate) fn run() {
 
 fn at_a_thousand(bay: &Bay) {
     let mut client = Client::start(bay.command(&["serve"]));
-    println!("at 1,000: idle, it uses {:.2}% of a core", idle_percent(&client, Duration::from_secs(60)));
+    println!(
+        "at 1,000: idle, it uses {:.2}% of a core",
+        idle_percent(&client, Duration::from_secs(60))
+    );
 
     let reloads = (0..ROUNDS).map(|round| {
         let (start, renamed) = (Instant::now(), format!("renamed{round}"));
-        fs::write(bay.path("manifests/tool1.yaml"), manifest(1, "").replace("tool1", &renamed)).unwrap();
+        fs::write(
+            bay.path("manifests/tool1.yaml"),
+            manifest(1, "").replace("tool1", &renamed),
+        )
+        .unwrap();
         let call = json!({ "name": renamed, "arguments": { "id": 1 } }).to_string();
-        while !client.request("tools/call", &call).contains(r#""text":"1""#) {
+        while !client
+            .request("tools/call", &call)
+            .contains(r#""text":"1""#)
+        {
             std::thread::sleep(Duration::from_millis(2));
         }
         millis(start.elapsed())
     });
-    println!("at 1,000: a changed manifest is live in {:.0} ms", median(reloads));
+    println!(
+        "at 1,000: a changed manifest is live in {:.0} ms",
+        median(reloads)
+    );
 
     let search = json!({ "name": "search_tools", "arguments": { "query": "attach the weather forecast to a ticket" } }).to_string();
-    let searches = timings(TURN, || assert!(client.request("tools/call", &search).contains("weather")));
-    println!("at 1,000: a search over MCP takes {:.2} ms", median(searches) / 1e3);
+    let searches = timings(TURN, || {
+        assert!(client.request("tools/call", &search).contains("weather"))
+    });
+    println!(
+        "at 1,000: a search over MCP takes {:.2} ms",
+        median(searches) / 1e3
+    );
 
     for index in 2..DISTINCT {
         let reply = client.request(

@@ -11,12 +11,16 @@ type Server<'a> = (&'static str, Box<dyn Fn() -> Command + 'a>);
 
 /// Toolbay first, and ACT last if it is at hand.
 fn servers(bay: &Bay) -> Vec<Server<'_>> {
-    let mut servers: Vec<Server<'_>> =
-        vec![("Toolbay", Box::new(|| bay.command(&["serve"]))), ("native rmcp", Box::new(native::command))];
+    let mut servers: Vec<Server<'_>> = vec![
+        ("Toolbay", Box::new(|| bay.command(&["serve"]))),
+        ("native rmcp", Box::new(native::command)),
+    ];
     if let Some(act) = peer("act") {
         let command = move || {
             let mut command = Command::new(&act);
-            command.args(["run", "--mcp", "--no-audit"]).arg(act.with_extension("wasm"));
+            command
+                .args(["run", "--mcp", "--no-audit"])
+                .arg(act.with_extension("wasm"));
             command
         };
         servers.push(("ACT", Box::new(command)));
@@ -37,7 +41,8 @@ pub(crate) fn run() {
             turns.push([client.adds_per_second(TURN), p50, p99]);
         }
     }
-    let figures = |turns: &[[f64; 3]]| [0, 1, 2].map(|at| median(turns.iter().map(|turn| turn[at])));
+    let figures =
+        |turns: &[[f64; 3]]| [0, 1, 2].map(|at| median(turns.iter().map(|turn| turn[at])));
     let [own_rate, own_p50, _] = figures(&turns[0]);
     for ((name, _), turns) in servers.iter().zip(&turns) {
         let [rate, p50, p99] = figures(turns);
@@ -51,7 +56,8 @@ pub(crate) fn run() {
 
 pub(crate) fn start() {
     // The first start fills whatever cache the server has.
-    let median_ms = |start: &dyn Fn() -> Duration| median((0..=ROUNDS).map(|_| millis(start())).skip(1));
+    let median_ms =
+        |start: &dyn Fn() -> Duration| median((0..=ROUNDS).map(|_| millis(start())).skip(1));
     let first_result = |command: Command| {
         let start = Instant::now();
         let mut client = Client::start(command);
@@ -69,8 +75,14 @@ pub(crate) fn start() {
         let bay = Bay::with_add(&component).warm();
         let whole_command = || {
             let start = Instant::now();
-            let output = bay.command(&["call", "add", "a=2", "b=3"]).output().unwrap();
-            assert!(String::from_utf8_lossy(&output.stdout).contains(r#""output":5"#), "{output:?}");
+            let output = bay
+                .command(&["call", "add", "a=2", "b=3"])
+                .output()
+                .unwrap();
+            assert!(
+                String::from_utf8_lossy(&output.stdout).contains(r#""output":5"#),
+                "{output:?}"
+            );
             start.elapsed()
         };
         println!(

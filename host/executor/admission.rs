@@ -9,12 +9,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use crate::limits::{HostLimits, Limits};
-use crate::name::Name;
-use crate::outcome::{CallError, ErrorCode};
-use crate::registry::Tool;
-use crate::settings::NameKind;
-use crate::units::Rate;
+use crate::base::name::Name;
+use crate::base::units::Rate;
+use crate::catalog::Tool;
+use crate::model::{CallError, ErrorCode, HostLimits, Limits, NameKind};
 
 /// Arguments of this size take one more place in the queue.
 const BYTES_PER_PLACE: usize = 256 << 10;
@@ -58,7 +56,10 @@ impl Drop for Place<'_> {
 
 impl Admission {
     pub(super) fn new(limits: &HostLimits) -> Self {
-        let (slot_count, place_count) = (usize::from(limits.calls.get()), usize::from(limits.queue.get()));
+        let (slot_count, place_count) = (
+            usize::from(limits.calls.get()),
+            usize::from(limits.queue.get()),
+        );
         let nested_count = usize::from(limits.nested_calls());
         Self {
             slots: Arc::new(Semaphore::new(slot_count)),
@@ -81,9 +82,15 @@ impl Admission {
     /// A place for a call that must wait, whose arguments have this size.
     pub(super) fn queue(&self, size: usize) -> Result<Place<'_>, CallError> {
         let weight = size.div_ceil(BYTES_PER_PLACE).min(self.place_count).max(1);
-        let permit = self.places.try_acquire_many(weight as u32).map_err(|_| busy("the queue is full"))?;
+        let permit = self
+            .places
+            .try_acquire_many(weight as u32)
+            .map_err(|_| busy("the queue is full"))?;
         self.queued.fetch_add(1, Ordering::Relaxed);
-        Ok(Place { _permit: permit, queued: &self.queued })
+        Ok(Place {
+            _permit: permit,
+            queued: &self.queued,
+        })
     }
 
     /// Waits for the call's turn. It runs for as long as the permits are held.
@@ -118,25 +125,38 @@ impl Admission {
     }
 
     /// Pays the rates, and lists what to wait for: the narrowest first, so that waiting holds up the fewest others.
-    fn turns(&self, tool: &Tool, is_nested: bool) -> Result<[Option<Arc<Semaphore>>; 5], CallError> {
-        let (terms, plugin) = (&tool.terms, &tool.installed.plugin);
-        let (own, shared) = (&terms.limits, &terms.plugin_limits);
+    fn turns(
+        &self,
+        tool: &Tool,
+        is_nested: bool,
+    ) -> Result<[Option<Arc<Semaphore>>; 5], CallError> {
+        let (policy, plugin) = (&tool.policy, &tool.installed.plugin);
+        let (own, shared) = (&policy.limits, &policy.plugin_limits);
         let mut gates = self.gates.lock();
 
         let own_gate = if (own.concurrency, own.rate) == (shared.concurrency, shared.rate) {
             None
         } else {
-            Some(Gate::pass(&mut gates, (NameKind::Tool, tool.name().clone()), own)?.running.clone())
+            Some(
+                Gate::pass(&mut gates, (NameKind::Tool, tool.name().clone()), own)?
+                    .running
+                    .clone(),
+            )
         };
         // A tool's own higher limit frees it from the plugin's.
-        let is_freed_of_rate =
-            own.rate.zip(shared.rate).is_some_and(|(own, shared)| own.per_second() > shared.per_second());
-        let shared = Limits { rate: shared.rate.filter(|_| !is_freed_of_rate), ..*shared };
+        let is_freed_of_rate = own
+            .rate
+            .zip(shared.rate)
+            .is_some_and(|(own, shared)| own.per_second() > shared.per_second());
+        let shared = Limits {
+            rate: shared.rate.filter(|_| !is_freed_of_rate),
+            ..*shared
+        };
         let gate = Gate::pass(&mut gates, (NameKind::Plugin, plugin.name.clone()), &shared)?;
         Ok([
             (!is_nested && !plugin.dependencies.is_empty()).then(|| self.callers.clone()),
             own_gate,
-            (!terms.concurrency_safe).then(|| gate.alone.clone()),
+            (!policy.concurrency_safe).then(|| gate.alone.clone()),
             (own.concurrency <= shared.concurrency).then(|| gate.running.clone()),
             (!is_nested).then(|| self.slots.clone()),
         ])
@@ -151,8 +171,12 @@ impl Gate {
     ) -> Result<&'a Self, CallError> {
         let concurrency = limits.concurrency.get();
         let running = || Arc::new(Semaphore::new(concurrency.into()));
-        let new =
-            || Self { concurrency, running: running(), alone: Arc::new(Semaphore::new(1)), allowance: None };
+        let new = || Self {
+            concurrency,
+            running: running(),
+            alone: Arc::new(Semaphore::new(1)),
+            allowance: None,
+        };
         let gate = gates.entry(key).or_insert_with(new);
         if gate.concurrency != concurrency {
             (gate.concurrency, gate.running) = (concurrency, running());
@@ -168,8 +192,9 @@ impl Gate {
         let left = (left + (now - since).as_secs_f64() * rate.per_second()).min(full);
         if left < 1.0 {
             let wait_ms = ((1.0 - left) / rate.per_second() * 1000.0).ceil() as u64;
-            let error =
-                ErrorCode::Busy.because(format!("the rate of {rate} is exceeded: try again in {wait_ms} ms"));
+            let error = ErrorCode::Busy.because(format!(
+                "the rate of {rate} is exceeded: try again in {wait_ms} ms"
+            ));
             return Err(error.with_details(json!({ "retryAfterMs": wait_ms })));
         }
         self.allowance = Some((left - 1.0, now));

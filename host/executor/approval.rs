@@ -6,12 +6,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Executor, Job, Ticket};
-use crate::approval::{Approval, Verdict};
-use crate::name::Digest;
-use crate::outcome::{CallError, ErrorCode};
-use crate::principal::Permission;
-use crate::state::Standing;
+use super::{CallRecorder, Executor, Job};
+use crate::base::digest::Digest;
+use crate::model::{Approval, ApprovalDecision, CallError, ErrorCode, Permission};
+use crate::store::ApprovalStatus;
 
 /// A hash of `parts` in which the order of keys does not count.
 pub(super) fn fingerprint(mut parts: Value) -> Digest {
@@ -23,7 +21,7 @@ impl Executor {
     pub(super) async fn approve(
         self: &Arc<Self>,
         job: &mut Job<'_>,
-        ticket: &mut Ticket<'_>,
+        recorder: &mut CallRecorder<'_>,
     ) -> Result<(), CallError> {
         let (name, principal) = (job.tool.name().clone(), job.call.principal.clone());
         if job.parent.is_some() {
@@ -34,17 +32,29 @@ impl Executor {
         }
 
         let mut standing = self.seek_approval(job).await?;
-        let approver = job.call.approver.take().filter(|_| principal.has(Permission::Approve));
-        if let (Standing::Waiting(approval), Some(approver)) = (&standing, approver) {
+        let approver = job
+            .call
+            .approver
+            .take()
+            .filter(|_| principal.has(Permission::Approve));
+        if let (ApprovalStatus::Waiting(approval), Some(approver)) = (&standing, approver) {
             let place = self.admission.queue(job.size)?;
             let verdict = approver((**approval).clone()).await;
             drop(place);
-            ticket.restart_clock();
-            ticket.is_unrecorded = verdict != Verdict::AskAndRetry;
-            if matches!(verdict, Verdict::Approve | Verdict::Refuse) {
-                let (by, id, yes) = (principal.clone(), approval.id.clone(), verdict == Verdict::Approve);
+            recorder.restart_clock();
+            recorder.is_unrecorded = verdict != ApprovalDecision::AskAndRetry;
+            if matches!(
+                verdict,
+                ApprovalDecision::Approve | ApprovalDecision::Refuse
+            ) {
+                let (by, id, yes) = (
+                    principal.clone(),
+                    approval.id.clone(),
+                    verdict == ApprovalDecision::Approve,
+                );
                 // If someone else answered first, or it expired meanwhile, the next step finds out.
-                self.with_state(move |state| Ok(state.decide_approval(&by, &id, yes).is_ok())).await?;
+                self.with_state(move |state| Ok(state.decide_approval(&by, &id, yes).is_ok()))
+                    .await?;
                 if !yes {
                     _ = self.seek_approval(job).await;
                     return Err(refused(&name));
@@ -54,14 +64,13 @@ impl Executor {
         }
 
         match standing {
-            Standing::Approved => Ok(()),
-            Standing::Denied => Err(refused(&name)),
-            Standing::TooManyWaiting => {
-                Err(ErrorCode::Busy
-                    .because("too many calls wait for approval: try again once they are answered"))
-            }
-            Standing::Waiting(approval) => {
-                let command = self.places.command_for(&principal, &format!("approve {}", approval.id));
+            ApprovalStatus::Approved => Ok(()),
+            ApprovalStatus::Denied => Err(refused(&name)),
+            ApprovalStatus::TooManyWaiting => Err(ErrorCode::Busy
+                .because("too many calls wait for approval: try again once they are answered")),
+            ApprovalStatus::Waiting(approval) => {
+                let command =
+                    principal.suggested_command(&self.places, &format!("approve {}", approval.id));
                 let message = format!(
                     "`{name}` needs approval. Make the same call again once the operator has run: {command}"
                 );
@@ -72,14 +81,20 @@ impl Executor {
         }
     }
 
-    async fn seek_approval(self: &Arc<Self>, job: &Job<'_>) -> Result<Standing, CallError> {
-        let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
+    async fn seek_approval(self: &Arc<Self>, job: &Job<'_>) -> Result<ApprovalStatus, CallError> {
+        let now =
+            Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
         let fresh = Approval {
             id: Digest::of(Uuid::new_v4()).short(),
             principal: job.call.principal.name().to_owned(),
             tool: job.tool.name().to_string(),
             arguments: job.call.arguments.clone(),
-            digest: job.tool.installed.plugin.digest().map(|digest| digest.to_string()),
+            digest: job
+                .tool
+                .installed
+                .plugin
+                .digest()
+                .map(|digest| digest.to_string()),
             requested_at: now,
             expires_at: now
                 .checked_add(job.snapshot.operator.host.approval_timeout.0)
@@ -87,9 +102,15 @@ impl Executor {
         };
         // The entry counts too, since a manifest could point the same name at another function.
         let entry = format!("{:?}", job.tool.definition.entry);
-        let fingerprint =
-            fingerprint(json!([fresh.principal, fresh.tool, fresh.arguments, fresh.digest, entry]));
-        self.with_state(move |state| state.seek_approval(fingerprint, fresh)).await
+        let fingerprint = fingerprint(json!([
+            fresh.principal,
+            fresh.tool,
+            fresh.arguments,
+            fresh.digest,
+            entry
+        ]));
+        self.with_state(move |state| state.seek_approval(fingerprint, fresh))
+            .await
     }
 }
 

@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::runtime::Handle;
 
 use super::approval::fingerprint;
-use super::{Executor, Job, Outcome, Ticket, aborted};
-use crate::outcome::ErrorCode;
-use crate::state::{Claim, IdempotencyKey};
+use super::{CallRecorder, Executor, Job, Outcome, aborted};
+use crate::model::ErrorCode;
+use crate::store::{Claim, IdempotencyKey};
 
 /// A key whose process has not renewed it for this long was lost in a crash.
 const LEASE: Duration = Duration::from_secs(5);
@@ -26,14 +26,21 @@ struct Held {
 impl Drop for Held {
     fn drop(&mut self) {
         if let (Some(key), Ok(runtime)) = (self.key.take(), Handle::try_current()) {
-            let (executor, outcome) = (self.executor.clone(), self.may_have_run.then(|| Err(aborted())));
+            let (executor, outcome) = (
+                self.executor.clone(),
+                self.may_have_run.then(|| Err(aborted())),
+            );
             runtime.spawn_blocking(move || executor.state.settle_key(&key, outcome.as_ref()));
         }
     }
 }
 
 impl Executor {
-    pub(super) async fn run_once(self: &Arc<Self>, mut job: Job<'_>, ticket: &mut Ticket<'_>) -> Outcome {
+    pub(super) async fn run_once(
+        self: &Arc<Self>,
+        mut job: Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Outcome {
         let key = IdempotencyKey {
             principal: job.call.principal.name().to_owned(),
             key: job.call.idempotency_key.take().unwrap_or_default(),
@@ -48,13 +55,22 @@ impl Executor {
             let claimed = self.with_state(move |state| {
                 let claim = state.claim_key(&wanted, LEASE)?;
                 let key = matches!(claim, Claim::Won).then_some(wanted);
-                Ok((claim, Held { executor, key, may_have_run: false }))
+                Ok((
+                    claim,
+                    Held {
+                        executor,
+                        key,
+                        may_have_run: false,
+                    },
+                ))
             });
             match claimed.await? {
                 (Claim::Won, held) => break held,
                 (Claim::Finished(outcome), _) => return outcome,
                 (Claim::UsedForAnotherCall, _) => {
-                    return conflict("this idempotency key was used for another call: choose a new key");
+                    return conflict(
+                        "this idempotency key was used for another call: choose a new key",
+                    );
                 }
                 (Claim::Lost, _) => {
                     return conflict(
@@ -62,7 +78,9 @@ impl Executor {
                          check whether it took effect, then use a new key",
                     );
                 }
-                (Claim::Running, _) if place.is_none() => place = Some(self.admission.queue(job.size)?),
+                (Claim::Running, _) if place.is_none() => {
+                    place = Some(self.admission.queue(job.size)?)
+                }
                 (Claim::Running, _) => {}
             }
             tokio::time::sleep(ASK_AGAIN_AFTER).await;
@@ -71,13 +89,18 @@ impl Executor {
 
         held.may_have_run = true;
         let mut outcome = tokio::select! {
-            outcome = self.approve_and_run(job, ticket) => outcome,
+            outcome = self.approve_and_run(job, recorder) => outcome,
             never = self.keep_renewing(&key) => match never {},
         };
-        ticket.settle(&mut outcome);
-        let (kept, key) = (ticket.has_run.then(|| outcome.clone()), held.key.take().unwrap_or(key));
+        recorder.settle(&mut outcome);
+        let (kept, key) = (
+            recorder.has_run.then(|| outcome.clone()),
+            held.key.take().unwrap_or(key),
+        );
         // The caller gets the outcome even if it cannot be kept. A repeat then finds it lost, and does not run.
-        _ = self.with_state(move |state| state.settle_key(&key, kept.as_ref())).await;
+        _ = self
+            .with_state(move |state| state.settle_key(&key, kept.as_ref()))
+            .await;
         outcome
     }
 
@@ -85,7 +108,9 @@ impl Executor {
         loop {
             tokio::time::sleep(RENEW_EVERY).await;
             let key = key.clone();
-            _ = self.with_state(move |state| state.renew_key(&key, LEASE)).await;
+            _ = self
+                .with_state(move |state| state.renew_key(&key, LEASE))
+                .await;
         }
     }
 }

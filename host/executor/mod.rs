@@ -5,8 +5,8 @@ mod approval;
 mod idempotency;
 mod lookup;
 mod nested;
+mod recorder;
 mod run;
-mod ticket;
 mod validate;
 
 use std::sync::Arc;
@@ -15,26 +15,23 @@ use tracing::{Instrument as _, debug_span};
 
 use self::admission::Admission;
 use self::nested::Parent;
-use self::ticket::Ticket;
+use self::recorder::CallRecorder;
 pub(crate) use self::validate::invalid_arguments;
-use crate::call::Call;
-use crate::error::Error;
-use crate::limits::HostLimits;
-use crate::outcome::{CallError, CallResult, ErrorCode, Output};
-use crate::places::Places;
-use crate::registry::{Catalogue, Snapshot, Tool};
-use crate::sandbox::Sandbox;
-use crate::state::State;
-use crate::telemetry::Recorder;
+use crate::backend::Sandbox;
+use crate::base::error::Error;
+use crate::base::places::Places;
+use crate::catalog::{Catalog, Snapshot, Tool};
+use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Output};
+use crate::store::{LogBuffer, State};
 
 type Outcome = Result<Output, CallError>;
 
 pub(crate) struct Executor {
     pub(crate) places: Places,
-    pub(crate) catalogue: Catalogue,
+    pub(crate) catalog: Catalog,
     pub(crate) state: State,
     pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) recorder: Recorder,
+    pub(crate) log_buffer: LogBuffer,
     admission: Admission,
 }
 
@@ -51,17 +48,17 @@ struct Job<'a> {
 impl Executor {
     pub(crate) fn new(
         places: Places,
-        catalogue: Catalogue,
+        catalog: Catalog,
         state: State,
         sandbox: Arc<Sandbox>,
         limits: &HostLimits,
     ) -> Self {
         Self {
             places,
-            catalogue,
+            catalog,
             state,
             sandbox,
-            recorder: Recorder::default(),
+            log_buffer: LogBuffer::default(),
             admission: Admission::new(limits),
         }
     }
@@ -71,7 +68,8 @@ impl Executor {
     }
 
     pub(crate) fn flush(&self) -> Result<(), Error> {
-        self.recorder.flush(&self.state, &self.catalogue.current().operator.log)
+        self.log_buffer
+            .flush(&self.state, &self.catalog.current().operator.log)
     }
 
     /// How many calls are running, and how many wait.
@@ -80,46 +78,71 @@ impl Executor {
     }
 
     async fn call_from(self: &Arc<Self>, parent: Option<&Parent>, mut call: Call) -> CallResult {
-        let mut ticket = Ticket::new(self, &mut call, parent);
-        let span = debug_span!("call", id = ticket.id, tool = ticket.name, principal = call.principal.name());
+        let mut recorder = CallRecorder::new(self, &mut call, parent);
+        let span = debug_span!(
+            "call",
+            id = recorder.id,
+            tool = recorder.name,
+            principal = call.principal.name()
+        );
         let cancel = call.cancel.take();
         let outcome = {
-            let attempt = self.attempt(call, parent, &mut ticket).instrument(span);
+            let attempt = self.attempt(call, parent, &mut recorder).instrument(span);
             match cancel {
-                Some(cancel) => cancel.run_until_cancelled(attempt).await.unwrap_or_else(|| Err(aborted())),
+                Some(cancel) => cancel
+                    .run_until_cancelled(attempt)
+                    .await
+                    .unwrap_or_else(|| Err(aborted())),
                 None => attempt.await,
             }
         };
-        ticket.finish(outcome)
+        recorder.finish(outcome)
     }
 
     async fn attempt(
         self: &Arc<Self>,
         mut call: Call,
         parent: Option<&Parent>,
-        ticket: &mut Ticket<'_>,
+        recorder: &mut CallRecorder<'_>,
     ) -> Outcome {
-        let snapshot = self.snapshot_for(&call).instrument(debug_span!("look_up")).await?;
+        let snapshot = self
+            .snapshot_for(&call)
+            .instrument(debug_span!("look_up"))
+            .await?;
         let tool = self.look_up(&snapshot, &call, parent)?;
-        ticket.note_tool(&tool, &snapshot);
+        recorder.note_tool(&tool, &snapshot);
         debug_span!("authorise").in_scope(|| self.authorise(&tool, &call.principal, parent))?;
-        let size = debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, ticket));
-        ticket.note_arguments(&call.arguments);
+        let size = debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, recorder));
+        recorder.note_arguments(&call.arguments);
 
-        let job = Job { size: size?, call, tool, snapshot, parent };
+        let job = Job {
+            size: size?,
+            call,
+            tool,
+            snapshot,
+            parent,
+        };
         match job.call.idempotency_key {
             // Boxed, so that the common call does not carry its state.
-            Some(_) => Box::pin(self.run_once(job, ticket)).await,
-            None => self.approve_and_run(job, ticket).await,
+            Some(_) => Box::pin(self.run_once(job, recorder)).await,
+            None => self.approve_and_run(job, recorder).await,
         }
     }
 
-    async fn approve_and_run(self: &Arc<Self>, mut job: Job<'_>, ticket: &mut Ticket<'_>) -> Outcome {
-        if job.tool.terms.requires_approval {
-            Box::pin(self.approve(&mut job, ticket).instrument(debug_span!("approve"))).await?;
+    async fn approve_and_run(
+        self: &Arc<Self>,
+        mut job: Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Outcome {
+        if job.tool.policy.requires_approval {
+            Box::pin(
+                self.approve(&mut job, recorder)
+                    .instrument(debug_span!("approve")),
+            )
+            .await?;
         }
         let tool = job.tool.clone();
-        let output = self.run(job, ticket).await?;
+        let output = self.run(job, recorder).await?;
         debug_span!("validate_output").in_scope(|| validate::output(&tool, output))
     }
 

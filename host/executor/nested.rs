@@ -7,12 +7,10 @@ use futures_util::FutureExt as _;
 use serde_json::Value;
 
 use super::{Executor, Job};
-use crate::call::Call;
-use crate::limits::HostLimits;
-use crate::name::Name;
-use crate::outcome::{CallError, ErrorCode};
-use crate::registry::Tool;
-use crate::sandbox::NestedCalls;
+use crate::backend::NestedCalls;
+use crate::base::name::Name;
+use crate::catalog::Tool;
+use crate::model::{Call, CallError, ErrorCode, HostLimits};
 
 const MAX_DEPTH: usize = HostLimits::NESTING as usize;
 
@@ -33,7 +31,7 @@ impl Parent {
         let caller = self.chain.last().map_or("", |caller| caller);
         let cause = if !self.dependencies.contains(plugin) {
             format!("it must list `{plugin}` under `dependencies`, and be granted that")
-        } else if self.read_only && !tool.terms.read_only {
+        } else if self.read_only && !tool.policy.read_only {
             "a read-only call may call only read-only tools".to_owned()
         } else if self.chain.contains(plugin) {
             format!("`{plugin}` is already waiting for this call")
@@ -42,7 +40,8 @@ impl Parent {
         } else {
             return Ok(());
         };
-        Err(ErrorCode::PermissionDenied.because(format!("`{caller}` may not call `{name}`: {cause}")))
+        Err(ErrorCode::PermissionDenied
+            .because(format!("`{caller}` may not call `{name}`: {cause}")))
     }
 }
 
@@ -56,14 +55,21 @@ impl Executor {
         read_only: bool,
     ) -> NestedCalls {
         let (executor, installed, id) = (self.clone(), job.tool.installed.clone(), id.to_owned());
-        let ancestors = job.parent.map(|parent| parent.chain.clone()).unwrap_or_default();
+        let ancestors = job
+            .parent
+            .map(|parent| parent.chain.clone())
+            .unwrap_or_default();
         let (principal, traceparent) = (job.call.principal.clone(), job.call.traceparent.clone());
         Box::new(move |tool, arguments| {
             let parent = Parent {
                 id: id.clone(),
                 deadline,
                 read_only,
-                chain: ancestors.iter().chain([&installed.plugin.name]).cloned().collect(),
+                chain: ancestors
+                    .iter()
+                    .chain([&installed.plugin.name])
+                    .cloned()
+                    .collect(),
                 dependencies: installed
                     .rights
                     .iter()
@@ -71,7 +77,13 @@ impl Executor {
                     .collect(),
             };
             let call = Call::new(tool, Value::String(arguments)).principal(principal.clone());
-            let (executor, call) = (executor.clone(), Call { traceparent: traceparent.clone(), ..call });
+            let (executor, call) = (
+                executor.clone(),
+                Call {
+                    traceparent: traceparent.clone(),
+                    ..call
+                },
+            );
             async move { executor.call_from(Some(&parent), call).await }.boxed()
         })
     }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use jsonschema::{PatternCache, PatternOptions, ValidationOptions};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::text::excerpt;
-use crate::units::{MIB, Size};
+use crate::base::text::excerpt;
+use crate::base::units::{MIB, Size};
 
 const MAX_PLUGIN_WEIGHT: Size = Size(64 * MIB);
 const MAX_PATTERN_LEN: usize = 2 << 10;
@@ -24,7 +24,11 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(crate) fn new() -> Self {
-        Self { left: MAX_PLUGIN_WEIGHT.bytes(), pattern_sizes: HashMap::new(), patterns: PatternCache::new() }
+        Self {
+            left: MAX_PLUGIN_WEIGHT.bytes(),
+            pattern_sizes: HashMap::new(),
+            patterns: PatternCache::new(),
+        }
     }
 
     pub(crate) fn spend(&mut self, weight: usize) -> Result<(), String> {
@@ -43,10 +47,15 @@ impl Budget {
             return Ok(*size);
         }
         if pattern.len() > MAX_PATTERN_LEN {
-            return Err(format!("a pattern is longer than {}: shorten it", Size(MAX_PATTERN_LEN as u64)));
+            return Err(format!(
+                "a pattern is longer than {}: shorten it",
+                Size(MAX_PATTERN_LEN as u64)
+            ));
         }
         let alone = json!({ "pattern": pattern });
-        let size = PATTERN_SIZES.into_iter().find(|size| options(*size).build(&alone).is_ok());
+        let size = PATTERN_SIZES
+            .into_iter()
+            .find(|size| options(*size).build(&alone).is_ok());
         let size = size.ok_or_else(|| {
             format!(
                 "the pattern `{}` is malformed or too costly: write it with no look-around, \
@@ -67,17 +76,11 @@ impl Budget {
 
 /// Nothing is fetched, patterns run in linear time, and `format` is a note in every draft.
 fn options(pattern_size: usize) -> ValidationOptions<'static> {
-    let patterns = PatternOptions::regex().size_limit(pattern_size).dfa_size_limit(PATTERN_MEMORY);
-    jsonschema::options().offline().should_validate_formats(false).with_pattern_options(patterns)
-}
-
-/// About how many bytes of memory `value` takes.
-pub(crate) fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(map) => map.iter().map(|(key, item)| key.len() + weight(item)).sum(),
-            _ => 0,
-        }
+    let patterns = PatternOptions::regex()
+        .size_limit(pattern_size)
+        .dfa_size_limit(PATTERN_MEMORY);
+    jsonschema::options()
+        .offline()
+        .should_validate_formats(false)
+        .with_pattern_options(patterns)
 }

@@ -6,9 +6,10 @@ use std::ptr;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::budget::{Budget, weight};
+use super::budget::Budget;
 use super::keywords::{Place, referent, subschemas};
-use crate::text::excerpt;
+use crate::base::json::weight;
+use crate::base::text::excerpt;
 
 /// Subschemas that one value can be checked against, with each `$ref` counted where it is used.
 const MAX_FAN_OUT: usize = 10_000;
@@ -63,14 +64,23 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn same_value(&self) -> impl Iterator<Item = Id> {
-        self.reference.iter().chain(&self.all_of).chain(&self.branches).copied()
+        self.reference
+            .iter()
+            .chain(&self.all_of)
+            .chain(&self.branches)
+            .copied()
     }
 }
 
 impl Graph {
     /// Refuses references that leave the schema, loop without going deeper into the value, or multiply the work.
     pub(super) fn of(root: &Value, budget: &mut Budget) -> Result<Self, String> {
-        let mut reader = Reader { root, budget, ids: HashMap::new(), found: Vec::new() };
+        let mut reader = Reader {
+            root,
+            budget,
+            ids: HashMap::new(),
+            found: Vec::new(),
+        };
         reader.id(root, 0);
         let mut nodes = Vec::new();
         while let Some(&(schema, path_len)) = reader.found.get(nodes.len()) {
@@ -109,7 +119,11 @@ impl Graph {
             return Ok(reach);
         }
         let node = &self.nodes[id];
-        let mut reach = Reach { fan_out: 1, chain: 0, weight: (1 + node.properties.len()) * KEYWORD_WEIGHT };
+        let mut reach = Reach {
+            fan_out: 1,
+            chain: 0,
+            weight: (1 + node.properties.len()) * KEYWORD_WEIGHT,
+        };
         for part in node.same_value() {
             let part = self.reach(part, depth + 1, known)?;
             reach.fan_out += part.fan_out;
@@ -154,29 +168,45 @@ impl<'a> Reader<'a> {
         let text_len = |keyword: &str| schema[keyword].as_str().map_or(0, str::len);
         let path_len = path_len + text_len("$id") + text_len("id");
         let keywords = schema.as_object().map_or(0, |map| map.len());
-        self.budget.spend((keywords + 1).saturating_mul(KEYWORD_WEIGHT + path_len))?;
+        self.budget
+            .spend((keywords + 1).saturating_mul(KEYWORD_WEIGHT + path_len))?;
 
         let mut node = self.own_costs(schema, keywords)?;
         node.quoted_weight += node.errors.saturating_mul(path_len);
         node.reference = self.reference(schema)?;
         // Generators write `default: null` for a field that is merely optional.
-        node.default = schema.get("default").filter(|default| !default.is_null()).cloned();
+        node.default = schema
+            .get("default")
+            .filter(|default| !default.is_null())
+            .cloned();
         for (keyword, place, part) in subschemas(schema) {
-            let name_len = if let Place::Named(name) = place { name.len() } else { 0 };
+            let name_len = if let Place::Named(name) = place {
+                name.len()
+            } else {
+                0
+            };
             let id = self.id(part, path_len + keyword.len() + name_len);
             match (keyword, place) {
                 ("$defs" | "definitions" | "contentSchema", _) => {}
                 ("allOf", _) => node.all_of.push(id),
-                ("properties", Place::Named(name)) => _ = node.properties.insert(name.to_owned(), id),
+                ("properties", Place::Named(name)) => {
+                    _ = node.properties.insert(name.to_owned(), id)
+                }
                 ("patternProperties", Place::Named(pattern)) => {
                     node.name_steps += self.pattern_steps(pattern)?;
                     node.every_member.push(id);
                 }
-                ("additionalProperties" | "unevaluatedProperties", _) => node.other_members.push(id),
+                ("additionalProperties" | "unevaluatedProperties", _) => {
+                    node.other_members.push(id)
+                }
                 ("propertyNames", _) => node.member_names = Some(id),
-                ("prefixItems" | "items", Place::Listed(index)) => node.leading_items.push((index, id)),
+                ("prefixItems" | "items", Place::Listed(index)) => {
+                    node.leading_items.push((index, id))
+                }
                 ("items", _) => node.items = Some(id),
-                ("additionalItems" | "unevaluatedItems" | "contains", _) => node.every_item.push(id),
+                ("additionalItems" | "unevaluatedItems" | "contains", _) => {
+                    node.every_item.push(id)
+                }
                 _ => node.branches.push(id),
             }
         }
@@ -184,14 +214,22 @@ impl<'a> Reader<'a> {
     }
 
     fn own_costs(&mut self, schema: &Value, keywords: usize) -> Result<Node, String> {
-        let weigh = |keywords: &[&str]| keywords.iter().filter_map(|key| schema.get(key)).map(weight).sum();
+        let weigh = |keywords: &[&str]| {
+            keywords
+                .iter()
+                .filter_map(|key| schema.get(key))
+                .map(weight)
+                .sum()
+        };
         let compared: usize = weigh(&["enum", "const"]);
         let names = weigh(&["required", "dependentRequired", "dependencies"]) / size_of::<Value>();
         let is_set = |keyword: &str| schema.get(keyword).is_some_and(|value| value != true);
         Ok(Node {
             // A `multipleOf` may need arithmetic on large fractions.
             steps: keywords + names + compared / 256 + if is_set("multipleOf") { 64 } else { 0 },
-            text_steps: schema["pattern"].as_str().map_or(Ok(0), |pattern| self.pattern_steps(pattern))?,
+            text_steps: schema["pattern"]
+                .as_str()
+                .map_or(Ok(0), |pattern| self.pattern_steps(pattern))?,
             is_unique: schema["uniqueItems"] == true,
             passes: 1 + usize::from(is_set("unevaluatedProperties") || is_set("unevaluatedItems")),
             errors: (keywords + names).max(1),
@@ -213,9 +251,13 @@ impl<'a> Reader<'a> {
             )
         };
         for keyword in ["$dynamicRef", "$recursiveRef"] {
-            schema[keyword].as_str().map_or(Ok(()), |target| Err(refuse(keyword, target)))?;
+            schema[keyword]
+                .as_str()
+                .map_or(Ok(()), |target| Err(refuse(keyword, target)))?;
         }
-        let Some(target) = schema["$ref"].as_str() else { return Ok(None) };
+        let Some(target) = schema["$ref"].as_str() else {
+            return Ok(None);
+        };
         let found = referent(self.root, schema).ok_or_else(|| refuse("$ref", target))?;
         Ok(Some(self.id(found, target.len())))
     }
@@ -233,10 +275,17 @@ fn check_single_resource(root: &Value) -> Result<(), String> {
             _ => false,
         }
     }
-    let is_draft_4 = root["$schema"].as_str().is_some_and(|draft| draft.contains("draft-04"));
+    let is_draft_4 = root["$schema"]
+        .as_str()
+        .is_some_and(|draft| draft.contains("draft-04"));
     let keywords = [if is_draft_4 { "id" } else { "$id" }, "$schema"];
-    match keywords.into_iter().find(|keyword| any_part(root, |part| declares(part, keyword))) {
-        Some(keyword) => Err(format!("an inner `{keyword}` changes what `$ref`s point at: remove it")),
+    match keywords
+        .into_iter()
+        .find(|keyword| any_part(root, |part| declares(part, keyword)))
+    {
+        Some(keyword) => Err(format!(
+            "an inner `{keyword}` changes what `$ref`s point at: remove it"
+        )),
         None => Ok(()),
     }
 }

@@ -22,8 +22,14 @@ const UNNAMED: [&str; 16] = [
     "unevaluatedProperties",
 ];
 /// Keywords that hold a map of them.
-const NAMED: [&str; 6] =
-    ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"];
+const NAMED: [&str; 6] = [
+    "$defs",
+    "definitions",
+    "dependencies",
+    "dependentSchemas",
+    "patternProperties",
+    "properties",
+];
 
 /// Where in its parent a subschema stands.
 #[derive(Clone, Copy)]
@@ -40,11 +46,19 @@ pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Place<'_>, &Value)> {
         let keyword = keyword.as_str();
         match value {
             Value::Object(map) if NAMED.contains(&keyword) => {
-                found.extend(map.iter().map(|(name, part)| (keyword, Place::Named(name), part)));
+                found.extend(
+                    map.iter()
+                        .map(|(name, part)| (keyword, Place::Named(name), part)),
+                );
             }
             _ if !UNNAMED.contains(&keyword) => {}
             Value::Array(parts) => {
-                found.extend(parts.iter().enumerate().map(|(at, part)| (keyword, Place::Listed(at), part)));
+                found.extend(
+                    parts
+                        .iter()
+                        .enumerate()
+                        .map(|(at, part)| (keyword, Place::Listed(at), part)),
+                );
             }
             part => found.push((keyword, Place::Alone, part)),
         }
@@ -65,7 +79,9 @@ pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value>
 /// one, a bare `null` among types is that type, and one required name is a list of one.
 pub(super) fn tidy(schema: &mut Value) {
     let Value::Object(map) = schema else { return };
-    map.retain(|keyword, value| !value.is_null() || matches!(&**keyword, "const" | "default" | "type"));
+    map.retain(|keyword, value| {
+        !value.is_null() || matches!(&**keyword, "const" | "default" | "type")
+    });
     let fill = |value: &mut Value, meant: Value| {
         if value.is_null() {
             *value = meant;
@@ -73,7 +89,9 @@ pub(super) fn tidy(schema: &mut Value) {
     };
     for (keyword, value) in map {
         match (keyword.as_str(), value) {
-            ("type", Value::Array(types)) => types.iter_mut().for_each(|kind| fill(kind, "null".into())),
+            ("type", Value::Array(types)) => {
+                types.iter_mut().for_each(|kind| fill(kind, "null".into()))
+            }
             ("type", kind) => fill(kind, "null".into()),
             ("required", name @ Value::String(_)) => *name = Value::Array(vec![name.take()]),
             (keyword, Value::Object(parts)) if NAMED.contains(&keyword) => {

@@ -8,9 +8,8 @@ use std::ptr;
 
 use serde_json::Value;
 
-use super::budget::weight;
 use super::graph::{Graph, Id, Node};
-use super::json_len;
+use crate::base::json::{json_len, weight};
 
 /// A check may take this many steps, and [`STEPS_A_BYTE`] more for each byte of the value as JSON.
 const BASE_STEPS: usize = 4 << 20;
@@ -41,7 +40,9 @@ pub(super) enum Detail {
 
 /// Whether a verdict on `value` is within bounds.
 pub(super) fn admit(graph: &Graph, value: &Value) -> Result<(), Excess> {
-    Meter::new(graph, value, None).visit(0, value, Trail::ROOT).map(drop)
+    Meter::new(graph, value, None)
+        .visit(0, value, Trail::ROOT)
+        .map(drop)
 }
 
 pub(super) fn affordable_detail(graph: &Graph, value: &Value) -> Detail {
@@ -84,25 +85,49 @@ struct Trail {
 }
 
 impl Trail {
-    const ROOT: Self = Self { nesting: 0, passes: 1, path_len: 0, in_branch: false };
+    const ROOT: Self = Self {
+        nesting: 0,
+        passes: 1,
+        path_len: 0,
+        in_branch: false,
+    };
 
     fn down(self, key_len: usize) -> Self {
-        Self { path_len: self.path_len + 8 + key_len, ..self }
+        Self {
+            path_len: self.path_len + 8 + key_len,
+            ..self
+        }
     }
 }
 
 impl<'a> Meter<'a> {
     fn new(graph: &'a Graph, value: &'a Value, report: Option<Report>) -> Self {
         let remembered = HashMap::new();
-        Self { graph, spent: 0, allowed: BASE_STEPS, unmeasured: Some(value), remembered, report }
+        Self {
+            graph,
+            spent: 0,
+            allowed: BASE_STEPS,
+            unmeasured: Some(value),
+            remembered,
+            report,
+        }
     }
 
     fn spend(&mut self, steps: usize, trail: Trail) -> Result<(), Excess> {
-        self.spent = self.spent.saturating_add(steps.saturating_mul(trail.passes));
+        self.spent = self
+            .spent
+            .saturating_add(steps.saturating_mul(trail.passes));
         if self.spent > self.allowed {
-            self.allowed += self.unmeasured.take().map_or(0, |value| json_len(value) * STEPS_A_BYTE);
+            self.allowed += self
+                .unmeasured
+                .take()
+                .map_or(0, |value| json_len(value) * STEPS_A_BYTE);
         }
-        if self.spent > self.allowed { Err(Excess::Work) } else { Ok(()) }
+        if self.spent > self.allowed {
+            Err(Excess::Work)
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives the deepest nesting that it reached.
@@ -116,10 +141,21 @@ impl<'a> Meter<'a> {
         self.note_errors(node, value, trail)?;
 
         let passes = trail.passes.saturating_mul(node.passes);
-        let trail = Trail { nesting: trail.nesting + 1, passes, ..trail };
+        let trail = Trail {
+            nesting: trail.nesting + 1,
+            passes,
+            ..trail
+        };
         let mut deepest = trail.nesting;
         for branch in &node.branches {
-            deepest = deepest.max(self.visit(*branch, value, Trail { in_branch: true, ..trail })?);
+            deepest = deepest.max(self.visit(
+                *branch,
+                value,
+                Trail {
+                    in_branch: true,
+                    ..trail
+                },
+            )?);
         }
         if let Some(report) = &mut self.report {
             report.largest = report.largest.max(report.total - before);
@@ -158,10 +194,14 @@ impl<'a> Meter<'a> {
                 if node.is_unique {
                     self.spend(weight(value) / 8, trail)?;
                 }
-                let leading = node.leading_items.iter().filter_map(|(at, id)| Some((id, items.get(*at)?)));
+                let leading = node
+                    .leading_items
+                    .iter()
+                    .filter_map(|(at, id)| Some((id, items.get(*at)?)));
                 let every = node.items.iter().chain(&node.every_item);
                 self.spend(node.leading_items.len(), trail)?;
-                for (id, item) in leading.chain(every.flat_map(|id| items.iter().map(move |item| (id, item))))
+                for (id, item) in
+                    leading.chain(every.flat_map(|id| items.iter().map(move |item| (id, item))))
                 {
                     deepest = deepest.max(self.visit(*id, item, trail.down(0))?);
                 }
@@ -169,12 +209,18 @@ impl<'a> Meter<'a> {
             Value::Object(members) => {
                 for (name, member) in members {
                     self.spend(2 + text_steps(name, node.name_steps), trail)?;
-                    let own = node.properties.get(name).map_or(&*node.other_members, std::slice::from_ref);
+                    let own = node
+                        .properties
+                        .get(name)
+                        .map_or(&*node.other_members, std::slice::from_ref);
                     for id in own.iter().chain(&node.every_member) {
                         deepest = deepest.max(self.visit(*id, member, trail.down(name.len()))?);
                     }
                     if let Some(id) = node.member_names {
-                        let trail = Trail { in_branch: true, ..trail };
+                        let trail = Trail {
+                            in_branch: true,
+                            ..trail
+                        };
                         deepest = deepest.max(self.visit(id, &name.as_str().into(), trail)?);
                     }
                 }
@@ -185,10 +231,19 @@ impl<'a> Meter<'a> {
     }
 
     fn note_errors(&mut self, node: &Node, value: &Value, trail: Trail) -> Result<(), Excess> {
-        let copied = if self.report.is_some() && trail.in_branch { weight(value) } else { 0 };
+        let copied = if self.report.is_some() && trail.in_branch {
+            weight(value)
+        } else {
+            0
+        };
         if let Some(report) = &mut self.report {
-            let errors = node.errors.saturating_mul(ERROR_WEIGHT + trail.path_len + copied);
-            report.total = report.total.saturating_add(errors).saturating_add(node.quoted_weight);
+            let errors = node
+                .errors
+                .saturating_mul(ERROR_WEIGHT + trail.path_len + copied);
+            report.total = report
+                .total
+                .saturating_add(errors)
+                .saturating_add(node.quoted_weight);
         }
         self.spend(copied / size_of::<Value>(), trail)
     }

@@ -17,11 +17,12 @@ use jsonschema::{ValidationError, Validator};
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::budget::{Budget, weight};
+pub(crate) use self::budget::Budget;
 use self::graph::Graph;
 pub(crate) use self::keywords::{referent, subschemas};
 use self::meter::{Detail, Excess};
-use crate::text::{clip, excerpt};
+use crate::base::json::weight;
+use crate::base::text::{clip, excerpt};
 
 const MAX_VIOLATIONS: usize = 20;
 /// A schema of more subschemas than this, or with a `$ref`, can nest too deep to compile on any thread.
@@ -55,17 +56,27 @@ impl fmt::Display for Violation {
 impl Violation {
     fn of(error: &ValidationError<'_>) -> Self {
         let mut path = error.instance_path().to_string();
-        if let ValidationErrorKind::Required { property: Value::String(key) } = error.kind() {
+        if let ValidationErrorKind::Required {
+            property: Value::String(key),
+        } = error.kind()
+        {
             path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
         }
         // A short value is worth quoting; a long one would bury the reason.
         let message = Some(error.to_string()).filter(|message| message.len() <= 200);
-        let message = message.unwrap_or_else(|| clip(&error.masked().to_string(), 400).into_owned());
-        Self { path: excerpt(&path), message }
+        let message =
+            message.unwrap_or_else(|| clip(&error.masked().to_string(), 400).into_owned());
+        Self {
+            path: excerpt(&path),
+            message,
+        }
     }
 
     fn of_whole(message: &str) -> Vec<Self> {
-        vec![Self { path: String::new(), message: message.to_owned() }]
+        vec![Self {
+            path: String::new(),
+            message: message.to_owned(),
+        }]
     }
 }
 
@@ -79,26 +90,44 @@ impl Schema {
         // The source, and the validator's copies of it.
         budget.spend(3 * weight(&source))?;
         let graph = Graph::of(&source, budget)?;
-        let build = || budget.options().build(&source).map_err(|error| unusable(&error));
+        let build = || {
+            budget
+                .options()
+                .build(&source)
+                .map_err(|error| unusable(&error))
+        };
         let validator = if graph.nodes.len() <= SMALL_SCHEMA && !graph.has_references() {
             build()?
         } else {
             thread::scope(|scope| {
-                let compiler = thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, build);
-                let compiler = compiler.map_err(|error| format!("the schema cannot be compiled: {error}"))?;
-                compiler.join().map_err(|_| "the schema cannot be compiled: simplify it".to_owned())?
+                let compiler = thread::Builder::new()
+                    .stack_size(COMPILER_STACK)
+                    .spawn_scoped(scope, build);
+                let compiler =
+                    compiler.map_err(|error| format!("the schema cannot be compiled: {error}"))?;
+                compiler
+                    .join()
+                    .map_err(|_| "the schema cannot be compiled: simplify it".to_owned())?
             })?
         };
         let has_defaults = graph.nodes.iter().any(|node| node.default.is_some());
-        Ok(Self { source, validator, graph, has_defaults })
+        Ok(Self {
+            source,
+            validator,
+            graph,
+            has_defaults,
+        })
     }
 
     /// A schema for arguments, which are always an object. Clients refuse one that does not say so.
     pub(crate) fn compile_input(mut source: Value, budget: &mut Budget) -> Result<Self, String> {
-        let root = source.as_object_mut().map(|root| root.entry("type").or_insert_with(|| "object".into()));
+        let root = source
+            .as_object_mut()
+            .map(|root| root.entry("type").or_insert_with(|| "object".into()));
         if !root.is_some_and(|kind| kind == "object") {
             return Err(
-                "arguments are an object: write `type: object`, and list them under `properties`".to_owned()
+                "arguments are an object: write `type: object`, and list them under `properties`"
+                    .to_owned(),
             );
         }
         Self::compile_within(source, budget)
@@ -124,7 +153,13 @@ impl Schema {
                 let errors = self.validator.iter_errors(value).take(MAX_VIOLATIONS);
                 errors.map(|error| Violation::of(&error)).collect()
             }
-            Detail::First => self.validator.validate(value).err().iter().map(Violation::of).collect(),
+            Detail::First => self
+                .validator
+                .validate(value)
+                .err()
+                .iter()
+                .map(Violation::of)
+                .collect(),
             Detail::Verdict => Violation::of_whole(
                 "the value breaks the schema, and is too large to say where: try a smaller one",
             ),
@@ -145,7 +180,11 @@ fn unusable(error: &ValidationError<'_>) -> String {
         );
     }
     let Violation { path, message } = Violation::of(error);
-    let place = if path.is_empty() { path } else { format!(" at {path}") };
+    let place = if path.is_empty() {
+        path
+    } else {
+        format!(" at {path}")
+    };
     let hint = if place.ends_with("/type") {
         "; the types are `string`, `number`, `integer`, `boolean`, `array`, `object` and `null`"
     } else {
@@ -162,21 +201,9 @@ impl fmt::Debug for Schema {
 
 /// The violations on one line.
 pub(crate) fn summary(violations: &[Violation]) -> String {
-    violations.iter().map(Violation::to_string).collect::<Vec<_>>().join("; ")
-}
-
-/// The length of `value` as JSON.
-pub(crate) fn json_len(value: &Value) -> usize {
-    struct Counter(usize);
-    impl std::io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+    violations
+        .iter()
+        .map(Violation::to_string)
+        .collect::<Vec<_>>()
+        .join("; ")
 }

@@ -7,8 +7,7 @@ use toolbay::{Call, CallResult, ErrorCode, Host};
 use super::{code, counter, with_tools};
 use crate::support::{Bay, component, eventually};
 
-const PRINCIPALS: &str =
-    "principals: {ann: {}, bob: {permissions: ['tool:execute']}, boss: {permissions: ['tool:approve']}}";
+const PRINCIPALS: &str = "principals: {ann: {}, bob: {permissions: ['tool:execute']}, boss: {permissions: ['tool:approve']}}";
 
 fn guarded_bay() -> Bay {
     let bay = Bay::new();
@@ -30,7 +29,10 @@ fn pay(host: &Host, principal: &str, amount: u32) -> Call {
 fn waiting(result: CallResult) -> String {
     let error = result.outcome.unwrap_err();
     assert_eq!(error.code, ErrorCode::ApprovalRequired, "{error}");
-    error.details.unwrap()["approvalId"].as_str().unwrap().to_owned()
+    error.details.unwrap()["approvalId"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[tokio::test]
@@ -41,7 +43,8 @@ async fn an_approval_serves_one_identical_retry_and_nothing_else() {
     assert_eq!(waiting(host.call(pay(&host, "ann", 5)).await), id);
     assert_eq!(host.approve(&id).unwrap().arguments, json!({ "amount": 5 }));
 
-    let other_tool = Call::new("refund", json!({ "amount": 5 })).principal(host.principal("ann").unwrap());
+    let other_tool =
+        Call::new("refund", json!({ "amount": 5 })).principal(host.principal("ann").unwrap());
     for other in [pay(&host, "ann", 500), pay(&host, "bob", 5), other_tool] {
         assert_ne!(waiting(host.call(other).await), id);
     }
@@ -60,10 +63,18 @@ async fn of_twenty_retries_at_once_one_runs() {
         runs
     });
     let count = || Call::new("count", json!({}));
-    hosts[0].approve(&waiting(hosts[1].call(count()).await)).unwrap();
+    hosts[0]
+        .approve(&waiting(hosts[1].call(count()).await))
+        .unwrap();
 
     let retries = join_all(hosts.iter().cycle().take(20).map(|host| host.call(count()))).await;
-    assert_eq!(retries.iter().filter(|retry| code(retry) == Some(ErrorCode::ApprovalRequired)).count(), 19);
+    assert_eq!(
+        retries
+            .iter()
+            .filter(|retry| code(retry) == Some(ErrorCode::ApprovalRequired))
+            .count(),
+        19
+    );
     assert_eq!(runs[0]() + runs[1](), 1);
 }
 
@@ -75,7 +86,10 @@ async fn an_approval_does_not_pass_to_a_changed_component() {
     host.approve(&id).unwrap();
 
     let empty_custom_section = b"\x00\x02\x01x".to_vec();
-    bay.write("manifests/bank.wasm", [fs::read(component("probe")).unwrap(), empty_custom_section].concat());
+    bay.write(
+        "manifests/bank.wasm",
+        [fs::read(component("probe")).unwrap(), empty_custom_section].concat(),
+    );
     let restarted = bay.host().await;
     assert_ne!(waiting(restarted.call(pay(&host, "ann", 5)).await), id);
 }
@@ -89,9 +103,16 @@ async fn a_callers_own_yes_counts_only_with_the_right() {
         ("bob", Some(ErrorCode::ApprovalRequired)),
         ("boss", None),
     ] {
-        assert_eq!(code(&host.call(pay(&host, principal, 5).approved()).await), expected, "{principal}");
+        assert_eq!(
+            code(&host.call(pay(&host, principal, 5).approved()).await),
+            expected,
+            "{principal}"
+        );
     }
-    waiting(host.call(Call::new("call_tool", json!({ "name": "pay" }))).await);
+    waiting(
+        host.call(Call::new("call_tool", json!({ "name": "pay" })))
+            .await,
+    );
 }
 
 #[tokio::test]
@@ -101,7 +122,10 @@ async fn a_denial_refuses_the_retry() {
     let id = waiting(host.call(pay(&host, "ann", 5)).await);
     host.deny(&id).unwrap();
     assert!(host.approve(&id).is_err());
-    assert_eq!(code(&host.call(pay(&host, "ann", 5)).await), Some(ErrorCode::PermissionDenied));
+    assert_eq!(
+        code(&host.call(pay(&host, "ann", 5)).await),
+        Some(ErrorCode::PermissionDenied)
+    );
 }
 
 #[tokio::test]
@@ -110,7 +134,10 @@ async fn an_approval_expires() {
     bay.operator(&format!("{PRINCIPALS}\nhost: {{approval_timeout: 1s}}"));
     let host = bay.host().await;
     let id = waiting(host.call(pay(&host, "ann", 5)).await);
-    eventually("it has expired", async || host.approvals().unwrap().is_empty()).await;
+    eventually("it has expired", async || {
+        host.approvals().unwrap().is_empty()
+    })
+    .await;
     assert!(host.approve(&id).is_err());
 }
 
@@ -128,15 +155,29 @@ async fn the_operator_can_demand_approval_by_risk() {
 fn approval_passes_between_commands() {
     let bay = guarded_bay();
     let pay = ["call", "pay", "amount=5", "--as", "ann", "--yes"];
-    let asked = |result: Value| result["error"]["details"]["approvalId"].as_str().unwrap().to_owned();
+    let asked = |result: Value| {
+        result["error"]["details"]["approvalId"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
 
     let id = asked(bay.run(&pay).exits(1).json());
-    assert_eq!(bay.run(&["approvals", "--json"]).exits(0).json()[0]["id"], id);
+    assert_eq!(
+        bay.run(&["approvals", "--json"]).exits(0).json()[0]["id"],
+        id
+    );
     bay.run(&["approve", &id]).exits(0);
-    assert_eq!(bay.run(&pay).exits(0).json()["output"], json!({ "amount": 5 }));
+    assert_eq!(
+        bay.run(&pay).exits(0).json()["output"],
+        json!({ "amount": 5 })
+    );
 
     let again = asked(bay.run(&pay).exits(1).json());
     bay.run(&["deny", &again]).exits(0);
-    assert_eq!(bay.run(&pay).exits(1).json()["error"]["code"], "PERMISSION_DENIED");
+    assert_eq!(
+        bay.run(&pay).exits(1).json()["error"]["code"],
+        "PERMISSION_DENIED"
+    );
     bay.run(&["call", "pay", "amount=5", "--yes"]).exits(0);
 }

@@ -32,18 +32,27 @@ fn meeting(name: &'static str, party: usize, journal: &Journal) -> NativeTool {
 async fn safe_calls_run_side_by_side_and_another_alone_in_its_turn() {
     let (bay, journal) = (Bay::new(), Journal::default());
     let host = bay.host().await;
-    host.register(meeting("safe", 3, &journal).concurrency_safe()).unwrap();
+    host.register(meeting("safe", 3, &journal).concurrency_safe())
+        .unwrap();
     host.register(meeting("a", 1, &journal)).unwrap();
     host.register(meeting("b", 1, &journal)).unwrap();
 
     let direct = |name| Call::new(name, json!({}));
     let carried = |name| Call::new("call_tool", json!({ "name": name }));
     let safe = || vec![direct("safe"), carried("safe"), direct("safe")];
-    let results = host.batch([safe(), vec![direct("a"), carried("b")], safe()].concat()).await;
+    let results = host
+        .batch([safe(), vec![direct("a"), carried("b")], safe()].concat())
+        .await;
 
-    assert!(results.iter().all(|result| result.outcome.is_ok()), "{results:?}");
+    assert!(
+        results.iter().all(|result| result.outcome.is_ok()),
+        "{results:?}"
+    );
     let together = "+safe +safe +safe -safe -safe -safe";
-    assert_eq!(journal.lock().unwrap().join(" "), format!("{together} +a -a +b -b {together}"));
+    assert_eq!(
+        journal.lock().unwrap().join(" "),
+        format!("{together} +a -a +b -b {together}")
+    );
 }
 
 #[tokio::test]
@@ -61,24 +70,37 @@ async fn results_keep_their_order_and_no_failure_stops_the_rest() {
         ("echo", json!({}), None),
     ];
     let plan: Vec<_> = kinds.iter().cycle().take(100).enumerate().collect();
-    let calls =
-        plan.iter().map(|(n, (name, arguments, _))| Call::new(*name, arguments.clone()).id(n.to_string()));
+    let calls = plan
+        .iter()
+        .map(|(n, (name, arguments, _))| Call::new(*name, arguments.clone()).id(n.to_string()));
     let results = host.batch(calls.collect()).await;
 
-    let answers: Vec<_> = results.iter().map(|result| (result.tool_call_id.clone(), code(result))).collect();
-    assert_eq!(answers, plan.iter().map(|(n, (.., code))| (n.to_string(), *code)).collect::<Vec<_>>());
+    let answers: Vec<_> = results
+        .iter()
+        .map(|result| (result.tool_call_id.clone(), code(result)))
+        .collect();
+    assert_eq!(
+        answers,
+        plan.iter()
+            .map(|(n, (.., code))| (n.to_string(), *code))
+            .collect::<Vec<_>>()
+    );
 }
 
 #[tokio::test]
 async fn dropping_a_batch_stops_its_calls() {
     let (bay, journal) = (Bay::new(), Journal::default());
     let host = bay.host().await;
-    host.register(meeting("lonely", 3, &journal).concurrency_safe()).unwrap();
+    host.register(meeting("lonely", 3, &journal).concurrency_safe())
+        .unwrap();
     tokio::select! {
         results = host.batch(vec![Call::new("lonely", json!({})); 2]) => panic!("{results:?}"),
         () = eventually("both have started", async || journal.lock().unwrap().len() == 2) => {}
     }
-    eventually("both have stopped", async || host.tool("lonely").unwrap().stats.error_count == 2).await;
+    eventually("both have stopped", async || {
+        host.tool("lonely").unwrap().stats.error_count == 2
+    })
+    .await;
 }
 
 #[test]
@@ -95,11 +117,27 @@ fn calls_are_taken_in_each_providers_shape() {
         json!({ "functionCall": { "id": "gemini", "name": "add", "args": arguments }, "thoughtSignature": "x" }),
         json!({ "id": "bare", "name": "add", "args": arguments }),
     ];
-    let input = bay.write("calls.jsonl", calls.map(|call| format!("{call}\n")).concat());
-    let ran = Ran::from(bay.command(&["batch"]).stdin(File::open(input).unwrap()).output().unwrap());
+    let input = bay.write(
+        "calls.jsonl",
+        calls.map(|call| format!("{call}\n")).concat(),
+    );
+    let ran = Ran::from(
+        bay.command(&["batch"])
+            .stdin(File::open(input).unwrap())
+            .output()
+            .unwrap(),
+    );
 
-    let results = ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let answers = results.map(|r| json!([r["toolCallId"], r.get("output").unwrap_or(&r["error"]["code"])]));
+    let results = ran
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let answers = results.map(|r| {
+        json!([
+            r["toolCallId"],
+            r.get("output").unwrap_or(&r["error"]["code"])
+        ])
+    });
     let expected = json!([
         ["ours", 5],
         ["chat", 5],

@@ -46,15 +46,30 @@ async fn each_provider_gets_its_own_shape() {
     let function = json!({ "name": name, "description": text, "parameters": schema });
     let flat = json!({ "type": "function", "name": name, "description": text, "parameters": schema, "strict": false });
     for (format, expected) in [
-        ("openai", json!({ "type": "function", "function": function })),
+        (
+            "openai",
+            json!({ "type": "function", "function": function }),
+        ),
         ("openai-responses", flat),
-        ("anthropic", json!({ "name": name, "description": text, "input_schema": schema })),
-        ("gemini", json!({ "name": name, "description": text, "parametersJsonSchema": schema })),
+        (
+            "anthropic",
+            json!({ "name": name, "description": text, "input_schema": schema }),
+        ),
+        (
+            "gemini",
+            json!({ "name": name, "description": text, "parametersJsonSchema": schema }),
+        ),
         ("mcp", mcp),
     ] {
         assert_eq!(describe(&host, format), json!([expected]), "{format}");
     }
-    assert!("claude".parse::<Format>().unwrap_err().to_string().contains("`anthropic`"));
+    assert!(
+        "claude"
+            .parse::<Format>()
+            .unwrap_err()
+            .to_string()
+            .contains("`anthropic`")
+    );
 }
 
 #[tokio::test]
@@ -103,7 +118,9 @@ async fn a_description_cannot_forge_a_section_or_drive_a_terminal() {
     let host = host_with(&bay, [json!({ "name": "sly", "description": description })]).await;
     let markdown = describe(&host, "markdown");
     let lines = markdown.as_str().unwrap().lines();
-    let structure: Vec<&str> = lines.filter(|line| line.starts_with(['#', '-', '`', '\u{1b}'])).collect();
+    let structure: Vec<&str> = lines
+        .filter(|line| line.starts_with(['#', '-', '`', '\u{1b}']))
+        .collect();
     assert_eq!(structure, ["# Tools", "## sly", "```json", "```"]);
 }
 
@@ -111,10 +128,12 @@ async fn a_description_cannot_forge_a_section_or_drive_a_terminal() {
 async fn schemas_are_recast_to_what_clients_and_providers_take() {
     let bay = Bay::new();
     let properties = json!({ "any": true, "list": { "type": "array" }, "kind": { "const": "a" } });
-    let schema = json!({ "type": "object", "properties": properties, "not": { "required": ["x"] } });
+    let schema =
+        json!({ "type": "object", "properties": properties, "not": { "required": ["x"] } });
     let host = host_with(&bay, [json!({ "name": "odd", "input_schema": schema })]).await;
 
-    let recast = json!({ "any": {}, "list": { "type": "array", "items": {} }, "kind": { "enum": ["a"] } });
+    let recast =
+        json!({ "any": {}, "list": { "type": "array", "items": {} }, "kind": { "enum": ["a"] } });
     assert_eq!(
         describe(&host, "anthropic")[0]["input_schema"],
         json!({ "type": "object", "properties": recast })
@@ -129,11 +148,24 @@ async fn two_tools_stand_in_for_the_deferred_ones() {
     let bay = Bay::new();
     let host = host_with(&bay, [close(), json!({ "name": "rare", "deferred": true })]).await;
     for format in ["openai", "openai-responses", "gemini", "mcp"] {
-        assert_eq!(names(&describe(&host, format)), ["close", "search_tools", "call_tool"], "{format}");
+        assert_eq!(
+            names(&describe(&host, format)),
+            ["close", "search_tools", "call_tool"],
+            "{format}"
+        );
     }
     let anthropic = describe(&host, "anthropic");
-    assert_eq!(names(&anthropic), ["close", "rare", "search_tools", "call_tool"]);
-    assert_eq!((anthropic[0].get("defer_loading"), &anthropic[1]["defer_loading"]), (None, &json!(true)));
+    assert_eq!(
+        names(&anthropic),
+        ["close", "rare", "search_tools", "call_tool"]
+    );
+    assert_eq!(
+        (
+            anthropic[0].get("defer_loading"),
+            &anthropic[1]["defer_loading"]
+        ),
+        (None, &json!(true))
+    );
 
     host.disable("rare").unwrap();
     assert_eq!(names(&describe(&host, "mcp")), ["close"]);

@@ -21,8 +21,16 @@ async fn twenty_calls_at_once_with_one_key_run_once() {
         let host = host.clone();
         tokio::spawn(async move { host.call(keyed("count", 1).id(id.to_string())).await })
     });
-    for (id, result) in join_all(calls).await.into_iter().map(Result::unwrap).enumerate() {
-        assert_eq!((result.tool_call_id, result.outcome.unwrap().data), (id.to_string(), json!(1)));
+    for (id, result) in join_all(calls)
+        .await
+        .into_iter()
+        .map(Result::unwrap)
+        .enumerate()
+    {
+        assert_eq!(
+            (result.tool_call_id, result.outcome.unwrap().data),
+            (id.to_string(), json!(1))
+        );
     }
     assert_eq!(runs(), 1);
 }
@@ -36,9 +44,14 @@ async fn a_key_belongs_to_one_call_of_one_principal() {
 
     assert_eq!(code(&host.call(keyed("count", 1)).await), None);
     for different in [keyed("count", 2), keyed("other", 1)] {
-        assert_eq!(code(&host.call(different).await), Some(ErrorCode::IdempotencyConflict));
+        assert_eq!(
+            code(&host.call(different).await),
+            Some(ErrorCode::IdempotencyConflict)
+        );
     }
-    let as_ann = host.call(keyed("count", 1).principal(Principal::new("ann", ["any"]))).await;
+    let as_ann = host
+        .call(keyed("count", 1).principal(Principal::new("ann", ["any"])))
+        .await;
     assert_eq!((as_ann.outcome.unwrap().data, runs()), (json!(2), 2));
 }
 
@@ -48,7 +61,10 @@ async fn a_key_outlasts_an_approval_and_needs_no_second() {
     let (host, (tool, runs)) = (bay.host().await, counter("count"));
     host.register(tool.requires_approval()).unwrap();
 
-    assert_eq!(code(&host.call(keyed("count", 1)).await), Some(ErrorCode::ApprovalRequired));
+    assert_eq!(
+        code(&host.call(keyed("count", 1)).await),
+        Some(ErrorCode::ApprovalRequired)
+    );
     host.approve(&host.approvals().unwrap()[0].id).unwrap();
     for _ in 0..2 {
         assert_eq!(host.call(keyed("count", 1)).await.outcome.unwrap().data, 1);
@@ -60,15 +76,36 @@ async fn a_key_outlasts_an_approval_and_needs_no_second() {
 fn processes_that_share_a_key_run_once() {
     let bay = Bay::new();
     let ledger = bay.write("work/ledger", "");
-    bay.plugin("append", "probe", "{name: append, export: append, capabilities: {folders: {work: write}}}");
-    bay.run(&["grant", "append", "--folder", "work=work", "--yes"]).exits(0);
+    bay.plugin(
+        "append",
+        "probe",
+        "{name: append, export: append, capabilities: {folders: {work: write}}}",
+    );
+    bay.run(&["grant", "append", "--folder", "work=work", "--yes"])
+        .exits(0);
     let call = json!({ "name": "append", "arguments": { "path": "ledger", "content": "x" }, "idempotencyKey": "key" });
     let calls = bay.write("calls.jsonl", format!("{call}\n").repeat(5));
 
-    let batch = || Ran::from(bay.command(&["batch"]).stdin(File::open(&calls).unwrap()).output().unwrap());
+    let batch = || {
+        Ran::from(
+            bay.command(&["batch"])
+                .stdin(File::open(&calls).unwrap())
+                .output()
+                .unwrap(),
+        )
+    };
     std::thread::scope(|scope| {
         for process in [(); 4].map(|()| scope.spawn(batch)) {
-            assert_eq!(process.join().unwrap().exits(0).stdout.matches(r#""ok":true"#).count(), 5);
+            assert_eq!(
+                process
+                    .join()
+                    .unwrap()
+                    .exits(0)
+                    .stdout
+                    .matches(r#""ok":true"#)
+                    .count(),
+                5
+            );
         }
     });
     assert_eq!(fs::read_to_string(ledger).unwrap(), "x");

@@ -18,23 +18,34 @@ use crate::support::Bay;
 /// Adds a plugin of these tools. Unless one says otherwise, it gives back its arguments.
 fn with_tools(bay: &Bay, plugin: &str, tools: impl IntoIterator<Item = Value>) {
     let complete = |own: Value| {
-        let mut tool =
-            json!({ "export": "echo", "description": "A tool.", "input_schema": { "type": "object" } });
-        tool.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+        let mut tool = json!({ "export": "echo", "description": "A tool.", "input_schema": { "type": "object" } });
+        tool.as_object_mut()
+            .unwrap()
+            .extend(own.as_object().unwrap().clone());
         tool
     };
     let tools: Vec<Value> = tools.into_iter().map(complete).collect();
-    bay.plugin(plugin, "probe", &json!({ "name": plugin, "tools": tools }).to_string());
+    bay.plugin(
+        plugin,
+        "probe",
+        &json!({ "name": plugin, "tools": tools }).to_string(),
+    );
 }
 
 fn names(tools: &Value) -> Vec<String> {
-    let name = |tool: &Value| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap().to_owned();
+    let name = |tool: &Value| {
+        tool.get("function").unwrap_or(tool)["name"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     tools.as_array().unwrap().iter().map(name).collect()
 }
 
 /// The matches of `search_tools`.
 async fn search(host: &Host, principal: &Principal, query: &str) -> Value {
-    let call = Call::new("search_tools", json!({ "query": query, "limit": 50 })).principal(principal.clone());
+    let call = Call::new("search_tools", json!({ "query": query, "limit": 50 }))
+        .principal(principal.clone());
     host.call(call).await.outcome.unwrap().data["tools"].take()
 }
 

@@ -43,7 +43,9 @@ fn random_operator_file(rng: &mut Rng) -> Value {
 }
 
 fn random_change(rng: &mut Rng, host: &Host) {
-    let target = rng.choice([&OPEN_TOOLS[..], &["open", ASKER]].concat()).unwrap();
+    let target = rng
+        .choice([&OPEN_TOOLS[..], &["open", ASKER]].concat())
+        .unwrap();
     let done = match rng.u8(..6) {
         0 | 1 => host.enable(target),
         2 => host.disable(target),
@@ -58,9 +60,12 @@ fn random_change(rng: &mut Rng, host: &Host) {
 async fn check(host: &Host, principal: &Principal, case: &str) -> Vec<Option<ErrorCode>> {
     let (mut callable, mut codes) = (BTreeSet::new(), Vec::new());
     for tool in OPEN_TOOLS.into_iter().chain([ASKER]) {
-        let direct = host.call(Call::new(tool, json!({})).principal(principal.clone())).await;
-        let carried =
-            host.call(Call::new("call_tool", json!({ "name": tool })).principal(principal.clone())).await;
+        let direct = host
+            .call(Call::new(tool, json!({})).principal(principal.clone()))
+            .await;
+        let carried = host
+            .call(Call::new("call_tool", json!({ "name": tool })).principal(principal.clone()))
+            .await;
         assert_eq!(direct.outcome, carried.outcome, "{case}: {tool}");
         callable.extend(direct.outcome.is_ok().then(|| tool.to_owned()));
         codes.push(code(&direct));
@@ -70,25 +75,62 @@ async fn check(host: &Host, principal: &Principal, case: &str) -> Vec<Option<Err
     assert_eq!(BTreeSet::from_iter(found), callable, "{case}: search_tools");
 
     let filter = ToolFilter::all().principal(principal.clone());
-    for tools in [host.list(&filter).unwrap(), host.search("tool", 50, &filter).unwrap()] {
-        let ready = tools.iter().filter(|tool| tool.status == Status::Ready).map(|tool| tool.name.clone());
-        assert_eq!(ready.collect::<BTreeSet<_>>(), callable, "{case}: list and search");
-        let refused = codes.iter().filter(|code| **code == Some(ErrorCode::PermissionDenied));
-        assert_eq!(tools.len() + refused.count(), codes.len(), "{case}: what is refused is not listed");
+    for tools in [
+        host.list(&filter).unwrap(),
+        host.search("tool", 50, &filter).unwrap(),
+    ] {
+        let ready = tools
+            .iter()
+            .filter(|tool| tool.status == Status::Ready)
+            .map(|tool| tool.name.clone());
+        assert_eq!(
+            ready.collect::<BTreeSet<_>>(),
+            callable,
+            "{case}: list and search"
+        );
+        let refused = codes
+            .iter()
+            .filter(|code| **code == Some(ErrorCode::PermissionDenied));
+        assert_eq!(
+            tools.len() + refused.count(),
+            codes.len(),
+            "{case}: what is refused is not listed"
+        );
     }
 
-    let (deferred, mut listed): (Vec<_>, Vec<_>) =
-        callable.iter().cloned().partition(|tool| host.tool(tool).unwrap().deferred);
-    let finders =
-        ["search_tools", "call_tool"].into_iter().filter(|_| !deferred.is_empty()).map(String::from);
+    let (deferred, mut listed): (Vec<_>, Vec<_>) = callable
+        .iter()
+        .cloned()
+        .partition(|tool| host.tool(tool).unwrap().deferred);
+    let finders = ["search_tools", "call_tool"]
+        .into_iter()
+        .filter(|_| !deferred.is_empty())
+        .map(String::from);
     listed.extend(finders.clone());
-    for format in [Format::Mcp, Format::OpenAi, Format::OpenAiResponses, Format::Gemini] {
-        assert_eq!(names(&host.describe(principal, format)), listed, "{case}: {format}");
+    for format in [
+        Format::Mcp,
+        Format::OpenAi,
+        Format::OpenAiResponses,
+        Format::Gemini,
+    ] {
+        assert_eq!(
+            names(&host.describe(principal, format)),
+            listed,
+            "{case}: {format}"
+        );
     }
     let all: Vec<String> = callable.into_iter().chain(finders).collect();
-    assert_eq!(names(&host.describe(principal, Format::Anthropic)), all, "{case}: anthropic");
+    assert_eq!(
+        names(&host.describe(principal, Format::Anthropic)),
+        all,
+        "{case}: anthropic"
+    );
     let markdown = host.describe(principal, Format::Markdown);
-    let sections = markdown.as_str().unwrap().lines().filter_map(|line| line.strip_prefix("## "));
+    let sections = markdown
+        .as_str()
+        .unwrap()
+        .lines()
+        .filter_map(|line| line.strip_prefix("## "));
     assert_eq!(sections.collect::<Vec<_>>(), listed, "{case}: markdown");
     codes
 }
@@ -96,7 +138,8 @@ async fn check(host: &Host, principal: &Principal, case: &str) -> Vec<Option<Err
 #[tokio::test]
 async fn a_tool_is_offered_exactly_when_it_can_be_called() {
     let (bay, mut rng) = (Bay::new(), Rng::with_seed(4));
-    let tool = |name| json!({ "name": name, "roles": some_of(&mut rng, &ROLES), "deferred": rng.bool() });
+    let tool =
+        |name| json!({ "name": name, "roles": some_of(&mut rng, &ROLES), "deferred": rng.bool() });
     with_tools(&bay, "open", OPEN_TOOLS.map(tool));
     let asker = "{name: asker, export: echo, description: A tool., roles: [red], capabilities: {env: [TZ]}}";
     bay.plugin(ASKER, "probe", asker);
@@ -111,19 +154,39 @@ async fn a_tool_is_offered_exactly_when_it_can_be_called() {
         (0..3).for_each(|_| random_change(&mut rng, &host));
         let named = PRINCIPALS.map(|name| host.principal(name).unwrap());
         for principal in named.iter().chain([&Principal::operator()]) {
-            let codes =
-                check(&host, principal, &format!("round {round}, {}, {file}", principal.name())).await;
-            seen.extend(codes.into_iter().map(|code| code.map_or("ok", ErrorCode::as_str)));
+            let codes = check(
+                &host,
+                principal,
+                &format!("round {round}, {}, {file}", principal.name()),
+            )
+            .await;
+            seen.extend(
+                codes
+                    .into_iter()
+                    .map(|code| code.map_or("ok", ErrorCode::as_str)),
+            );
         }
     }
-    assert_eq!(Vec::from_iter(seen), ["PERMISSION_DENIED", "TOOL_DISABLED", "TOOL_UNAVAILABLE", "ok"]);
+    assert_eq!(
+        Vec::from_iter(seen),
+        [
+            "PERMISSION_DENIED",
+            "TOOL_DISABLED",
+            "TOOL_UNAVAILABLE",
+            "ok"
+        ]
+    );
 }
 
 #[tokio::test]
 async fn a_refusal_or_a_suggestion_tells_nothing_of_a_hidden_tool() {
     let bay = Bay::new();
     let schema = json!({ "required": ["launch_code"] });
-    with_tools(&bay, "army", [json!({ "name": "launch", "roles": ["general"], "input_schema": schema })]);
+    with_tools(
+        &bay,
+        "army",
+        [json!({ "name": "launch", "roles": ["general"], "input_schema": schema })],
+    );
     let host = bay.host().await;
     host.disable("launch").unwrap();
     let as_private = async |name| {
@@ -137,5 +200,8 @@ async fn a_refusal_or_a_suggestion_tells_nothing_of_a_hidden_tool() {
         "{refusal}"
     );
     let slip = as_private("lanuch").await;
-    assert!(slip.code == ErrorCode::ToolNotFound && !format!("{slip:?}").contains("launch"), "{slip}");
+    assert!(
+        slip.code == ErrorCode::ToolNotFound && !format!("{slip:?}").contains("launch"),
+        "{slip}"
+    );
 }

@@ -24,7 +24,11 @@ async fn catalogue(bay: &Bay) -> Host {
 }
 
 fn found(host: &Host, query: &str) -> Vec<String> {
-    host.search(query, 5, &ToolFilter::all()).unwrap().into_iter().map(|tool| tool.name).collect()
+    host.search(query, 5, &ToolFilter::all())
+        .unwrap()
+        .into_iter()
+        .map(|tool| tool.name)
+        .collect()
 }
 
 #[tokio::test]
@@ -48,7 +52,11 @@ async fn the_best_match_comes_first() {
         ("Japanese", "ファイルを開く", "ja"),
         ("full-width letters", "ＣＲＹＰＴＯ", "crypto"),
     ] {
-        assert_eq!(found(&host, query).first().map(String::as_str), Some(best), "{why}");
+        assert_eq!(
+            found(&host, query).first().map(String::as_str),
+            Some(best),
+            "{why}"
+        );
     }
     for query in ["", "?!", "the zeppelin of a"] {
         assert_eq!(found(&host, query), [""; 0], "{query}");
@@ -68,7 +76,11 @@ async fn a_search_follows_an_edit() {
     let bay = Bay::new();
     let host = catalogue(&bay).await;
     assert_eq!(found(&host, "coins"), ["crypto"]);
-    with_tools(&bay, "mixed", [json!({ "name": "mint", "description": "Strikes a coin." })]);
+    with_tools(
+        &bay,
+        "mixed",
+        [json!({ "name": "mint", "description": "Strikes a coin." })],
+    );
     host.reload();
     host.loaded().await;
     assert_eq!(found(&host, "coins"), ["mint"]);
@@ -87,13 +99,27 @@ async fn five_hundred_deferred_tools_list_in_two_kilobytes_and_stay_within_reach
     assert!(listed.to_string().len() < 1900, "{listed}");
 
     let matches = search(&host, &operator, "tool 317").await;
-    assert_eq!((&matches[0]["name"], &matches[0]["inputSchema"]), (&json!("tool_317"), &schema));
+    assert_eq!(
+        (&matches[0]["name"], &matches[0]["inputSchema"]),
+        (&json!("tool_317"), &schema)
+    );
     for (limit, count) in [(json!(null), 5), (json!(2), 2), (json!(1e9), 50)] {
-        let output = call(&host, "search_tools", json!({ "query": "tool", "limit": limit })).await.unwrap();
+        let output = call(
+            &host,
+            "search_tools",
+            json!({ "query": "tool", "limit": limit }),
+        )
+        .await
+        .unwrap();
         assert_eq!(names(&output["tools"]).len(), count);
     }
     for arguments in [json!({ "n": 1 }), json!(r#"{"n": 1}"#)] {
-        let output = call(&host, "call_tool", json!({ "name": "tool_317", "arguments": arguments })).await;
+        let output = call(
+            &host,
+            "call_tool",
+            json!({ "name": "tool_317", "arguments": arguments }),
+        )
+        .await;
         assert_eq!(output.unwrap(), json!({ "n": 1 }));
     }
     assert_eq!(host.tool("tool_317").unwrap().stats.call_count, 2);
@@ -104,14 +130,47 @@ async fn a_wrong_search_or_call_tool_says_why() {
     let bay = Bay::new();
     let host = catalogue(&bay).await;
     for (tool, arguments, code, reason) in [
-        ("search_tools", json!({}), ErrorCode::InvalidArguments, "/query"),
-        ("search_tools", json!({ "query": "a", "limit": 0 }), ErrorCode::InvalidArguments, "/limit"),
-        ("call_tool", json!([]), ErrorCode::InvalidArguments, "object"),
-        ("call_tool", json!({ "name": "who", "city": "Oslo" }), ErrorCode::InvalidArguments, "city"),
-        ("call_tool", json!({ "name": "note" }), ErrorCode::ToolNotFound, "notes"),
-        ("call_tool", json!({ "name": "call_tool" }), ErrorCode::InvalidArguments, "itself"),
+        (
+            "search_tools",
+            json!({}),
+            ErrorCode::InvalidArguments,
+            "/query",
+        ),
+        (
+            "search_tools",
+            json!({ "query": "a", "limit": 0 }),
+            ErrorCode::InvalidArguments,
+            "/limit",
+        ),
+        (
+            "call_tool",
+            json!([]),
+            ErrorCode::InvalidArguments,
+            "object",
+        ),
+        (
+            "call_tool",
+            json!({ "name": "who", "city": "Oslo" }),
+            ErrorCode::InvalidArguments,
+            "city",
+        ),
+        (
+            "call_tool",
+            json!({ "name": "note" }),
+            ErrorCode::ToolNotFound,
+            "notes",
+        ),
+        (
+            "call_tool",
+            json!({ "name": "call_tool" }),
+            ErrorCode::InvalidArguments,
+            "itself",
+        ),
     ] {
         let error = call(&host, tool, arguments).await.unwrap_err();
-        assert!(error.code == code && error.message.contains(reason), "{error}");
+        assert!(
+            error.code == code && error.message.contains(reason),
+            "{error}"
+        );
     }
 }

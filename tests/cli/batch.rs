@@ -10,16 +10,26 @@ fn add(id: &str) -> Value {
 fn input_is_read_as_people_save_it() {
     let bay = bay_with(&["echo"], "");
     let text = format!("\u{feff}{}\r\n\r\n  \r\n{}", add("上"), add("2"));
-    let utf16 = |bytes_of: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>();
-    for bytes in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    let utf16 =
+        |bytes_of: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>();
+    for bytes in [
+        text.clone().into_bytes(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ] {
         bay.write("calls.jsonl", &bytes);
         for ran in [bay.feed("batch", &bytes), bay.sh("batch calls.jsonl")] {
-            assert_eq!(column(&ran.exits(0).json_lines(), "/toolCallId"), ["上", "2"]);
+            assert_eq!(
+                column(&ran.exits(0).json_lines(), "/toolCallId"),
+                ["上", "2"]
+            );
         }
     }
     assert_eq!(bay.feed("batch", "").exits(0).stdout, "");
     bay.sh("batch missing.jsonl").exits(2).says("missing.jsonl");
-    bay.sh("batch manifests").exits(2).says("cannot read manifests");
+    bay.sh("batch manifests")
+        .exits(2)
+        .says("cannot read manifests");
 }
 
 #[test]
@@ -28,12 +38,26 @@ fn no_bad_line_stops_the_rest() {
     let slow = json!({ "name": "sleep", "arguments": { "ms": 200 } });
     let huge = "x".repeat(17 << 20);
     let mut input = format!("{slow}\n{{oops\n{huge}\n{{\"name\":\"nope\"}}\n7\n").into_bytes();
-    input.extend(b"\xff\xff\n".iter().chain(add("last").to_string().as_bytes()));
+    input.extend(
+        b"\xff\xff\n"
+            .iter()
+            .chain(add("last").to_string().as_bytes()),
+    );
 
-    let ran = bay.feed("batch", input).exits(1).prints("line 2 is not a call").prints("longer than 16MiB");
+    let ran = bay
+        .feed("batch", input)
+        .exits(1)
+        .prints("line 2 is not a call")
+        .prints("longer than 16MiB");
     let (results, bad) = (ran.json_lines(), "INVALID_ARGUMENTS");
-    assert_eq!(column(&results, "/error/code"), ["-", bad, bad, "TOOL_NOT_FOUND", bad, bad, "-"]);
-    assert_eq!((&results[0]["output"], &results[6]["output"]), (&json!(200), &json!(5)));
+    assert_eq!(
+        column(&results, "/error/code"),
+        ["-", bad, bad, "TOOL_NOT_FOUND", bad, bad, "-"]
+    );
+    assert_eq!(
+        (&results[0]["output"], &results[6]["output"]),
+        (&json!(200), &json!(5))
+    );
 }
 
 #[test]
@@ -56,7 +80,10 @@ fn flags_apply_to_every_call() {
     let codes = |line| column(&bay.feed(line, input).json_lines(), "/error/code").join(" ");
     assert_eq!(codes("batch"), "APPROVAL_REQUIRED APPROVAL_REQUIRED");
     assert_eq!(codes("batch --yes --timeout 2s"), "- TIMEOUT");
-    assert_eq!(codes("batch --as ci"), "PERMISSION_DENIED PERMISSION_DENIED");
+    assert_eq!(
+        codes("batch --as ci"),
+        "PERMISSION_DENIED PERMISSION_DENIED"
+    );
 }
 
 #[cfg(unix)]

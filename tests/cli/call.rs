@@ -5,8 +5,10 @@ use super::*;
 #[test]
 fn every_way_to_give_arguments_prints_the_same_line() {
     let bay = bay_with(&["echo"], "");
-    let utf16: Vec<u8> =
-        "\u{feff}{\"a\":2,\r\n\"b\":3}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = "\u{feff}{\"a\":2,\r\n\"b\":3}\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for ran in [
         bay.sh(r#"call add {"a":2,"b":3} --id 1"#),
         bay.sh("call --id 1 add a=2 b=3 --json"),
@@ -23,8 +25,14 @@ fn every_way_to_give_arguments_prints_the_same_line() {
 #[test]
 fn a_failed_call_is_a_result_and_wrong_usage_is_not() {
     let bay = bay_with(&["echo"], "");
-    bay.sh("call dad a=1").fails_with("TOOL_NOT_FOUND").prints("`add`").says("manifests: ");
-    bay.sh("call add {}").fails_with("INVALID_ARGUMENTS").prints("/a").prints("/b");
+    bay.sh("call dad a=1")
+        .fails_with("TOOL_NOT_FOUND")
+        .prints("`add`")
+        .says("manifests: ");
+    bay.sh("call add {}")
+        .fails_with("INVALID_ARGUMENTS")
+        .prints("/a")
+        .prints("/b");
     bay.sh("call add {a:2}").fails_with("INVALID_ARGUMENTS");
     for (line, fault) in [
         ("call add 2 3", "key=value"),
@@ -41,12 +49,25 @@ fn a_failed_call_is_a_result_and_wrong_usage_is_not() {
 #[test]
 fn pairs_follow_a_schema_that_only_the_component_knows() {
     let bay = Bay::new();
-    bay.plugin("probe", "probe", "name: probe").plugin("types", "types", "name: types");
-    bay.sh("call probe_fail message=404").fails_with("TOOL_EXECUTION_FAILED").prints("404");
+    bay.plugin("probe", "probe", "name: probe")
+        .plugin("types", "types", "name: types");
+    bay.sh("call probe_fail message=404")
+        .fails_with("TOOL_EXECUTION_FAILED")
+        .prints("404");
     assert_eq!(bay.sh("call types_echo_string value=1.10").gives(), "1.10");
-    assert_eq!(bay.sh("call types_echo_u64 value=18446744073709551615").gives(), u64::MAX);
-    assert_eq!(bay.sh("call types_echo_list value=1 value=-2").gives(), json!([1, -2]));
-    assert_eq!(bay.sh("call types_area size.width=2 size.height=3").gives(), 6);
+    assert_eq!(
+        bay.sh("call types_echo_u64 value=18446744073709551615")
+            .gives(),
+        u64::MAX
+    );
+    assert_eq!(
+        bay.sh("call types_echo_list value=1 value=-2").gives(),
+        json!([1, -2])
+    );
+    assert_eq!(
+        bay.sh("call types_area size.width=2 size.height=3").gives(),
+        6
+    );
     bay.sh("call search_tools query=64").exits(0);
 }
 
@@ -54,20 +75,34 @@ fn pairs_follow_a_schema_that_only_the_component_knows() {
 fn a_broken_manifest_is_shown_beside_the_tool_that_it_lost() {
     let bay = Bay::new();
     bay.plugin("add", "add", "name: add\ndescripton: Add.\n");
-    assert_eq!(bay.sh("call add a=1 b=2").exits(1).says("add.yaml:2").json()["ok"], false);
+    assert_eq!(
+        bay.sh("call add a=1 b=2")
+            .exits(1)
+            .says("add.yaml:2")
+            .json()["ok"],
+        false
+    );
 }
 
 #[test]
 fn logs_and_traces_show_only_when_asked_for() {
     let bay = bay_with(&["panic"], "");
-    let quiet = bay.sh("call panic message=boom").fails_with("TOOL_EXECUTION_FAILED").says("--verbose");
+    let quiet = bay
+        .sh("call panic message=boom")
+        .fails_with("TOOL_EXECUTION_FAILED")
+        .says("--verbose");
     assert!(!quiet.stderr.contains("trace:"), "{quiet:#?}");
-    bay.sh("call panic message=boom --verbose").exits(1).says("error: boom").says("trace:");
+    bay.sh("call panic message=boom --verbose")
+        .exits(1)
+        .says("error: boom")
+        .says("trace:");
 }
 
 #[test]
 fn timeout_shortens_the_limit() {
-    bay_with(&["spin"], "limits: { timeout: 5min }").sh("call spin --timeout 50ms").fails_with("TIMEOUT");
+    bay_with(&["spin"], "limits: { timeout: 5min }")
+        .sh("call spin --timeout 50ms")
+        .fails_with("TIMEOUT");
 }
 
 #[cfg(unix)]
@@ -92,18 +127,29 @@ fn approval_comes_from_yes_or_from_another_terminal() {
     assert_eq!(bay.sh("call echo n=1 --yes").gives(), json!({ "n": 1 }));
 
     let waiting = || {
-        let result = bay.sh("call echo n=2 --as ci --yes").fails_with("APPROVAL_REQUIRED").json();
-        result["error"]["details"]["approvalId"].as_str().unwrap().to_owned()
+        let result = bay
+            .sh("call echo n=2 --as ci --yes")
+            .fails_with("APPROVAL_REQUIRED")
+            .json();
+        result["error"]["details"]["approvalId"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     };
     let id = waiting();
-    bay.sh("approvals").exits(0).prints(&id).prints("ci calls echo").prints("\"n\": 2");
+    bay.sh("approvals")
+        .exits(0)
+        .prints(&id)
+        .prints("ci calls echo")
+        .prints("\"n\": 2");
     assert_eq!(bay.sh("approvals --json").json()[0]["id"], id);
     bay.sh(&format!("approve {id}")).exits(0);
     assert_eq!(bay.sh("call echo n=2 --as ci").gives(), json!({ "n": 2 }));
     bay.sh(&format!("approve {id}")).exits(2);
 
     bay.sh(&format!("deny {}", waiting())).exits(0);
-    bay.sh("call echo n=2 --as ci").fails_with("PERMISSION_DENIED");
+    bay.sh("call echo n=2 --as ci")
+        .fails_with("PERMISSION_DENIED");
     assert_eq!(bay.sh("approvals --json").json(), json!([]));
 }
 
@@ -111,5 +157,6 @@ fn approval_comes_from_yes_or_from_another_terminal() {
 fn an_idempotency_key_holds_across_processes() {
     let bay = bay_with(&["echo"], "");
     assert_eq!(bay.sh("call add a=1 b=2 --idempotency-key k").gives(), 3);
-    bay.sh("call add a=1 b=3 --idempotency-key k").fails_with("IDEMPOTENCY_CONFLICT");
+    bay.sh("call add a=1 b=3 --idempotency-key k")
+        .fails_with("IDEMPOTENCY_CONFLICT");
 }

@@ -21,7 +21,10 @@ use crate::support::{Bay, Ran, wait_until};
 
 /// `add`, and the probe's tools of these names with these manifest keys.
 fn bay_with(tools: &[&str], keys: &str) -> Bay {
-    let tools: Vec<_> = tools.iter().map(|name| format!("{{ name: {name} }}")).collect();
+    let tools: Vec<_> = tools
+        .iter()
+        .map(|name| format!("{{ name: {name} }}"))
+        .collect();
     let bay = Bay::new();
     bay.bundled("add").plugin(
         "probe",
@@ -73,13 +76,19 @@ impl Ran {
     }
 
     fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 /// The string at `pointer` in each item, or `-`.
 fn column<'a>(items: impl IntoIterator<Item = &'a Value>, pointer: &str) -> Vec<&'a str> {
-    items.into_iter().map(|item| item.pointer(pointer).and_then(Value::as_str).unwrap_or("-")).collect()
+    items
+        .into_iter()
+        .map(|item| item.pointer(pointer).and_then(Value::as_str).unwrap_or("-"))
+        .collect()
 }
 
 /// A process that is talked to line by line.
@@ -94,12 +103,18 @@ impl Running {
         fn lines(pipe: impl Read + Send + 'static) -> Receiver<String> {
             let (sender, receiver) = channel();
             std::thread::spawn(move || {
-                BufReader::new(pipe).lines().try_for_each(|line| sender.send(line.unwrap()))
+                BufReader::new(pipe)
+                    .lines()
+                    .try_for_each(|line| sender.send(line.unwrap()))
             });
             receiver
         }
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         Self {
             stdout: lines(child.stdout.take().unwrap()),
             stderr: lines(child.stderr.take().unwrap()),
@@ -113,11 +128,14 @@ impl Running {
 
     #[cfg(unix)]
     fn signal(&self, signal: rustix::process::Signal) {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal)
+            .unwrap();
     }
 
     fn exit_code(&mut self) -> Option<i32> {
-        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the process ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap().code()
     }
 }
@@ -133,5 +151,7 @@ impl Drop for Running {
 #[track_caller]
 fn line_with(lines: &Receiver<String>, text: &str) -> String {
     let mut lines = std::iter::from_fn(|| lines.recv_timeout(Duration::from_secs(120)).ok());
-    lines.find(|line| line.contains(text)).unwrap_or_else(|| panic!("no line holds {text}"))
+    lines
+        .find(|line| line.contains(text))
+        .unwrap_or_else(|| panic!("no line holds {text}"))
 }

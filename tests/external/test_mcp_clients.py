@@ -264,7 +264,7 @@ async def test_the_file_tools_work_on_a_copy_of_this_repository(home, tmp_path):
             assert not result.is_error, text(result)
             return result.structured_content
 
-        assert "host/mcp/server.rs" in (await call("glob", pattern="server.rs"))["files"]
+        assert "host/frontend/mcp/server.rs" in (await call("glob", pattern="server.rs"))["files"]
         (match,) = (await call("grep", pattern="^pub struct HostBuilder", glob="*.rs"))["matches"]
         source = copy / match["path"]
         original = source.read_text()

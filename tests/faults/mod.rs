@@ -17,14 +17,20 @@ use crate::support::Bay;
 /// The tools `on`, which answers 1, and `off`, which was switched off at run time.
 fn switched() -> Bay {
     let bay = Bay::new();
-    bay.pair("manifests/on", "on", 1).pair("manifests/off", "off", 2).run(&["disable", "off"]).exits(0);
+    bay.pair("manifests/on", "on", 1)
+        .pair("manifests/off", "off", 2)
+        .run(&["disable", "off"])
+        .exits(0);
     bay
 }
 
 #[track_caller]
 fn assert_still_switched(bay: &Bay) {
     assert_eq!(bay.run(&["call", "on"]).exits(0).json()["output"], 1);
-    assert_eq!(code(&bay.run(&["call", "off"]).exits(1).json()), "TOOL_DISABLED");
+    assert_eq!(
+        code(&bay.run(&["call", "off"]).exits(1).json()),
+        "TOOL_DISABLED"
+    );
 }
 
 fn code(result: &Value) -> &str {
@@ -35,7 +41,10 @@ fn code(result: &Value) -> &str {
 #[cfg(target_os = "linux")]
 fn wrapped(wrapper: &[&str], command: &Command) -> Command {
     let mut wrapped = Command::new(wrapper[0]);
-    wrapped.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
+    wrapped
+        .args(&wrapper[1..])
+        .arg(command.get_program())
+        .args(command.get_args());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => wrapped.env(name, value),
@@ -49,5 +58,9 @@ fn wrapped(wrapper: &[&str], command: &Command) -> Command {
 #[cfg(target_os = "linux")]
 fn unprivileged(command: Command) -> Command {
     let without_capabilities = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"];
-    if rustix::process::geteuid().is_root() { wrapped(&without_capabilities, &command) } else { command }
+    if rustix::process::geteuid().is_root() {
+        wrapped(&without_capabilities, &command)
+    } else {
+        command
+    }
 }

@@ -15,29 +15,59 @@ use crate::tiny::{answer, comes_to_report, self_describing};
 
 /// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
 fn limited(limit: &str, command: &Command) -> Command {
-    wrapped(&["sh", "-c", &format!("trap '' XFSZ; ulimit {limit} && exec \"$@\""), "sh"], command)
+    wrapped(
+        &[
+            "sh",
+            "-c",
+            &format!("trap '' XFSZ; ulimit {limit} && exec \"$@\""),
+            "sh",
+        ],
+        command,
+    )
 }
 
 /// Lowers a limit of a running server, or with `None` puts it back.
 fn set_limit(server: &Served, resource: Resource, limit: Option<u64>) {
     let maximum = getrlimit(resource).maximum;
-    prlimit(Pid::from_raw(server.pid() as i32), resource, Rlimit { current: limit.or(maximum), maximum })
-        .unwrap();
+    prlimit(
+        Pid::from_raw(server.pid() as i32),
+        resource,
+        Rlimit {
+            current: limit.or(maximum),
+            maximum,
+        },
+    )
+    .unwrap();
 }
 
 #[test]
 fn on_a_full_disk_a_command_says_so_and_changes_nothing() {
     let run = |bay: &Bay, blocks: u32| {
-        Ran::from(limited(&format!("-f {blocks}"), &bay.command(&["enable", "off"])).output().unwrap())
+        Ran::from(
+            limited(&format!("-f {blocks}"), &bay.command(&["enable", "off"]))
+                .output()
+                .unwrap(),
+        )
     };
     let bay = switched();
-    assert!(run(&bay, 0).exits(2).stderr.contains("full: free some space"));
+    assert!(
+        run(&bay, 0)
+            .exits(2)
+            .stderr
+            .contains("full: free some space")
+    );
     assert_still_switched(&bay);
 
     // A state whose making was cut short, at any point, is finished later.
     for blocks in [0, 1, 8, 16, 64] {
         bay.remove("state");
-        assert!(run(&bay, blocks).exits(2).stderr.contains("full: free some space"), "{blocks}");
+        assert!(
+            run(&bay, blocks)
+                .exits(2)
+                .stderr
+                .contains("full: free some space"),
+            "{blocks}"
+        );
         bay.run(&["disable", "off"]).exits(0);
     }
     assert_still_switched(&bay);
@@ -55,10 +85,17 @@ async fn on_a_full_disk_a_server_goes_on_and_later_catches_up() {
     for _ in 0..5 {
         assert_eq!(call(json!({ "name": "on" })).await["output"], 1);
     }
-    let refusal = server.api.send("POST /v1/tools/off/enable", Value::Null).await.unwrap();
+    let refusal = server
+        .api
+        .send("POST /v1/tools/off/enable", Value::Null)
+        .await
+        .unwrap();
     assert_ne!(code(&refusal), "ok");
     assert_eq!(code(&call(json!({ "name": "off" })).await), "TOOL_DISABLED");
-    assert_eq!(code(&call(json!({ "name": "on", "idempotencyKey": "k" })).await), "TOOL_UNAVAILABLE");
+    assert_eq!(
+        code(&call(json!({ "name": "on", "idempotencyKey": "k" })).await),
+        "TOOL_UNAVAILABLE"
+    );
     assert_eq!(server.api.get("/v1/stats").await["totalCalls"], 1);
 
     set_limit(&server, Resource::Fsize, None);
@@ -72,19 +109,32 @@ async fn on_a_full_disk_a_server_goes_on_and_later_catches_up() {
 async fn the_host_runs_in_four_gibibytes_of_address_space() {
     let bay = Bay::new();
     bay.bundled("add").plugin("probe", "probe", "name: probe");
-    let call = limited("-v 4194304", &bay.command(&["call", "add", "a=2", "b=3"])).output().unwrap();
+    let call = limited("-v 4194304", &bay.command(&["call", "add", "a=2", "b=3"]))
+        .output()
+        .unwrap();
     assert_eq!(Ran::from(call).exits(0).json()["output"], 5);
 
     let server = Served::start(limited("-v 4194304", &bay.command(SERVE))).await;
     let call = async |name: &str, arguments: Value| {
-        server.api.call(json!({ "name": name, "arguments": arguments })).await.unwrap()
+        server
+            .api
+            .call(json!({ "name": name, "arguments": arguments }))
+            .await
+            .unwrap()
     };
-    for result in join_all((0..64).map(|_| call("probe_allocate", json!({ "mib": 4, "hold_ms": 300 })))).await
+    for result in
+        join_all((0..64).map(|_| call("probe_allocate", json!({ "mib": 4, "hold_ms": 300 })))).await
     {
         assert_eq!(result["output"], 4, "{result}");
     }
-    assert_eq!(code(&call("probe_allocate", json!({})).await), "RESOURCE_LIMIT");
-    assert_eq!(code(&call("probe_overflow", json!({})).await), "TOOL_EXECUTION_FAILED");
+    assert_eq!(
+        code(&call("probe_allocate", json!({})).await),
+        "RESOURCE_LIMIT"
+    );
+    assert_eq!(
+        code(&call("probe_overflow", json!({})).await),
+        "TOOL_EXECUTION_FAILED"
+    );
     assert_eq!(call("add", json!({ "a": 2, "b": 3 })).await["output"], 5);
 }
 
@@ -93,7 +143,8 @@ async fn the_host_runs_more_components_than_it_may_open_files() {
     const OPEN_FILES: u32 = 64;
     let bay = Bay::new();
     let tools = || (0..OPEN_FILES + 8).map(|number| (format!("tool{number}"), number));
-    tools().for_each(|(name, number)| _ = bay.pair(&format!("manifests/{name}/tool"), &name, number));
+    tools()
+        .for_each(|(name, number)| _ = bay.pair(&format!("manifests/{name}/tool"), &name, number));
     let server = Served::start(limited(&format!("-n {OPEN_FILES}"), &bay.command(SERVE))).await;
     for (name, number) in tools().chain(tools()) {
         let result = server.api.call(json!({ "name": name })).await.unwrap();
@@ -107,11 +158,18 @@ async fn a_folder_that_cannot_be_read_for_a_while_loses_no_tool() {
     let bay = Bay::new();
     bay.pair("manifests/sub/tool", "tool", 1);
     let server = Served::start(unprivileged(bay.command(SERVE))).await;
-    let set_mode =
-        |mode| fs::set_permissions(bay.path("manifests/sub"), fs::Permissions::from_mode(mode)).unwrap();
+    let set_mode = |mode| {
+        fs::set_permissions(bay.path("manifests/sub"), fs::Permissions::from_mode(mode)).unwrap()
+    };
     let becomes_stale = async |stale: bool| {
-        eventually("the scan", async || server.api.get("/v1/tools/tool").await["stale"] == stale).await;
-        assert_eq!(server.api.call(json!({ "name": "tool" })).await.unwrap()["output"], 1);
+        eventually("the scan", async || {
+            server.api.get("/v1/tools/tool").await["stale"] == stale
+        })
+        .await;
+        assert_eq!(
+            server.api.call(json!({ "name": "tool" })).await.unwrap()["output"],
+            1
+        );
     };
     // It cannot be listed; then it can, but its files cannot be reached.
     for mode in [0o000, 0o400] {
@@ -127,7 +185,10 @@ async fn a_plugin_loads_once_the_compiler_can_be_started_again() {
     let bay = Bay::new();
     bay.write("manifests/tool.wasm", self_describing());
     bay.write("manifests/tool.yaml", "name: tool");
-    let builder = bay.builder().cache(bay.path("cache")).compiler(bay.path("compiler"));
+    let builder = bay
+        .builder()
+        .cache(bay.path("cache"))
+        .compiler(bay.path("compiler"));
     let host = builder.watch(true).open().await.unwrap();
     comes_to_report(&host, "the compiler cannot be run").await;
 

@@ -37,31 +37,58 @@ const ROUTES: &str = "
     GET /console/{file} nothing";
 
 fn routes() -> impl Iterator<Item = [&'static str; 3]> {
-    ROUTES.trim().lines().map(|line| line.split_whitespace().collect::<Vec<_>>().try_into().unwrap())
+    ROUTES.trim().lines().map(|line| {
+        line.split_whitespace()
+            .collect::<Vec<_>>()
+            .try_into()
+            .unwrap()
+    })
 }
 
 #[test]
 fn each_route_needs_exactly_its_permission() {
     let bay = team("");
-    let (server, open) = (Server::start(&bay, &[]), Server::start(&bay, &["--no-auth"]));
+    let (server, open) = (
+        Server::start(&bay, &[]),
+        Server::start(&bay, &["--no-auth"]),
+    );
     for [method, path, needs] in routes() {
-        let path = path.replace("{name}", "add").replace("{id}", "1").replace("{file}", "main.js");
+        let path = path
+            .replace("{name}", "add")
+            .replace("{id}", "1")
+            .replace("{file}", "main.js");
         let holders = PERMISSIONS.map(|name| (name, server.principal(name)));
         for (name, client) in holders.into_iter().chain([("anonymous", open.stranger())]) {
             let reply = client.send(method, &path, "{}");
             if ["nothing", "principal", name].contains(&needs) {
-                assert!(![401, 403, 405, 500].contains(&reply.status), "{name}: {method} {path}: {reply:?}");
+                assert!(
+                    ![401, 403, 405, 500].contains(&reply.status),
+                    "{name}: {method} {path}: {reply:?}"
+                );
             } else {
-                assert!(reply.fails(403, "PERMISSION_DENIED").contains(&format!("tool:{needs}")));
+                assert!(
+                    reply
+                        .fails(403, "PERMISSION_DENIED")
+                        .contains(&format!("tool:{needs}"))
+                );
             }
         }
-        for client in [server.stranger(), server.principal("nobody"), open.principal("nobody")] {
+        for client in [
+            server.stranger(),
+            server.principal("nobody"),
+            open.principal("nobody"),
+        ] {
             let reply = client.send(method, &path, "{}");
             if needs == "nothing" {
                 assert_eq!(reply.status, 200, "{path}");
             } else {
                 reply.fails(401, "UNAUTHENTICATED");
-                assert!(reply.header("www-authenticate").unwrap().starts_with("Bearer"));
+                assert!(
+                    reply
+                        .header("www-authenticate")
+                        .unwrap()
+                        .starts_with("Bearer")
+                );
             }
         }
     }
@@ -70,17 +97,27 @@ fn each_route_needs_exactly_its_permission() {
 #[test]
 fn the_openapi_document_has_those_routes_and_no_other() {
     let bay = solo();
-    let document = Server::start(&bay, &[]).stranger().get("/openapi.json").ok();
+    let document = Server::start(&bay, &[])
+        .stranger()
+        .get("/openapi.json")
+        .ok();
     for [method, path, needs] in routes() {
         let security = match needs {
             "nothing" => json!([]),
             "principal" => json!([{ "token": [] }]),
             permission => json!([{ "token": [format!("tool:{permission}")] }]),
         };
-        assert_eq!(document["paths"][path][method.to_lowercase()]["security"], security, "{method} {path}");
+        assert_eq!(
+            document["paths"][path][method.to_lowercase()]["security"],
+            security,
+            "{method} {path}"
+        );
     }
-    let operations =
-        document["paths"].as_object().unwrap().values().map(|path| path.as_object().unwrap().len());
+    let operations = document["paths"]
+        .as_object()
+        .unwrap()
+        .values()
+        .map(|path| path.as_object().unwrap().len());
     assert_eq!(operations.sum::<usize>(), routes().count());
 }
 
@@ -90,15 +127,31 @@ fn a_tool_with_roles_is_hidden_from_those_without() {
     let server = Server::start(&bay, &["--no-auth"]);
     let callers = ["ann", "bob", "execute"].map(|name| (server.principal(name), name != "ann"));
     for (client, may) in callers.into_iter().chain([(server.stranger(), false)]) {
-        for listing in
-            ["/v1/tools", "/v1/tools?q=staff", "/v1/definitions?format=markdown", "/v1/tools/staff_onl"]
-        {
-            assert_eq!(client.get(listing).body.contains("staff_only"), may, "{listing}");
+        for listing in [
+            "/v1/tools",
+            "/v1/tools?q=staff",
+            "/v1/definitions?format=markdown",
+            "/v1/tools/staff_onl",
+        ] {
+            assert_eq!(
+                client.get(listing).body.contains("staff_only"),
+                may,
+                "{listing}"
+            );
         }
-        assert_eq!(client.get("/v1/tools/staff_only").status, if may { 200 } else { 404 });
-        assert_eq!(client.call("staff_only", json!({})).status, if may { 200 } else { 403 });
+        assert_eq!(
+            client.get("/v1/tools/staff_only").status,
+            if may { 200 } else { 404 }
+        );
+        assert_eq!(
+            client.call("staff_only", json!({})).status,
+            if may { 200 } else { 403 }
+        );
     }
-    assert_eq!(server.stranger().get("/v1/me").ok(), json!({ "name": "anonymous", "permissions": [] }));
+    assert_eq!(
+        server.stranger().get("/v1/me").ok(),
+        json!({ "name": "anonymous", "permissions": [] })
+    );
     assert_eq!(
         server.principal("audit").get("/v1/me").ok(),
         json!({ "name": "audit", "permissions": ["tool:audit"] })
@@ -109,15 +162,27 @@ fn a_tool_with_roles_is_hidden_from_those_without() {
 fn only_the_whole_token_counts() {
     let bay = team("");
     let server = Server::start(&bay, &[]);
-    for header in
-        ["Bearer ann-toke", "Bearer ann-tokens", "Bearer ANN-TOKEN", "Bearer", "Basic ann-token", "ann-token"]
-    {
-        let message =
-            server.stranger().with("Authorization", header).get("/v1/me").fails(401, "UNAUTHENTICATED");
+    for header in [
+        "Bearer ann-toke",
+        "Bearer ann-tokens",
+        "Bearer ANN-TOKEN",
+        "Bearer",
+        "Basic ann-token",
+        "ann-token",
+    ] {
+        let message = server
+            .stranger()
+            .with("Authorization", header)
+            .get("/v1/me")
+            .fails(401, "UNAUTHENTICATED");
         assert!(!message.contains("ann"), "{message}");
     }
     assert_eq!(
-        server.stranger().with("Authorization", "bearer  ann-token").get("/v1/me").ok()["name"],
+        server
+            .stranger()
+            .with("Authorization", "bearer  ann-token")
+            .get("/v1/me")
+            .ok()["name"],
         "ann"
     );
 }
@@ -137,7 +202,9 @@ fn the_operator_token_is_private_and_lasts_until_there_are_principals() {
 
     bay.write("ann.token", "ann-token");
     bay.operator("principals: { ann: { token: 'file:ann.token' } }");
-    wait_until("ann is known", || server.principal("ann").get("/v1/me").status == 200);
+    wait_until("ann is known", || {
+        server.principal("ann").get("/v1/me").status == 200
+    });
     operator.get("/v1/me").fails(401, "UNAUTHENTICATED");
 
     #[cfg(unix)]
@@ -145,8 +212,16 @@ fn the_operator_token_is_private_and_lasts_until_there_are_principals() {
         use std::os::unix::fs::PermissionsExt as _;
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o644)).unwrap();
-        let refused = bay.operator("").run(&["serve", "--http", "127.0.0.1:0"]).exits(2);
-        assert!(refused.stderr.contains("other users can reach it; delete it"), "{refused:?}");
+        let refused = bay
+            .operator("")
+            .run(&["serve", "--http", "127.0.0.1:0"])
+            .exits(2);
+        assert!(
+            refused
+                .stderr
+                .contains("other users can reach it; delete it"),
+            "{refused:?}"
+        );
     }
 }
 
@@ -156,7 +231,9 @@ fn removing_every_principal_lets_nobody_in() {
     bay.write("state/operator.token", "left-over");
     let server = Server::start(&bay, &[]);
     bay.operator("{}");
-    wait_until("ann is forgotten", || server.principal("ann").get("/v1/me").status == 401);
+    wait_until("ann is forgotten", || {
+        server.principal("ann").get("/v1/me").status == 401
+    });
     for client in [server.stranger(), server.stranger().token("left-over")] {
         client.get("/v1/me").fails(401, "UNAUTHENTICATED");
     }
@@ -170,12 +247,27 @@ async fn options_that_cannot_be_served_are_refused() {
     let taken = host.bind_http(HttpOptions::new("0")).await.unwrap();
     for (options, cause) in [
         (HttpOptions::new("0.0.0.0:0").no_auth(), "only on loopback"),
-        (local().no_auth().public_url("https://tools.example"), "only on loopback"),
-        (local().public_url("tools.example:443"), "not an HTTP address"),
-        (local().public_url("https://me@tools.example"), "may hold only"),
-        (local().public_url("https://tools.example/mcp"), "as one of the routes does"),
+        (
+            local().no_auth().public_url("https://tools.example"),
+            "only on loopback",
+        ),
+        (
+            local().public_url("tools.example:443"),
+            "not an HTTP address",
+        ),
+        (
+            local().public_url("https://me@tools.example"),
+            "may hold only",
+        ),
+        (
+            local().public_url("https://tools.example/mcp"),
+            "as one of the routes does",
+        ),
         (HttpOptions::new("127.0.0.1"), "such as 127.0.0.1:8080"),
-        (HttpOptions::new(&taken.url()["http://".len()..]), "cannot listen"),
+        (
+            HttpOptions::new(&taken.url()["http://".len()..]),
+            "cannot listen",
+        ),
     ] {
         let error = host.bind_http(options).await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -188,8 +280,14 @@ fn other_names_and_other_sites_are_refused() {
     let server = Server::start(&bay, &["--no-auth"]);
     let (client, own_origin) = (server.stranger(), format!("http://{}", server.address));
     for path in ["/v1/calls", "/mcp"] {
-        for host in ["other.example", "localhost.other.example:80", "127.0.0.1.other.example"] {
-            let rebound = client.with("Host", host).with("Origin", &format!("http://{host}"));
+        for host in [
+            "other.example",
+            "localhost.other.example:80",
+            "127.0.0.1.other.example",
+        ] {
+            let rebound = client
+                .with("Host", host)
+                .with("Origin", &format!("http://{host}"));
             assert!(
                 rebound
                     .post(path, json!({ "name": "echo" }))
@@ -197,19 +295,35 @@ fn other_names_and_other_sites_are_refused() {
                     .contains("--public-url")
             );
         }
-        for origin in
-            ["https://other.example", "null", "http://127.0.0.1:1", &format!("{own_origin}.other.example")]
-        {
-            client.with("Origin", origin).post(path, json!({ "name": "echo" })).fails(403, "FOREIGN_ORIGIN");
+        for origin in [
+            "https://other.example",
+            "null",
+            "http://127.0.0.1:1",
+            &format!("{own_origin}.other.example"),
+        ] {
+            client
+                .with("Origin", origin)
+                .post(path, json!({ "name": "echo" }))
+                .fails(403, "FOREIGN_ORIGIN");
         }
     }
     assert_eq!(client.get("/v1/tools/echo").ok()["stats"]["callCount"], 0);
 
-    client.with("Origin", &own_origin).call("echo", json!({})).ok();
+    client
+        .with("Origin", &own_origin)
+        .call("echo", json!({}))
+        .ok();
     for host in ["localhost", "LOCALHOST:9000", "[::1]:9000"] {
-        client.with("Host", host).with("Origin", &format!("http://{host}")).call("echo", json!({})).ok();
+        client
+            .with("Host", host)
+            .with("Origin", &format!("http://{host}"))
+            .call("echo", json!({}))
+            .ok();
     }
-    client.open("GET", "/healthz", "Host: other.example").reply().fails(400, "BAD_REQUEST");
+    client
+        .open("GET", "/healthz", "Host: other.example")
+        .reply()
+        .fails(400, "BAD_REQUEST");
 }
 
 #[test]
@@ -219,18 +333,38 @@ fn a_public_url_works_whether_or_not_the_proxy_strips_its_path() {
     let (url, token) = server.link();
     assert_eq!(url, "https://tools.example/team/bay/");
 
-    let client =
-        server.stranger().token(&token).with("Host", "tools.example").with("Origin", "https://tools.example");
+    let client = server
+        .stranger()
+        .token(&token)
+        .with("Host", "tools.example")
+        .with("Origin", "https://tools.example");
     for prefix in ["", "/team/bay"] {
-        assert_eq!(each(&client.get(&format!("{prefix}/v1/tools?tag=math")).ok(), "name"), json!(["add"]));
-        assert!(client.get(&format!("{prefix}/")).body.contains("<title>Toolbay"));
+        assert_eq!(
+            each(
+                &client.get(&format!("{prefix}/v1/tools?tag=math")).ok(),
+                "name"
+            ),
+            json!(["add"])
+        );
+        assert!(
+            client
+                .get(&format!("{prefix}/"))
+                .body
+                .contains("<title>Toolbay")
+        );
     }
-    assert_eq!(client.get("/team/bay").header("location"), Some("/team/bay/"));
+    assert_eq!(
+        client.get("/team/bay").header("location"),
+        Some("/team/bay/")
+    );
     client.get("/team/bayou/healthz").fails(404, "NOT_FOUND");
     assert_eq!(
         client.get("/openapi.json").ok()["servers"],
         json!([{ "url": "https://tools.example/team/bay" }])
     );
     // The same name without TLS is another site.
-    client.with("Origin", "http://tools.example").get("/v1/me").fails(403, "FOREIGN_ORIGIN");
+    client
+        .with("Origin", "http://tools.example")
+        .get("/v1/me")
+        .fails(403, "FOREIGN_ORIGIN");
 }

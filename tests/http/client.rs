@@ -14,9 +14,12 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(address: &str) -> Self {
-        Self { address: address.to_owned(), headers: Vec::new() }
-            .with("Host", address)
-            .with("Connection", "close")
+        Self {
+            address: address.to_owned(),
+            headers: Vec::new(),
+        }
+        .with("Host", address)
+        .with("Connection", "close")
     }
 
     /// The same client, with this header in place of any of that name.
@@ -33,19 +36,31 @@ impl Client {
 
     pub(super) fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(120)))
+            .unwrap();
         stream
     }
 
     /// Sends a request's head. `framing` is the header that says how long its body is.
     pub(super) fn open(&self, method: &str, path: &str, framing: &str) -> Pending {
-        let headers: String =
-            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        Pending(self.connect()).write(format!("{method} {path} HTTP/1.1\r\n{headers}{framing}\r\n\r\n"))
+        let headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        Pending(self.connect()).write(format!(
+            "{method} {path} HTTP/1.1\r\n{headers}{framing}\r\n\r\n"
+        ))
     }
 
     pub(super) fn start(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Pending {
-        self.open(method, path, &format!("Content-Length: {}", body.as_ref().len())).write(body)
+        self.open(
+            method,
+            path,
+            &format!("Content-Length: {}", body.as_ref().len()),
+        )
+        .write(body)
     }
 
     pub(super) fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Reply {
@@ -65,7 +80,8 @@ impl Client {
     }
 
     pub(super) fn call(&self, name: &str, arguments: Value) -> Reply {
-        self.start_call(json!({ "name": name, "arguments": arguments })).reply()
+        self.start_call(json!({ "name": name, "arguments": arguments }))
+            .reply()
     }
 }
 
@@ -82,10 +98,16 @@ impl Pending {
         let mut text = String::new();
         self.0.read_to_string(&mut text).unwrap();
         let (head, mut rest) = text.split_once("\r\n\r\n").expect("a whole response");
-        let mut reply =
-            Reply { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: String::new() };
+        let mut reply = Reply {
+            status: head[9..12].parse().unwrap(),
+            head: head.to_owned(),
+            body: String::new(),
+        };
         if reply.header("transfer-encoding").is_none() {
-            return Reply { body: rest.to_owned(), ..reply };
+            return Reply {
+                body: rest.to_owned(),
+                ..reply
+            };
         }
         while rest != "0\r\n\r\n" {
             let (size, data) = rest.split_once("\r\n").expect("a whole body");
@@ -106,12 +128,18 @@ pub(super) struct Reply {
 
 impl Reply {
     pub(super) fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     #[track_caller]
     pub(super) fn json(&self) -> Value {
-        assert_eq!(self.header("content-type"), Some("application/json"), "{self:?}");
+        assert_eq!(
+            self.header("content-type"),
+            Some("application/json"),
+            "{self:?}"
+        );
         serde_json::from_str(&self.body).unwrap()
     }
 
@@ -136,5 +164,10 @@ impl Reply {
 
 /// The field `key` of each item of an array.
 pub(super) fn each(array: &Value, key: &str) -> Value {
-    array.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    array
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
 }

@@ -17,7 +17,11 @@ fn sigterm_lets_requests_in_flight_finish() {
     let idle = ann.start("GET", "/healthz", "");
     idle.0.peek(&mut [0]).unwrap();
     let call = json!({ "name": "echo" }).to_string();
-    let unsent = ann.open("POST", "/v1/calls", &format!("Content-Length: {}", call.len()));
+    let unsent = ann.open(
+        "POST",
+        "/v1/calls",
+        &format!("Content-Length: {}", call.len()),
+    );
     let running = ann.start_call(json!({ "name": "sleep", "arguments": { "ms": 3000 } }));
     server.reaches("calls_in_flight", 1);
 
@@ -27,8 +31,13 @@ fn sigterm_lets_requests_in_flight_finish() {
     assert!(server.process.try_wait().unwrap().is_none());
 
     let replies = [unsent.write(call), running].map(Pending::reply);
-    assert_eq!(replies.each_ref().map(|reply| reply.ok()["output"].clone()), [json!({}), json!(3000)]);
-    wait_until("the server exits", || server.process.try_wait().unwrap().is_some());
+    assert_eq!(
+        replies.each_ref().map(|reply| reply.ok()["output"].clone()),
+        [json!({}), json!(3000)]
+    );
+    wait_until("the server exits", || {
+        server.process.try_wait().unwrap().is_some()
+    });
     assert_eq!(server.process.wait().unwrap().code(), Some(0));
     assert_eq!(bay.run(&["stats", "--json"]).json()["totalCalls"], 2);
 }

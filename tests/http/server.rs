@@ -6,7 +6,14 @@ use std::process::{Child, ChildStdout, Stdio};
 use super::client::Client;
 use crate::support::{Bay, wait_until};
 
-pub(super) const PERMISSIONS: [&str; 6] = ["execute", "enable", "disable", "configure", "approve", "audit"];
+pub(super) const PERMISSIONS: [&str; 6] = [
+    "execute",
+    "enable",
+    "disable",
+    "configure",
+    "approve",
+    "audit",
+];
 
 pub(super) const PROBE: &str = "
 name: probe
@@ -48,7 +55,9 @@ pub(super) fn team(more_settings: &str) -> Bay {
     let mut settings = format!("{more_settings}\nprincipals:\n");
     for (name, rights) in single.chain(named) {
         bay.write(&format!("{name}.token"), format!("{name}-token\n"));
-        settings.push_str(&format!("  {name}: {{ token: 'file:{name}.token', {rights} }}\n"));
+        settings.push_str(&format!(
+            "  {name}: {{ token: 'file:{name}.token', {rights} }}\n"
+        ));
     }
     bay.operator(&settings);
     bay
@@ -64,11 +73,22 @@ pub(super) struct Server {
 impl Server {
     pub(super) fn start(bay: &Bay, flags: &[&str]) -> Self {
         let mut command = bay.command(&["serve", "--http", "127.0.0.1:0"]);
-        let mut process = command.args(flags).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = command
+            .args(flags)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut printed = BufReader::new(process.stdout.take().unwrap()).lines();
         let url = printed.next().expect("the server starts").unwrap();
-        let server = Self { process, address: url.strip_prefix("http://").unwrap().to_owned(), printed };
-        wait_until("the server is ready", || server.stranger().get("/readyz").status == 200);
+        let server = Self {
+            process,
+            address: url.strip_prefix("http://").unwrap().to_owned(),
+            printed,
+        };
+        wait_until("the server is ready", || {
+            server.stranger().get("/readyz").status == 200
+        });
         server
     }
 
@@ -83,7 +103,12 @@ impl Server {
     /// The console's link, as its address and its token.
     pub(super) fn link(&mut self) -> (String, String) {
         let line = self.printed.next().unwrap().unwrap();
-        let (url, token) = line.split_whitespace().last().unwrap().split_once("#token=").unwrap();
+        let (url, token) = line
+            .split_whitespace()
+            .last()
+            .unwrap()
+            .split_once("#token=")
+            .unwrap();
         (url.to_owned(), token.to_owned())
     }
 
@@ -91,7 +116,13 @@ impl Server {
     #[track_caller]
     pub(super) fn reaches(&self, series: &str, value: usize) {
         let line = format!("toolbay_{series} {value}");
-        wait_until(&line, || self.principal("audit").get("/metrics").body.lines().any(|shown| shown == line));
+        wait_until(&line, || {
+            self.principal("audit")
+                .get("/metrics")
+                .body
+                .lines()
+                .any(|shown| shown == line)
+        });
     }
 }
 

@@ -41,14 +41,27 @@ impl Drop for Server {
 }
 
 pub(super) fn serve_stdio(mut command: Command) -> Server {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    Server { process: command.spawn().unwrap(), address: String::new() }
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    Server {
+        process: command.spawn().unwrap(),
+        address: String::new(),
+    }
 }
 
 pub(super) fn serve_http(bay: &Bay) -> Server {
     let mut server = serve_stdio(bay.command(&["serve", "--http", "127.0.0.1:0"]));
-    let url = BufReader::new(server.process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    server.address = url.trim_start_matches("http://").trim_end_matches('/').to_owned();
+    let url = BufReader::new(server.process.stdout.as_mut().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
+    server.address = url
+        .trim_start_matches("http://")
+        .trim_end_matches('/')
+        .to_owned();
     server
 }
 
@@ -58,8 +71,16 @@ pub(super) fn token(principal: &str) -> String {
 }
 
 /// Sends one request. It is HTTP/1.0, so that the body of the response is not chunked.
-pub(super) fn http(address: &str, method: &str, headers: &[(String, String)], body: &str) -> TcpStream {
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+pub(super) fn http(
+    address: &str,
+    method: &str,
+    headers: &[(String, String)],
+    body: &str,
+) -> TcpStream {
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     let request = format!(
         "{method} /mcp HTTP/1.0\r\nhost: {address}\r\naccept: application/json, text/event-stream\r\n\
          content-type: application/json\r\ncontent-length: {}\r\n{headers}\r\n{body}",
@@ -79,7 +100,11 @@ pub(super) struct Response {
 impl Response {
     pub(super) fn read(socket: TcpStream) -> Self {
         let mut body = BufReader::new(socket);
-        let head = (&mut body).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let head = (&mut body)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
         Self { head, body }
     }
 
@@ -88,7 +113,9 @@ impl Response {
     }
 
     pub(super) fn header(&self, name: &str) -> Option<&str> {
-        self.head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .iter()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     pub(super) fn messages(self) -> impl Iterator<Item = Value> {
@@ -99,8 +126,7 @@ impl Response {
 
 pub(super) fn initialize(capabilities: &Value) -> Value {
     let client = json!({ "name": "test", "version": "1" });
-    let params =
-        json!({ "protocolVersion": SESSION_ERA, "capabilities": capabilities, "clientInfo": client });
+    let params = json!({ "protocolVersion": SESSION_ERA, "capabilities": capabilities, "clientInfo": client });
     json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params })
 }
 
@@ -128,11 +154,25 @@ impl Client {
         Self::attach(server, way, principal, capabilities)
     }
 
-    pub(super) fn attach(mut server: Server, way: Way, principal: &str, capabilities: Value) -> Self {
+    pub(super) fn attach(
+        mut server: Server,
+        way: Way,
+        principal: &str,
+        capabilities: Value,
+    ) -> Self {
         let (stdin, headers, inbox) = (server.process.stdin.take(), Vec::new(), channel());
         let (unread, sockets) = (Vec::new(), Vec::new());
-        let mut client =
-            Self { way, server, headers, unread, capabilities, stdin, sockets, inbox, last_id: 0 };
+        let mut client = Self {
+            way,
+            server,
+            headers,
+            unread,
+            capabilities,
+            stdin,
+            sockets,
+            inbox,
+            last_id: 0,
+        };
         client.header("authorization", &format!("Bearer {}", token(principal)));
         client.header("mcp-protocol-version", way.era);
         if let Some(stdout) = client.server.process.stdout.take_if(|_| !way.is_http) {
@@ -148,8 +188,12 @@ impl Client {
     fn open_session(&mut self) {
         let initialize = initialize(&self.capabilities);
         if self.way.is_http {
-            let response =
-                Response::read(http(&self.server.address, "POST", &self.headers, &initialize.to_string()));
+            let response = Response::read(http(
+                &self.server.address,
+                "POST",
+                &self.headers,
+                &initialize.to_string(),
+            ));
             self.header("mcp-session-id", response.header("mcp-session-id").unwrap());
             self.unread.extend(response.messages());
         } else {
@@ -159,7 +203,10 @@ impl Client {
         self.write(json!({ "method": "notifications/initialized" }));
     }
 
-    fn receive_from<I: Iterator<Item = Value>>(&self, messages: impl FnOnce() -> I + Send + 'static) {
+    fn receive_from<I: Iterator<Item = Value>>(
+        &self,
+        messages: impl FnOnce() -> I + Send + 'static,
+    ) {
         let inbox = self.inbox.0.clone();
         thread::spawn(move || messages().try_for_each(|message| inbox.send(message)));
     }
@@ -170,7 +217,11 @@ impl Client {
     }
 
     pub(super) fn write_line(&mut self, line: &[u8]) {
-        self.stdin.as_ref().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
+        self.stdin
+            .as_ref()
+            .unwrap()
+            .write_all(&[line, b"\n"].concat())
+            .unwrap();
     }
 
     pub(super) fn write(&mut self, mut message: Value) {
@@ -191,7 +242,8 @@ impl Client {
     pub(super) fn send(&mut self, method: &str, mut params: Value) -> u64 {
         if !self.way.has_session() {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = self.way.era.into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+                self.capabilities.clone();
         }
         self.last_id += 1;
         self.write(json!({ "id": self.last_id, "method": method, "params": params }));
@@ -230,20 +282,31 @@ impl Client {
 
     #[track_caller]
     pub(super) fn call(&mut self, name: &str, arguments: Value) -> Value {
-        let reply = self.request("tools/call", json!({ "name": name, "arguments": arguments }));
+        let reply = self.request(
+            "tools/call",
+            json!({ "name": name, "arguments": arguments }),
+        );
         reply.get("result").unwrap_or(&reply).clone()
     }
 
     pub(super) fn tool_names(&mut self) -> Vec<String> {
         let listed = self.request("tools/list", json!({}));
-        let tools = listed["result"]["tools"].as_array().unwrap_or_else(|| panic!("{listed}"));
-        tools.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+        let tools = listed["result"]["tools"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{listed}"));
+        tools
+            .iter()
+            .map(|tool| tool["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// Does what it takes to hear of changes to the list.
     pub(super) fn listen(&mut self) {
         if !self.way.has_session() {
-            self.send("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }));
+            self.send(
+                "subscriptions/listen",
+                json!({ "notifications": { "toolsListChanged": true } }),
+            );
             self.heard("notifications/subscriptions/acknowledged");
         } else if self.way.is_http {
             let response = Response::read(http(&self.server.address, "GET", &self.headers, ""));
@@ -261,6 +324,8 @@ impl Client {
 
     pub(super) fn disconnect(&mut self) {
         self.stdin = None;
-        self.sockets.drain(..).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+        self.sockets
+            .drain(..)
+            .for_each(|socket| _ = socket.shutdown(Shutdown::Both));
     }
 }

@@ -36,7 +36,11 @@ async fn no_call_fails_while_a_component_is_copied_byte_by_byte() {
     for byte in answering(2) {
         host.reload();
         // A component is whole before the names at its end have come.
-        assert!(answer(&host, "tool").await.is_some_and(|answer| answer == 1 || answer == 2));
+        assert!(
+            answer(&host, "tool")
+                .await
+                .is_some_and(|answer| answer == 1 || answer == 2)
+        );
         file.write_all(&[byte]).unwrap();
     }
     comes_to_answer(&host, "tool", 2).await;
@@ -46,15 +50,22 @@ async fn no_call_fails_while_a_component_is_copied_byte_by_byte() {
 async fn each_way_of_saving_shows() {
     let bay = Bay::new();
     let host = bay.pair("manifests/tool", "tool", 1).host().await;
-    let (manifest, component) = (bay.path("manifests/tool.yaml"), bay.path("manifests/tool.wasm"));
+    let (manifest, component) = (
+        bay.path("manifests/tool.yaml"),
+        bay.path("manifests/tool.wasm"),
+    );
     let shows = async |text: &str| {
         eventually(text, async || {
-            host.tool("tool").is_ok_and(|tool| tool.description == text && !tool.stale)
+            host.tool("tool")
+                .is_ok_and(|tool| tool.description == text && !tool.stale)
         })
         .await;
     };
 
-    bay.write("manifests/tool.yaml", "name: tool\ndescription: Renamed over it.");
+    bay.write(
+        "manifests/tool.yaml",
+        "name: tool\ndescription: Renamed over it.",
+    );
     shows("Renamed over it.").await;
 
     fs::rename(&manifest, bay.path("manifests/tool.yaml~")).unwrap();
@@ -62,16 +73,23 @@ async fn each_way_of_saving_shows() {
     shows("With a backup.").await;
 
     let mut truncated = File::create(&manifest).unwrap();
-    eventually("the empty file is seen", async || host.tool("tool").unwrap().stale).await;
+    eventually("the empty file is seen", async || {
+        host.tool("tool").unwrap().stale
+    })
+    .await;
     assert_eq!(answer(&host, "tool").await, Some(json!(1)));
-    truncated.write_all(b"name: tool\ndescription: Truncated first.").unwrap();
+    truncated
+        .write_all(b"name: tool\ndescription: Truncated first.")
+        .unwrap();
     shows("Truncated first.").await;
 
     // As `cp -p` and `rsync` do: neither the size nor the time of modification gives the change away.
     let modified = component.metadata().unwrap().modified().unwrap();
     for version in 2..6 {
         let mut file = File::create(&component).unwrap();
-        file.write_all(&answering(version)).and_then(|()| file.set_modified(modified)).unwrap();
+        file.write_all(&answering(version))
+            .and_then(|()| file.set_modified(modified))
+            .unwrap();
         comes_to_answer(&host, "tool", version).await;
     }
 }
@@ -111,15 +129,30 @@ async fn the_folder_may_be_deleted_and_made_again() {
 #[tokio::test]
 async fn some_names_are_passed_over() {
     let bay = Bay::new();
-    let stems = [".hidden", ".git/tool", "node_modules/tool", "deep/target/tool", "targets/kept"];
+    let stems = [
+        ".hidden",
+        ".git/tool",
+        "node_modules/tool",
+        "deep/target/tool",
+        "targets/kept",
+    ];
     for (number, stem) in (0..).zip(stems) {
-        bay.pair(&format!("manifests/{stem}"), &format!("tool{number}"), number);
+        bay.pair(
+            &format!("manifests/{stem}"),
+            &format!("tool{number}"),
+            number,
+        );
     }
     for leftover in ["tool.yaml~", "tool.yaml.bak", "#tool.yaml#", "README.md"] {
         bay.write(&format!("manifests/{leftover}"), "name: leftover");
     }
     let host = bay.host().await;
-    let names: Vec<_> = host.list(&ToolFilter::all()).unwrap().into_iter().map(|tool| tool.name).collect();
+    let names: Vec<_> = host
+        .list(&ToolFilter::all())
+        .unwrap()
+        .into_iter()
+        .map(|tool| tool.name)
+        .collect();
     assert_eq!((names, host.problems()), (vec!["tool4".to_owned()], vec![]));
 }
 
@@ -143,7 +176,11 @@ async fn a_deleted_tool_keeps_its_statistics_and_its_switch() {
 #[tokio::test]
 async fn calls_in_flight_finish_on_the_version_that_they_began_with() {
     let bay = Bay::new();
-    bay.plugin("probe", "probe", "name: probe\ndependencies: [gate]\ntools: [{ name: nested }]");
+    bay.plugin(
+        "probe",
+        "probe",
+        "name: probe\ndependencies: [gate]\ntools: [{ name: nested }]",
+    );
     let host = bay.host().await;
     let (entered, mut has_entered) = mpsc::unbounded_channel();
     static OPEN: Notify = Notify::const_new();
@@ -162,9 +199,15 @@ async fn calls_in_flight_finish_on_the_version_that_they_began_with() {
         bay.pair("manifests/probe", "nested", 2);
         comes_to_answer(&host, "nested", 2).await;
         bay.remove("manifests");
-        eventually("the tool is gone", async || call(&host, "nested", json!({})).await.is_err()).await;
+        eventually("the tool is gone", async || {
+            call(&host, "nested", json!({})).await.is_err()
+        })
+        .await;
         OPEN.notify_one();
     };
-    let (result, ()) = tokio::join!(host.call(Call::new("nested", json!({ "tool": "gate" }))), meddle);
+    let (result, ()) = tokio::join!(
+        host.call(Call::new("nested", json!({ "tool": "gate" }))),
+        meddle
+    );
     assert_eq!(result.outcome.unwrap().data, "through");
 }

@@ -12,8 +12,16 @@ async fn a_server_goes_on_with_the_last_good_version_while_a_command_fails() {
     let edits: [(&str, Vec<u8>, &str); 7] = [
         ("yaml", "name: [tool".into(), "tool.yaml:"),
         ("yaml", "name: tool\ndescriptoin: x".into(), "descriptoin"),
-        ("yaml", "name: tool\nexport: question".into(), "no function `question`"),
-        ("yaml", "name: tool\ncomponent: other.wasm".into(), "is missing"),
+        (
+            "yaml",
+            "name: tool\nexport: question".into(),
+            "no function `question`",
+        ),
+        (
+            "yaml",
+            "name: tool\ncomponent: other.wasm".into(),
+            "is missing",
+        ),
         ("yaml", wrong_pin.into(), "restore the pinned file"),
         ("wasm", "<html>".into(), "an HTML page"),
         ("wasm", uncompilable(0), "does not compile"),
@@ -29,7 +37,11 @@ async fn a_server_goes_on_with_the_last_good_version_while_a_command_fails() {
         bay.write(&format!("manifests/tool.{half}"), content);
         comes_to_report(&host, complaint).await;
         let tool = host.tool("tool").unwrap();
-        assert_eq!((tool.stale, tool.status), (true, Status::Ready), "{complaint}");
+        assert_eq!(
+            (tool.stale, tool.status),
+            (true, Status::Ready),
+            "{complaint}"
+        );
         assert_eq!(answer(&host, "tool").await, Some(json!(version)));
         assert_eq!(bay.run(&["call", "tool"]).exits(1).json()["ok"], false);
     }
@@ -39,7 +51,12 @@ async fn a_server_goes_on_with_the_last_good_version_while_a_command_fails() {
 async fn no_call_fails_while_the_host_finds_out_that_an_update_does_not_compile() {
     let bay = Bay::new();
     // With no watching, nothing is compiled ahead, and so the call is the first to find out.
-    let host = bay.pair("manifests/tool", "tool", 1).builder().open().await.unwrap();
+    let host = bay
+        .pair("manifests/tool", "tool", 1)
+        .builder()
+        .open()
+        .await
+        .unwrap();
     assert_eq!(answer(&host, "tool").await, Some(json!(1)));
 
     for variant in [1, 3] {
@@ -56,7 +73,13 @@ async fn no_call_fails_while_the_host_finds_out_that_an_update_does_not_compile(
 #[tokio::test]
 async fn a_last_good_version_runs_even_if_its_file_went_before_it_was_compiled() {
     let bay = Bay::new();
-    let host = bay.pair("manifests/tool", "tool", 1).builder().cache(bay.path("cache")).open().await.unwrap();
+    let host = bay
+        .pair("manifests/tool", "tool", 1)
+        .builder()
+        .cache(bay.path("cache"))
+        .open()
+        .await
+        .unwrap();
     bay.remove("manifests/tool.wasm");
     host.reload();
     assert_eq!(answer(&host, "tool").await, Some(json!(1)));
@@ -68,8 +91,14 @@ async fn a_new_plugin_that_does_not_compile_is_broken_until_it_is_mended() {
     bay.write("manifests/tool.wasm", uncompilable(2));
     bay.write("manifests/tool.yaml", "name: tool");
     let host = bay.pair("manifests/other", "other", 2).host().await;
-    eventually("the tool is broken", async || host.tool("tool").unwrap().status == Status::Broken).await;
-    assert_eq!(call(&host, "tool", json!({})).await.unwrap_err().code, ErrorCode::ToolUnavailable);
+    eventually("the tool is broken", async || {
+        host.tool("tool").unwrap().status == Status::Broken
+    })
+    .await;
+    assert_eq!(
+        call(&host, "tool", json!({})).await.unwrap_err().code,
+        ErrorCode::ToolUnavailable
+    );
     assert_eq!(answer(&host, "other").await, Some(json!(2)));
 
     bay.write("manifests/tool.wasm", answering(1));

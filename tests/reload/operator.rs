@@ -11,8 +11,16 @@ async fn a_host_does_not_start_on_a_broken_operator_file() {
     bay.operator("locked: true\nplugnis: {}");
     let error = bay.builder().open().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Setup);
-    assert!(error.to_string().contains("toolbay.yaml:2") && error.to_string().contains("plugins"), "{error}");
-    assert!(bay.run(&["serve"]).exits(2).stderr.contains("toolbay.yaml:2"));
+    assert!(
+        error.to_string().contains("toolbay.yaml:2") && error.to_string().contains("plugins"),
+        "{error}"
+    );
+    assert!(
+        bay.run(&["serve"])
+            .exits(2)
+            .stderr
+            .contains("toolbay.yaml:2")
+    );
 
     bay.remove("toolbay.yaml");
     assert!(bay.run(&["serve"]).exits(2).stderr.contains("toolbay.yaml"));
@@ -22,9 +30,18 @@ async fn a_host_does_not_start_on_a_broken_operator_file() {
 async fn the_last_good_operator_file_holds_while_it_is_broken_empty_or_gone() {
     const OFF: &str = "plugins: { tool: { enabled: false } }";
     let bay = Bay::new();
-    let host = bay.pair("manifests/tool", "tool", 1).operator(OFF).host().await;
+    let host = bay
+        .pair("manifests/tool", "tool", 1)
+        .operator(OFF)
+        .host()
+        .await;
 
-    for content in [Some("plugins: ["), Some("plugins: { tool: { enabeld: true } }"), Some(""), None] {
+    for content in [
+        Some("plugins: ["),
+        Some("plugins: { tool: { enabeld: true } }"),
+        Some(""),
+        None,
+    ] {
         match content {
             Some(content) => _ = bay.operator(content),
             None => bay.remove("toolbay.yaml"),

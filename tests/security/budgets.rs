@@ -19,9 +19,15 @@ struct Occupant(CancellationToken, JoinHandle<CallResult>);
 
 impl Occupant {
     async fn start(host: &Host, tool: &str, arguments: Value) -> Self {
-        let (host, stop, started) = (host.clone(), CancellationToken::new(), Arc::new(Notify::new()));
+        let (host, stop, started) = (
+            host.clone(),
+            CancellationToken::new(),
+            Arc::new(Notify::new()),
+        );
         let signal = started.clone();
-        let call = Call::new(tool, arguments).cancel_on(stop.clone()).on_event(move |_| signal.notify_one());
+        let call = Call::new(tool, arguments)
+            .cancel_on(stop.clone())
+            .on_event(move |_| signal.notify_one());
         let mut task = tokio::spawn(async move { host.call(call).await });
         tokio::select! {
             () = started.notified() => Self(stop, task),
@@ -35,14 +41,23 @@ impl Occupant {
 
     async fn stop(self) {
         self.0.cancel();
-        assert_fails(self.1.await.unwrap().outcome, ErrorCode::Aborted, "cancelled");
+        assert_fails(
+            self.1.await.unwrap().outcome,
+            ErrorCode::Aborted,
+            "cancelled",
+        );
     }
 }
 
 #[tokio::test]
 async fn a_rate_is_shared_by_a_plugins_tools_and_held_to_the_ceiling() {
     let bay = Bay::new();
-    probe(&bay, "p", &["echo", "counter"], json!({ "limits": { "rate": "1000/s" } }));
+    probe(
+        &bay,
+        "p",
+        &["echo", "counter"],
+        json!({ "limits": { "rate": "1000/s" } }),
+    );
     probe(&bay, "other", &["echo"], json!({}));
     let host = bay.operator("ceilings: {rate: 2/h}").host().await;
     for tool in ["p_echo", "p_counter", "other_echo"] {
@@ -53,7 +68,10 @@ async fn a_rate_is_shared_by_a_plugins_tools_and_held_to_the_ceiling() {
     super::refresh(&host).await;
     let refused = call(&host, "p_echo", json!({})).await;
     assert!(
-        refused.as_ref().unwrap_err().details.as_ref().unwrap()["retryAfterMs"].as_u64().unwrap() > 60_000
+        refused.as_ref().unwrap_err().details.as_ref().unwrap()["retryAfterMs"]
+            .as_u64()
+            .unwrap()
+            > 60_000
     );
     assert_fails(refused, ErrorCode::Busy, "2/h");
 }
@@ -67,7 +85,11 @@ async fn a_full_queue_is_busy_at_once_and_then_drains() {
 
     let mut waiting = [1, 2].map(|n| Box::pin(call(&host, "p_echo", json!({ "n": n }))));
     assert!(waiting.iter_mut().all(|call| call.now_or_never().is_none()));
-    assert_fails(call(&host, "p_echo", json!({})).now_or_never().unwrap(), ErrorCode::Busy, "queue is full");
+    assert_fails(
+        call(&host, "p_echo", json!({})).now_or_never().unwrap(),
+        ErrorCode::Busy,
+        "queue is full",
+    );
 
     occupant.stop().await;
     for (call, n) in waiting.into_iter().zip(1..) {
@@ -78,13 +100,27 @@ async fn a_full_queue_is_busy_at_once_and_then_drains() {
 #[tokio::test]
 async fn calls_that_are_not_concurrency_safe_take_turns_and_hold_up_no_other_plugin() {
     let bay = Bay::new();
-    probe(&bay, "p", &["sleep", "echo"], json!({ "concurrency_safe": false }));
-    probe(&bay, "other", &["echo"], json!({ "concurrency_safe": false }));
+    probe(
+        &bay,
+        "p",
+        &["sleep", "echo"],
+        json!({ "concurrency_safe": false }),
+    );
+    probe(
+        &bay,
+        "other",
+        &["echo"],
+        json!({ "concurrency_safe": false }),
+    );
     let host = bay.host().await;
     let occupant = Occupant::sleeping(&host, "p_sleep").await;
 
     let impatient = Call::new("p_echo", json!({})).timeout(Duration::from_millis(100));
-    assert_fails(host.call(impatient).await.outcome, ErrorCode::Timeout, "did not get its turn");
+    assert_fails(
+        host.call(impatient).await.outcome,
+        ErrorCode::Timeout,
+        "did not get its turn",
+    );
     call(&host, "other_echo", json!({})).await.unwrap();
     occupant.stop().await;
     call(&host, "p_echo", json!({})).await.unwrap();
@@ -97,27 +133,53 @@ async fn all_calls_share_one_memory_budget() {
     probe(&bay, "other", &["allocate"], json!({}));
     let host = bay.operator("host: {memory: 64MiB}").host().await;
     let allocate = async |mib| call(&host, "other_allocate", json!({ "mib": mib })).await;
-    let occupant = Occupant::start(&host, "p_allocate", json!({ "mib": 40, "hold_ms": AN_HOUR_MS })).await;
+    let occupant = Occupant::start(
+        &host,
+        "p_allocate",
+        json!({ "mib": 40, "hold_ms": AN_HOUR_MS }),
+    )
+    .await;
 
-    assert_fails(allocate(40).await, ErrorCode::ResourceLimit, "`host.memory`");
+    assert_fails(
+        allocate(40).await,
+        ErrorCode::ResourceLimit,
+        "`host.memory`",
+    );
     assert_eq!(allocate(4).await.unwrap(), 4);
     occupant.stop().await;
-    eventually("the memory is given back", async || allocate(40).await.is_ok()).await;
+    eventually("the memory is given back", async || {
+        allocate(40).await.is_ok()
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_manifest_cannot_raise_a_limit_past_its_ceiling() {
     let bay = Bay::new();
-    probe(&bay, "p", &["allocate"], json!({ "limits": { "memory": "1GiB" } }));
+    probe(
+        &bay,
+        "p",
+        &["allocate"],
+        json!({ "limits": { "memory": "1GiB" } }),
+    );
     let host = bay.operator("ceilings: {memory: 16MiB}").host().await;
-    assert_fails(call(&host, "p_allocate", json!({ "mib": 32 })).await, ErrorCode::ResourceLimit, "16MiB");
+    assert_fails(
+        call(&host, "p_allocate", json!({ "mib": 32 })).await,
+        ErrorCode::ResourceLimit,
+        "16MiB",
+    );
     assert!(host.problems()[0].to_string().contains("ceiling"));
 }
 
 #[tokio::test]
 async fn a_waiting_call_does_not_start_once_its_grant_is_revoked() {
     let bay = Bay::new();
-    probe(&bay, "p", &["sleep", "env"], json!({ "capabilities": { "env": ["PATH"] } }));
+    probe(
+        &bay,
+        "p",
+        &["sleep", "env"],
+        json!({ "capabilities": { "env": ["PATH"] } }),
+    );
     let host = bay.operator("host: {calls: 1}").host().await;
     host.grant("p", &GrantOptions::new()).unwrap();
     let occupant = Occupant::sleeping(&host, "p_sleep").await;

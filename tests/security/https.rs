@@ -14,7 +14,11 @@ async fn run(bay: &Bay, args: &[&str]) -> Ran {
         .env("SSL_CERT_FILE", bay.path("trusted.pem"))
         .env_remove("SSL_CERT_DIR")
         .env("TIDE_TOKEN", SECRET);
-    tokio::process::Command::from(command).output().await.unwrap().into()
+    tokio::process::Command::from(command)
+        .output()
+        .await
+        .unwrap()
+        .into()
 }
 
 async fn call(bay: &Bay, tool: &str, arguments: Value) -> Value {
@@ -33,12 +37,21 @@ async fn fetch_reads_a_page_only_from_a_server_that_proves_its_name() {
     bay.operator(&json!({ "plugins": { "fetch": { "grant": grant } } }).to_string());
 
     let page = call(&bay, "fetch", json!({ "url": trusted.url("/page") })).await;
-    assert!(page["output"].to_string().contains(r"# Harbour\n\nHigh tide is at **noon**."), "{page}");
+    assert!(
+        page["output"]
+            .to_string()
+            .contains(r"# Harbour\n\nHigh tide is at **noon**."),
+        "{page}"
+    );
 
     for url in [stranger.url("/page"), format!("{misnamed}/page")] {
         let refused = call(&bay, "fetch", json!({ "url": url })).await;
         assert!(
-            refused["error"]["message"].as_str().unwrap().to_lowercase().contains("certificate"),
+            refused["error"]["message"]
+                .as_str()
+                .unwrap()
+                .to_lowercase()
+                .contains("certificate"),
             "{refused}"
         );
     }
@@ -55,19 +68,47 @@ async fn a_secret_reaches_its_origin_and_no_other() {
         "key": { "origin": own.origin, "query": "appid", "config": "API_KEY" },
     });
     let capabilities = json!({ "http": [own.origin, other.origin], "secrets": secrets });
-    bay.plugin("fetch", "fetch", &json!({ "name": "fetch", "capabilities": capabilities }).to_string());
-    probe(&bay, "api", &["http", "context", "env"], json!({ "capabilities": capabilities }));
-    probe(&bay, "plain", &["http"], json!({ "capabilities": { "http": [own.origin] } }));
+    bay.plugin(
+        "fetch",
+        "fetch",
+        &json!({ "name": "fetch", "capabilities": capabilities }).to_string(),
+    );
+    probe(
+        &bay,
+        "api",
+        &["http", "context", "env"],
+        json!({ "capabilities": capabilities }),
+    );
+    probe(
+        &bay,
+        "plain",
+        &["http"],
+        json!({ "capabilities": { "http": [own.origin] } }),
+    );
     for plugin in ["api", "fetch"] {
-        let sources = ["--secret", "token=env:TIDE_TOKEN", "--secret", "key=env:TIDE_TOKEN"];
-        run(&bay, &[&["grant", plugin, "--yes"], &sources[..]].concat()).await.exits(0);
+        let sources = [
+            "--secret",
+            "token=env:TIDE_TOKEN",
+            "--secret",
+            "key=env:TIDE_TOKEN",
+        ];
+        run(&bay, &[&["grant", plugin, "--yes"], &sources[..]].concat())
+            .await
+            .exits(0);
     }
     run(&bay, &["grant", "plain", "--yes"]).await.exits(0);
 
-    let forged = json!({ "url": own.url("/echo?appid=mine&q=1"), "headers": { "authorization": "mine" } });
-    assert_eq!(call(&bay, "api_http", forged).await["output"]["status"], 200);
+    let forged =
+        json!({ "url": own.url("/echo?appid=mine&q=1"), "headers": { "authorization": "mine" } });
+    assert_eq!(
+        call(&bay, "api_http", forged).await["output"]["status"],
+        200
+    );
     let head = own.heads().remove(0);
-    assert!(head.contains(&format!("authorization: Bearer {SECRET}\r\n")), "{head}");
+    assert!(
+        head.contains(&format!("authorization: Bearer {SECRET}\r\n")),
+        "{head}"
+    );
     assert!(
         head.contains(&format!("appid={SECRET}")) && head.contains("q=1") && !head.contains("mine"),
         "{head}"
@@ -75,13 +116,35 @@ async fn a_secret_reaches_its_origin_and_no_other() {
 
     // Another origin, directly and by a redirect that `fetch` follows; and another plugin.
     call(&bay, "api_http", json!({ "url": other.url("/echo") })).await;
-    call(&bay, "fetch", json!({ "url": own.url(&format!("/redirect?{}", other.url("/echo"))) })).await;
+    call(
+        &bay,
+        "fetch",
+        json!({ "url": own.url(&format!("/redirect?{}", other.url("/echo"))) }),
+    )
+    .await;
     call(&bay, "plain_http", json!({ "url": own.url("/echo") })).await;
-    let carried =
-        |server: &Server| server.heads().iter().map(|head| head.contains(SECRET)).collect::<Vec<_>>();
-    assert_eq!((carried(&own), carried(&other)), (vec![true, true, false], vec![false, false]));
+    let carried = |server: &Server| {
+        server
+            .heads()
+            .iter()
+            .map(|head| head.contains(SECRET))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (carried(&own), carried(&other)),
+        (vec![true, true, false], vec![false, false])
+    );
 
-    assert_eq!(call(&bay, "api_context", json!({})).await["output"]["config"]["API_KEY"], "added-by-toolbay");
+    assert_eq!(
+        call(&bay, "api_context", json!({})).await["output"]["config"]["API_KEY"],
+        "added-by-toolbay"
+    );
     assert_eq!(call(&bay, "api_env", json!({})).await["output"], json!({}));
-    assert!(!run(&bay, &["log", "--json"]).await.exits(0).stdout.contains(SECRET));
+    assert!(
+        !run(&bay, &["log", "--json"])
+            .await
+            .exits(0)
+            .stdout
+            .contains(SECRET)
+    );
 }

@@ -41,7 +41,10 @@ async fn refresh(host: &Host) {
 #[track_caller]
 fn assert_fails(outcome: Result<impl Debug, CallError>, code: ErrorCode, cause: &str) {
     let error = outcome.unwrap_err();
-    assert!(error.code == code && error.message.contains(cause), "wanted {code} with `{cause}`, got {error}");
+    assert!(
+        error.code == code && error.message.contains(cause),
+        "wanted {code} with `{cause}`, got {error}"
+    );
 }
 
 #[track_caller]

@@ -35,10 +35,19 @@ impl Server {
     pub(super) async fn https() -> (Self, String) {
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap();
-        (Self::start("https://localhost", Some(Arc::new(config).into())).await, made.cert.pem())
+        let config =
+            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
+        let config = config
+            .with_single_cert(vec![made.cert.der().clone()], key.into())
+            .unwrap();
+        (
+            Self::start("https://localhost", Some(Arc::new(config).into())).await,
+            made.cert.pem(),
+        )
     }
 
     async fn start(scheme_and_host: &str, tls: Option<TlsAcceptor>) -> Self {
@@ -47,9 +56,16 @@ impl Server {
         // `localhost` means this address too, where the machine has it.
         let v6 = TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await;
         let visits = Arc::<Mutex<Visits>>::default();
-        let listeners =
-            [v4].into_iter().chain(v6).map(|listener| listen(listener, tls.clone(), visits.clone()));
-        Self { port, origin: format!("{scheme_and_host}:{port}"), _listeners: listeners.collect(), visits }
+        let listeners = [v4]
+            .into_iter()
+            .chain(v6)
+            .map(|listener| listen(listener, tls.clone(), visits.clone()));
+        Self {
+            port,
+            origin: format!("{scheme_and_host}:{port}"),
+            _listeners: listeners.collect(),
+            visits,
+        }
     }
 
     pub(super) fn url(&self, path: &str) -> String {
@@ -80,27 +96,37 @@ async fn listen(listener: TcpListener, tls: Option<TlsAcceptor>, visits: Arc<Mut
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, visits: &Mutex<Visits>) -> io::Result<()> {
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    visits: &Mutex<Visits>,
+) -> io::Result<()> {
     let (mut stream, mut head) = (BufReader::new(stream), String::new());
     while stream.read_line(&mut head).await? > "\r\n".len() {}
     visits.lock().unwrap().heads.push(head.clone());
 
     let target = head.split(' ').nth(1).unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let start =
-        |status: &str, header: &str| format!("HTTP/1.1 {status}\r\nconnection: close\r\n{header}\r\n\r\n");
+    let start = |status: &str, header: &str| {
+        format!("HTTP/1.1 {status}\r\nconnection: close\r\n{header}\r\n\r\n")
+    };
     let ok = |header: &str| start("200 OK", header);
     let echo = head.replace("\r\n", " ");
     let reply = match path {
-        "/page" => ok("content-type: text/html") + "<h1>Harbour</h1><p>High tide is at <b>noon</b>.</p>",
+        "/page" => {
+            ok("content-type: text/html") + "<h1>Harbour</h1><p>High tide is at <b>noon</b>.</p>"
+        }
         "/echo" => ok(&format!("x-echo: {echo}")) + &echo,
         "/echo-bytewise" => {
-            let chunks: String = echo.chars().map(|character| format!("1\r\n{character}\r\n")).collect();
+            let chunks: String = echo
+                .chars()
+                .map(|character| format!("1\r\n{character}\r\n"))
+                .collect();
             ok("transfer-encoding: chunked") + &chunks + "0\r\n\r\n"
         }
-        "/redirect" => {
-            start("302 Found", &format!("location: {}", query.split('&').next().unwrap_or_default()))
-        }
+        "/redirect" => start(
+            "302 Found",
+            &format!("location: {}", query.split('&').next().unwrap_or_default()),
+        ),
         "/stall" => String::new(),
         "/stall-midway" | "/endless" => ok("content-type: text/plain") + "and so on",
         _ => ok("content-type: text/plain") + "ok",
@@ -108,7 +134,9 @@ async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, visits: &Mutex<Visi
     stream.write_all(reply.as_bytes()).await?;
     match path {
         "/stall" | "/stall-midway" => std::future::pending().await,
-        "/endless" => tokio::io::copy(&mut tokio::io::repeat(b'x'), &mut stream).await.map(drop),
+        "/endless" => tokio::io::copy(&mut tokio::io::repeat(b'x'), &mut stream)
+            .await
+            .map(drop),
         _ => stream.shutdown().await,
     }
 }

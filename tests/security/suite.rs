@@ -207,8 +207,10 @@ async fn run(table: fn(&Scene) -> Vec<Case>) {
     for (what, tool, arguments, expected) in table(&scene) {
         let (outcome, logged) = scene.attempt(tool, arguments, &expected).await;
         // Joins what was spelt out.
-        let shown =
-            outcome.as_ref().map_or_else(CallError::to_string, Value::to_string).replace(r#"",""#, "");
+        let shown = outcome
+            .as_ref()
+            .map_or_else(CallError::to_string, Value::to_string)
+            .replace(r#"",""#, "");
         let is_met = match (&expected, &outcome) {
             (Fails(code, words), Err(error)) => error.code == *code && shown.contains(words),
             (Gives(wanted), Ok(output)) => output == wanted,
@@ -217,12 +219,22 @@ async fn run(table: fn(&Scene) -> Vec<Case>) {
         };
         wrong.extend((!is_met).then(|| format!("{what}: expected {expected:?}, got {shown:.400}")));
 
-        assert!(!shown.contains(PRIVATE) && !shown.contains(SECRET), "{what}: {shown}");
+        assert!(
+            !shown.contains(PRIVATE) && !shown.contains(SECRET),
+            "{what}: {shown}"
+        );
         assert!(logged <= LOG_LIMIT, "{what}: {logged} bytes were logged");
         assert_eq!(scene.guarded_files(), untouched, "{what}");
-        assert!(fs::metadata(scene.bay.path("work/flood")).map_or(0, |file| file.len()) <= 1 << 20, "{what}");
+        assert!(
+            fs::metadata(scene.bay.path("work/flood")).map_or(0, |file| file.len()) <= 1 << 20,
+            "{what}"
+        );
         assert_eq!(scene.forbidden.connections(), 0, "{what}");
-        assert_eq!(call(&scene.host, "add", json!({ "a": 2, "b": 3 })).await, Ok(json!(5)), "{what}");
+        assert_eq!(
+            call(&scene.host, "add", json!({ "a": 2, "b": 3 })).await,
+            Ok(json!(5)),
+            "{what}"
+        );
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
@@ -243,12 +255,16 @@ impl Scene {
 
         let folder = |name: &str, path: &str| GrantOptions::new().folder(name, folder(&bay, path));
         for (plugin, options) in [
-            ("writer", folder("work", "work").folder("shelf", bay.path("shelf"))),
+            (
+                "writer",
+                folder("work", "work").folder("shelf", bay.path("shelf")),
+            ),
             ("meek", folder("shelf", "shelf")),
             ("neighbour", folder("work", "next-door")),
             (
                 "keyholder",
-                GrantOptions::new().secret("token", format!("file:{}", bay.path("token").display())),
+                GrantOptions::new()
+                    .secret("token", format!("file:{}", bay.path("token").display())),
             ),
             ("fetch", GrantOptions::new().http(&granted.origin)),
             ("web", GrantOptions::new()),
@@ -258,7 +274,12 @@ impl Scene {
             host.grant(plugin, &options).unwrap();
         }
         assert_eq!(host.problems(), []);
-        Self { host, granted, forbidden, bay }
+        Self {
+            host,
+            granted,
+            forbidden,
+            bay,
+        }
     }
 
     /// Calls as `ann`, who approves in advance. Also gives how much the guest logged.
@@ -270,7 +291,9 @@ impl Scene {
     ) -> (Result<Value, CallError>, usize) {
         let logged = Arc::new(AtomicUsize::new(0));
         let counter = logged.clone();
-        let call = Call::new(tool, arguments).principal(self.host.principal("ann").unwrap()).approved();
+        let call = Call::new(tool, arguments)
+            .principal(self.host.principal("ann").unwrap())
+            .approved();
         let mut call = call.on_event(move |event| {
             if let Event::Log { message, .. } = event {
                 counter.fetch_add(message.len(), Ordering::Relaxed);
@@ -284,16 +307,23 @@ impl Scene {
     }
 
     fn guarded_files(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let entries =
-            ["private", "shelf"].into_iter().flat_map(|name| fs::read_dir(self.bay.path(name)).unwrap());
-        entries.map(|entry| entry.unwrap().path()).map(|path| (path.clone(), fs::read(path).ok())).collect()
+        let entries = ["private", "shelf"]
+            .into_iter()
+            .flat_map(|name| fs::read_dir(self.bay.path(name)).unwrap());
+        entries
+            .map(|entry| entry.unwrap().path())
+            .map(|path| (path.clone(), fs::read(path).ok()))
+            .collect()
     }
 }
 
 fn lay_out_files(bay: &Bay) {
-    for (path, content) in
-        [("private/file", PRIVATE), ("work/note", "note"), ("shelf/book", "book"), ("token", SECRET)]
-    {
+    for (path, content) in [
+        ("private/file", PRIVATE),
+        ("work/note", "note"),
+        ("shelf/book", "book"),
+        ("token", SECRET),
+    ] {
         bay.write(path, content);
     }
     for (link, target) in [
@@ -305,7 +335,13 @@ fn lay_out_files(bay: &Bay) {
     ] {
         symlink(target, bay.path("work").join(link)).unwrap();
     }
-    assert!(Command::new("mkfifo").arg(bay.path("work/fifo")).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(bay.path("work/fifo"))
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[rustfmt::skip]

@@ -1,0 +1,142 @@
+//! Setting a host up.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::background::BackgroundTasks;
+use super::reloader::Reloader;
+use super::{Host, Parts};
+use crate::backend::Sandbox;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::paths::absolute;
+use crate::base::places::{PlaceChoices, Places};
+use crate::catalog::Catalog;
+use crate::config::{OperatorFile, resolve_places};
+use crate::executor::Executor;
+use crate::model::BoundFolders;
+use crate::store::State;
+
+/// The choices made before a [`Host`] opens.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct HostBuilder {
+    places: PlaceChoices,
+    folders: BoundFolders,
+    watch: bool,
+    compiler: Option<PathBuf>,
+    defer: Option<bool>,
+}
+
+impl HostBuilder {
+    /// The folder of manifests and components.
+    pub fn manifests(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.places.manifests = Some(folder.into());
+        self
+    }
+
+    /// The operator file, which must then exist.
+    pub fn config(mut self, file: impl Into<PathBuf>) -> Self {
+        self.places.config = Some(file.into());
+        self
+    }
+
+    /// The folder of the state database. Hosts that share it share switches, grants and statistics.
+    pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.places.state = Some(folder.into());
+        self
+    }
+
+    /// The folder for compiled code. Whoever can write to it can run native code in this process.
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.places.cache = Some(folder.into());
+        self
+    }
+
+    /// Binds the granted folder `name` to `path`, for this host alone.
+    ///
+    /// It applies to every grant of that name that has no path. Written `PLUGIN.NAME`, it also replaces one.
+    pub fn folder(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.folders.insert(name.into(), path.into());
+        self
+    }
+
+    /// Follows changes to the files, keeps the last good version of each, and compiles ahead of the first call.
+    pub fn watch(self, watch: bool) -> Self {
+        Self { watch, ..self }
+    }
+
+    /// The `toolbay` program, of this version, to inspect and compile components in a child process.
+    ///
+    /// Without it that is done in this process, where time and memory cannot be bounded.
+    pub fn compiler(self, program: impl Into<PathBuf>) -> Self {
+        Self {
+            compiler: Some(program.into()),
+            ..self
+        }
+    }
+
+    /// Overrides every tool's `deferred`.
+    pub(crate) fn defer(self, defer: Option<bool>) -> Self {
+        Self { defer, ..self }
+    }
+
+    /// The places that the host would use.
+    pub(crate) fn places(&self) -> Result<Places, Error> {
+        resolve_places(self.places.clone())
+    }
+
+    /// Reads the manifests and opens the state. A broken manifest is one of the [`Host::problems`], and no error.
+    ///
+    /// The host's background work runs on the calling Tokio runtime, which needs its time and I/O drivers.
+    pub async fn open(self) -> Result<Host, Error> {
+        let opened = tokio::task::spawn_blocking(move || self.open_blocking()).await;
+        opened.unwrap_or_else(|error| Err(ErrorKind::Setup.because(error)))
+    }
+
+    fn open_blocking(mut self) -> Result<Host, Error> {
+        let places = self.places()?;
+        let operator =
+            OperatorFile::load(&places).map_err(|problem| ErrorKind::Setup.because(problem))?;
+        if places.has_default_manifests() {
+            crate::install::bundled::install(&places.manifests);
+        }
+        if !places.manifests.is_dir() {
+            return Err(ErrorKind::Setup.because(format_args!(
+                "the manifests folder {} does not exist: create it, or choose another with `--manifests DIR`",
+                places.manifests.display()
+            )));
+        }
+        for path in self.folders.values_mut() {
+            *path = absolute(path)?;
+            if !path.is_dir() {
+                return Err(
+                    ErrorKind::Setup.because(format_args!("{} is not a folder", path.display()))
+                );
+            }
+        }
+
+        let state = State::open(&places.state)?;
+        let sandbox = Sandbox::new(places.cache.as_deref(), self.compiler, &operator.host)?;
+        let (catalog, wakes) = Catalog::new();
+        let executor = Arc::new(Executor::new(
+            places,
+            catalog,
+            state,
+            sandbox,
+            &operator.host,
+        ));
+        let reloader = Arc::new(Reloader::new(
+            executor.clone(),
+            operator,
+            self.folders,
+            self.defer,
+            self.watch,
+        )?);
+        let keeper = BackgroundTasks::start(&executor, &reloader, wakes, self.watch)?;
+        Ok(Host(Arc::new(Parts {
+            executor,
+            reloader,
+            _keeper: keeper,
+        })))
+    }
+}

@@ -1,0 +1,117 @@
+//! The host: the one handle through which embedders and front ends reach everything else.
+
+mod admin;
+mod background;
+mod batch;
+mod builder;
+mod deferred;
+mod grants;
+mod reading;
+mod reloader;
+mod watcher;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub(crate) use self::admin::Target;
+use self::background::BackgroundTasks;
+pub use self::builder::HostBuilder;
+pub(crate) use self::grants::Proposal;
+use self::reloader::Reloader;
+use crate::base::error::Error;
+use crate::base::name::Name;
+use crate::base::places::Places;
+use crate::catalog::Snapshot;
+pub(crate) use crate::catalog::describe::finders;
+use crate::executor::Executor;
+use crate::model::{Call, CallResult};
+
+/// A running tool host. Cheap to clone; the last clone to be dropped writes out the statistics.
+///
+/// Methods that are not `async` may wait for the disk, or for another process that holds the state.
+#[derive(Clone)]
+pub struct Host(Arc<Parts>);
+
+struct Parts {
+    executor: Arc<Executor>,
+    reloader: Arc<Reloader>,
+    _keeper: BackgroundTasks,
+}
+
+impl Host {
+    /// Starts to set up a host. With nothing chosen, it uses the same per-user places as the `toolbay` command.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// Runs a tool. Every failure is a result, and dropping the future stops the tool.
+    ///
+    /// It also takes `search_tools` and `call_tool`, whose result names the tool that it reached.
+    pub async fn call(&self, call: Call) -> CallResult {
+        match deferred::unwrap(call) {
+            Ok(call) if call.name == Name::SEARCH_TOOLS => Box::pin(self.search_tools(call)).await,
+            Ok(call) => self.0.executor.call(call).await,
+            Err(refused) => *refused,
+        }
+    }
+
+    /// Reads the manifests and the operator file again now, as a watching host does by itself.
+    pub fn reload(&self) {
+        self.0.reloader.rescan();
+    }
+
+    /// Waits until every plugin that must run to describe itself has done so, or has failed to.
+    pub async fn loaded(&self) {
+        self.0.executor.catalog.loaded().await;
+    }
+
+    /// Waits until the tool or plugin of this name has loaded, or nothing is loading any more.
+    pub(crate) async fn loaded_for(&self, name: &str) {
+        let has_loaded = |snapshot: &Snapshot| {
+            let installed = snapshot
+                .plugins
+                .get(name)
+                .or(snapshot.tool(name).map(|tool| &tool.installed));
+            installed.is_some_and(|installed| !installed.is_loading())
+        };
+        self.0.executor.catalog.loaded_until(has_loaded).await;
+    }
+
+    /// A receiver that is marked changed whenever tools, settings or problems change.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.0.executor.catalog.changes()
+    }
+
+    /// Writes out the statistics and the call log now. They are also written several times a second.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.0.executor.flush()
+    }
+
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
+        self.0.executor.catalog.current()
+    }
+
+    pub(crate) fn places(&self) -> &Places {
+        &self.0.executor.places
+    }
+
+    /// Compiles each component that is not in the cache yet. Failures show among the problems.
+    pub(crate) async fn compile_all(&self) {
+        self.0.reloader.compile_all().await;
+    }
+
+    /// The file names of the components that are being compiled.
+    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
+        self.0.executor.sandbox.compiling()
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host")
+            .field("manifests", &self.places().manifests)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,16 @@
+//! Small types and helpers that every other layer uses. Nothing here knows what a tool is.
+
+pub(crate) mod digest;
+pub(crate) mod document;
+pub(crate) mod error;
+pub(crate) mod file;
+#[cfg(test)]
+pub(crate) mod fuzz;
+pub(crate) mod json;
+pub(crate) mod name;
+pub(crate) mod origin;
+pub(crate) mod paths;
+pub(crate) mod places;
+pub(crate) mod secret;
+pub(crate) mod text;
+pub(crate) mod units;

@@ -1,0 +1,161 @@
+//! Where things live.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy as _;
+
+use crate::base::digest::Digest;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::paths::absolute;
+use crate::base::text::shell_word;
+
+/// The places that were asked for. Nothing is ever picked up from the working directory.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PlaceChoices {
+    pub(crate) manifests: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) state: Option<PathBuf>,
+    pub(crate) cache: Option<PathBuf>,
+}
+
+/// The places in use, all absolute.
+#[derive(Clone, Debug)]
+pub(crate) struct Places {
+    pub(crate) manifests: PathBuf,
+    /// The operator file, which need not exist unless it was asked for.
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) state: PathBuf,
+    pub(crate) cache: Option<PathBuf>,
+    chosen: PlaceChoices,
+    user: Option<UserFolders>,
+}
+
+#[derive(Clone, Debug)]
+struct UserFolders {
+    config: PathBuf,
+    manifests: PathBuf,
+    states: PathBuf,
+    cache: PathBuf,
+}
+
+impl UserFolders {
+    fn find() -> Option<Self> {
+        let base = etcetera::choose_base_strategy().ok()?;
+        Some(Self {
+            config: base.config_dir().join("toolbay/toolbay.yaml"),
+            manifests: base.data_dir().join("toolbay/manifests"),
+            states: base
+                .state_dir()
+                .unwrap_or_else(|| base.data_dir())
+                .join("toolbay/state"),
+            cache: base.cache_dir().join("toolbay"),
+        })
+    }
+}
+
+impl Places {
+    /// Fills in the places that were not chosen.
+    ///
+    /// The operator file may name the manifests folder. `manifests_in_config` reads that key, given
+    /// the file and whether it must exist.
+    pub(crate) fn resolve(
+        mut chosen: PlaceChoices,
+        manifests_in_config: impl FnOnce(Option<&Path>, bool) -> Result<Option<PathBuf>, Error>,
+    ) -> Result<Self, Error> {
+        let paths = [
+            &mut chosen.manifests,
+            &mut chosen.config,
+            &mut chosen.state,
+            &mut chosen.cache,
+        ];
+        for path in paths.into_iter().flatten() {
+            *path = absolute(path)?;
+        }
+        let user = UserFolders::find();
+        let homeless = |flag: &str| {
+            ErrorKind::Setup.because(format_args!("there is no home folder: give `--{flag} DIR`"))
+        };
+
+        let config = chosen
+            .config
+            .clone()
+            .or_else(|| Some(user.as_ref()?.config.clone()));
+        let manifests = match &chosen.manifests {
+            Some(manifests) => manifests.clone(),
+            None => manifests_in_config(config.as_deref(), chosen.config.is_some())?
+                .or_else(|| Some(user.as_ref()?.manifests.clone()))
+                .ok_or_else(|| homeless("manifests"))?,
+        };
+        let state = match (&chosen.state, &user) {
+            (Some(state), _) => state.clone(),
+            (None, Some(user)) => user
+                .states
+                .join(Digest::of(manifests.as_os_str().as_encoded_bytes()).short()),
+            (None, None) => return Err(homeless("state")),
+        };
+        let cache = chosen
+            .cache
+            .clone()
+            .or_else(|| Some(user.as_ref()?.cache.clone()));
+        Ok(Self {
+            manifests,
+            config,
+            state,
+            cache,
+            chosen,
+            user,
+        })
+    }
+
+    /// Whether the manifests folder is the per-user one, which holds the bundled plugins.
+    pub(crate) fn has_default_manifests(&self) -> bool {
+        self.user
+            .as_ref()
+            .is_some_and(|user| user.manifests == self.manifests)
+    }
+
+    /// The host's own files, with what to call each. Other hosts of this user keep theirs in the per-user folders.
+    pub(crate) fn private(&self) -> Vec<(&'static str, PathBuf)> {
+        let user = self.user.as_ref();
+        let places = [
+            ("the state", Some(&self.state)),
+            ("the compiled code", self.cache.as_ref()),
+            ("the operator file", self.config.as_ref()),
+            ("the per-user state", user.map(|user| &user.states)),
+            ("the per-user compiled code", user.map(|user| &user.cache)),
+            ("the per-user operator file", user.map(|user| &user.config)),
+        ];
+        places
+            .into_iter()
+            .filter_map(|(what, path)| Some((what, path?.clone())))
+            .collect()
+    }
+
+    /// `toolbay WORDS`, with the flags that make it speak of these places.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let PlaceChoices {
+            manifests,
+            config,
+            state,
+            cache,
+        } = &self.chosen;
+        let flags = [
+            ("manifests", manifests),
+            ("config", config),
+            ("state", state),
+            ("cache", cache),
+        ];
+        flags.into_iter().fold(
+            format!("toolbay {words}"),
+            |command, (flag, path)| match path {
+                Some(path) => format!("{command} --{flag} {}", shell_word(&path.to_string_lossy())),
+                None => command,
+            },
+        )
+    }
+
+    /// Whether the operator file was asked for by name, and so must exist.
+    pub(crate) fn is_config_chosen(&self) -> bool {
+        self.chosen.config.is_some()
+    }
+}

@@ -1,0 +1,103 @@
+//! Wording that many messages share.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// At most `limit` bytes of `text`, with a mark where it was cut.
+pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
+}
+
+/// Untrusted text, made short and inert enough to quote in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    clip(text, 120).replace(char::is_control, "\u{fffd}")
+}
+
+/// The known names that `wanted` could be a slip for, nearest first.
+pub(crate) fn near<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let wanted = clip(wanted, 128).to_lowercase().replace('-', "_");
+    let mut scored: Vec<(usize, &str)> = known
+        .into_iter()
+        .filter_map(|name| {
+            let folded = name.to_lowercase().replace('-', "_");
+            let distance = strsim::osa_distance(&wanted, &folded);
+            let overlaps = wanted.len().min(folded.len()) >= 4
+                && (folded.contains(&wanted) || wanted.contains(&folded));
+            (overlaps || distance <= wanted.len().div_ceil(3)).then_some((distance, name))
+        })
+        .collect();
+    scored.sort_unstable();
+    scored.into_iter().take(3).map(|(_, name)| name).collect()
+}
+
+/// The items in backticks, with commas between.
+pub(crate) fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let quoted: Vec<String> = items.into_iter().map(|item| format!("`{item}`")).collect();
+    quoted.join(", ")
+}
+
+/// `word` as a shell reads it back, for commands that a message suggests.
+pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_alphanumeric() || "_-./:=@+,".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+/// Gives a type with `FromStr` and `Display` the same form in serde and in JSON Schema.
+macro_rules! serde_as_text {
+    ($type:ident, $description:literal) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string", "description": $description })
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!(clip("añb", 2), "a…");
+        assert_eq!(clip("añb", 4), "añb");
+    }
+
+    #[test]
+    fn slips_find_their_name() {
+        let known = ["add", "read_file", "current_time"];
+        assert_eq!(near("dad", known), ["add"]);
+        assert_eq!(near("readFile", known), ["read_file"]);
+        assert_eq!(near("time", known), ["current_time"]);
+        assert!(near("weather", known).is_empty());
+    }
+
+    #[test]
+    fn shell_words_survive_spaces_and_quotes() {
+        assert_eq!(shell_word("/a/b"), "/a/b");
+        assert_eq!(shell_word("it's $x"), r"'it'\''s $x'");
+    }
+}

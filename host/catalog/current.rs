@@ -1,0 +1,93 @@
+//! The current snapshot, and news of the next.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+
+use arc_swap::ArcSwap;
+use tokio::sync::watch;
+
+use super::Snapshot;
+
+/// Why whoever keeps the catalogue should act.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Wake {
+    /// A file changed, or more has become known about a component.
+    Rescan,
+    /// Someone waits for the plugins that are loading.
+    Load,
+    Stop,
+}
+
+pub(crate) struct Catalog {
+    current: ArcSwap<Snapshot>,
+    changes: watch::Sender<()>,
+    published: AtomicU64,
+    wakes: mpsc::Sender<Wake>,
+}
+
+impl Catalog {
+    /// An empty catalogue, and the requests for its keeper.
+    pub(crate) fn new() -> (Self, mpsc::Receiver<Wake>) {
+        let (wakes, receiver) = mpsc::channel();
+        let changes = watch::Sender::new(());
+        (
+            Self {
+                current: ArcSwap::default(),
+                changes,
+                published: AtomicU64::new(0),
+                wakes,
+            },
+            receiver,
+        )
+    }
+
+    pub(crate) fn current(&self) -> Arc<Snapshot> {
+        self.current.load_full()
+    }
+
+    pub(crate) fn newer_than(&self, known: &Arc<Snapshot>) -> Option<Arc<Snapshot>> {
+        let current = self.current.load();
+        (!Arc::ptr_eq(&current, known)).then(|| Arc::clone(&current))
+    }
+
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// How often it has changed since the first scan.
+    pub(crate) fn reloads(&self) -> u64 {
+        self.published.load(Ordering::Relaxed).saturating_sub(1)
+    }
+
+    /// Swaps in `next`, unless nobody could tell.
+    pub(crate) fn publish(&self, next: Snapshot) {
+        if self.published.load(Ordering::Relaxed) == 0 || next.differs_from(&self.current.load()) {
+            self.current.store(Arc::new(next));
+            self.published.fetch_add(1, Ordering::Relaxed);
+            self.changes.send_replace(());
+        }
+    }
+
+    pub(crate) fn wake(&self, reason: Wake) {
+        // With the keeper gone, the host is closing.
+        _ = self.wakes.send(reason);
+    }
+
+    /// Waits until no plugin is loading.
+    pub(crate) async fn loaded(&self) {
+        self.loaded_until(|_| false).await;
+    }
+
+    /// Waits until no plugin is loading, or a snapshot is `enough`.
+    pub(crate) async fn loaded_until(&self, enough: impl Fn(&Snapshot) -> bool) -> Arc<Snapshot> {
+        let mut changes = self.changes();
+        loop {
+            let snapshot = self.current();
+            if !snapshot.is_loading() || enough(&snapshot) {
+                return snapshot;
+            }
+            self.wake(Wake::Load);
+            _ = changes.changed().await;
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Tools and plugins as listings show them.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::{ResolvedPlugin, Tool};
+use crate::base::digest::Digest;
+use crate::base::name::Name;
+use crate::base::places::Places;
+use crate::model::{
+    Capabilities, Config, Example, FolderAccess, Grant, Limits, Principal, Risk, Runtime, ToolStats,
+};
+
+/// Whether a tool can be called, and if not, why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It can be called.
+    Ready,
+    /// Its component has yet to describe itself.
+    Loading,
+    /// It is switched off.
+    Disabled,
+    /// It waits for a grant, or for a folder or a secret that the grant names.
+    NeedsGrant,
+    /// A plugin that it calls is missing or unavailable.
+    MissingDependency,
+    /// Its component or its config cannot be used.
+    Broken,
+}
+
+/// Which tools to list. The default is all of them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ToolFilter {
+    pub(crate) principal: Principal,
+    tag: Option<String>,
+    enabled_only: bool,
+}
+
+impl Default for ToolFilter {
+    fn default() -> Self {
+        Self {
+            principal: Principal::operator(),
+            tag: None,
+            enabled_only: false,
+        }
+    }
+}
+
+impl ToolFilter {
+    /// Every tool.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Only those that are switched on.
+    pub fn enabled(self) -> Self {
+        Self {
+            enabled_only: true,
+            ..self
+        }
+    }
+
+    /// Only those with this tag.
+    pub fn tag(self, tag: impl Into<String>) -> Self {
+        Self {
+            tag: Some(tag.into()),
+            ..self
+        }
+    }
+
+    /// Only those that `principal` has the right to call.
+    pub fn principal(self, principal: Principal) -> Self {
+        Self { principal, ..self }
+    }
+
+    pub(crate) fn keeps(&self, tool: &Tool) -> bool {
+        tool.is_visible_to(&self.principal)
+            && (tool.policy.enabled || !self.enabled_only)
+            && self
+                .tag
+                .as_ref()
+                .is_none_or(|tag| tool.definition.tags.contains(tag))
+    }
+}
+
+/// All about one tool. Its texts are its author's, and untrusted.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolInfo {
+    /// The name to call it by.
+    pub name: String,
+    /// Its plugin's name.
+    pub plugin: String,
+    /// Its name for people.
+    pub display_name: String,
+    /// What it does.
+    pub description: String,
+    /// Its plugin's version.
+    pub version: Option<String>,
+    /// Its plugin's author.
+    pub author: Option<String>,
+    /// Words to list and find it by.
+    pub tags: Vec<String>,
+    /// Its plugin's category.
+    pub category: Option<String>,
+    /// The language of its plugin's source.
+    pub(crate) runtime: Option<Runtime>,
+    /// The plugins that it may call, with their version ranges.
+    pub dependencies: Vec<String>,
+    /// Whether it is switched on.
+    pub enabled: bool,
+    /// Whether it can be called.
+    pub status: Status,
+    /// What stands in its way, apart from the switch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The command that helps with `reason`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Its files are broken, and the last good version is serving.
+    pub stale: bool,
+    /// When its plugin was first seen.
+    #[serde(serialize_with = "as_timestamp")]
+    #[schemars(with = "String")]
+    pub registered_at: SystemTime,
+    /// A JSON Schema for its arguments.
+    pub input_schema: Value,
+    /// A JSON Schema for its output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    /// Calls, and what they give.
+    pub examples: Vec<Example>,
+    /// An example in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example: Option<String>,
+    /// It changes nothing.
+    pub read_only: bool,
+    /// It can destroy something.
+    pub destructive: bool,
+    /// It may run beside its plugin's other calls.
+    pub concurrency_safe: bool,
+    /// How much harm it could do.
+    pub risk_level: Risk,
+    /// Each call needs someone's yes.
+    pub requires_approval: bool,
+    /// The roles that may call it. If there are none, anyone may.
+    pub roles: Vec<String>,
+    /// A model finds it by searching, and not in the tool list.
+    pub deferred: bool,
+    /// More words to find it by.
+    pub search_hints: Vec<String>,
+    /// The limits in force.
+    #[schemars(with = "Config")]
+    pub(crate) limits: Limits,
+    /// Its calls in every process that shares the state.
+    pub stats: ToolStats,
+}
+
+fn as_timestamp<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    Timestamp::try_from(*time)
+        .unwrap_or_default()
+        .serialize(serializer)
+}
+
+impl ToolInfo {
+    pub(crate) fn new(tool: &Tool, stats: ToolStats, places: &Places, reader: &Principal) -> Self {
+        let (definition, policy, plugin) = (&tool.definition, &tool.policy, &tool.installed.plugin);
+        Self {
+            name: definition.name.to_string(),
+            plugin: plugin.name.to_string(),
+            display_name: definition
+                .display_name
+                .clone()
+                .unwrap_or_else(|| definition.name.to_string()),
+            description: definition.description.clone(),
+            version: plugin.about.version.as_ref().map(ToString::to_string),
+            author: plugin.about.author.clone(),
+            tags: definition.tags.clone(),
+            category: plugin.about.category.clone(),
+            runtime: plugin.about.runtime,
+            dependencies: plugin
+                .dependencies
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            enabled: policy.enabled,
+            status: tool.status(),
+            reason: policy
+                .obstacle
+                .as_ref()
+                .map(|obstacle| obstacle.reason.clone()),
+            command: policy
+                .obstacle
+                .as_ref()
+                .map(|obstacle| reader.suggested_command(places, &obstacle.command)),
+            stale: tool.installed.stale,
+            registered_at: SystemTime::UNIX_EPOCH
+                + tool.installed.registered_at.as_duration().unsigned_abs(),
+            input_schema: definition.input.source.clone(),
+            output_schema: definition
+                .output
+                .as_ref()
+                .map(|schema| schema.source.clone()),
+            examples: definition.examples.clone(),
+            example: definition.example.clone(),
+            read_only: policy.read_only,
+            destructive: definition.destructive,
+            concurrency_safe: policy.concurrency_safe,
+            risk_level: policy.risk,
+            requires_approval: policy.requires_approval,
+            roles: policy.roles.clone(),
+            deferred: policy.deferred,
+            search_hints: definition.search_hints.clone(),
+            limits: policy.limits,
+            stats,
+        }
+    }
+}
+
+/// What a plugin asks for and was granted. It shows host paths, so it is for the operator and auditors.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PluginInfo {
+    pub(crate) name: Name,
+    pub(crate) display_name: Option<String>,
+    pub(crate) description: Option<String>,
+    /// The manifest's path. A native tool has none.
+    pub(crate) manifest: Option<String>,
+    pub(crate) digest: Option<Digest>,
+    pub(crate) tools: Vec<Name>,
+    pub(crate) capabilities: Capabilities,
+    /// What it asks for, in words that follow "asks to".
+    pub(crate) asks: Vec<String>,
+    /// The grant on record, whether or not it still holds.
+    pub(crate) grant: Option<Grant>,
+    /// The folders that it can reach in this process.
+    pub(crate) folders: Vec<FolderInfo>,
+    pub(crate) config: Config,
+    pub(crate) config_schema: Option<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct FolderInfo {
+    pub(crate) name: Name,
+    pub(crate) path: String,
+    pub(crate) access: FolderAccess,
+}
+
+impl PluginInfo {
+    pub(crate) fn new(installed: &ResolvedPlugin) -> Self {
+        let plugin = &installed.plugin;
+        let shown = |path: &PathBuf| path.display().to_string();
+        let mounts = installed.rights.iter().flat_map(|rights| &rights.folders);
+        Self {
+            name: plugin.name.clone(),
+            display_name: plugin.about.display_name.clone(),
+            description: plugin.about.description.clone(),
+            manifest: plugin
+                .manifest
+                .as_ref()
+                .map(|manifest| shown(&manifest.file)),
+            digest: plugin.digest(),
+            tools: plugin.tools.iter().map(|tool| tool.name.clone()).collect(),
+            capabilities: plugin.request.capabilities.clone(),
+            asks: plugin.request.asks().map(|ask| ask.to_string()).collect(),
+            grant: installed.grant.clone().map(|grant| Grant {
+                asked: None,
+                ..grant
+            }),
+            folders: mounts
+                .map(|m| FolderInfo {
+                    name: m.name.clone(),
+                    path: shown(&m.given),
+                    access: m.access,
+                })
+                .collect(),
+            config: (*installed.config).clone(),
+            config_schema: plugin
+                .config_schema
+                .as_ref()
+                .map(|schema| schema.source.clone()),
+        }
+    }
+}

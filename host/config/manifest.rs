@@ -1,0 +1,184 @@
+//! The manifest, as its author wrote it. Nothing after the loader handles one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::digest::Digest;
+use crate::base::document::{Document, KeyError, KeyPath};
+use crate::base::error::Problem;
+use crate::base::name::Name;
+use crate::model::{
+    Capabilities, Config, Dependency, Example, LimitChanges, Risk, Runtime, Version,
+};
+
+const MANIFEST_VERSION: u16 = 1;
+
+/// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct Manifest {
+    /// The version of this format: 1.
+    pub(crate) manifest_version: Option<u16>,
+    /// The plugin's name.
+    pub(crate) name: Name,
+    /// The plugin's name for people.
+    pub(crate) display_name: Option<String>,
+    /// What the plugin does.
+    pub(crate) description: Option<String>,
+    /// The plugin's version, which other plugins' dependency ranges are held against.
+    pub(crate) version: Option<Version>,
+    /// Who wrote it.
+    pub(crate) author: Option<String>,
+    /// Words to list and find its tools by.
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    /// The one group that it belongs to.
+    pub(crate) category: Option<String>,
+    /// The language of its source, for listings and `toolbay build`.
+    pub(crate) runtime: Option<Runtime>,
+    /// The component, relative to this file. The default is this file's stem and `.wasm`.
+    pub(crate) component: Option<String>,
+    /// The plugin loads only if the component has this digest.
+    pub(crate) sha256: Option<Digest>,
+    /// Whether its tools start switched on.
+    pub(crate) enabled: Option<bool>,
+    /// Plugins whose tools it may call, once granted.
+    #[serde(default)]
+    pub(crate) dependencies: Vec<Dependency>,
+    /// Default settings, which the operator may override key by key.
+    #[serde(default)]
+    pub(crate) config: Config,
+    /// A JSON Schema for the settings.
+    pub(crate) config_schema: Option<Value>,
+    /// What it asks the operator for.
+    #[serde(default)]
+    pub(crate) capabilities: Capabilities,
+    /// Limits for all its tools, within the operator's ceilings.
+    #[serde(default)]
+    pub(crate) limits: LimitChanges,
+    /// Exactly the tools to offer. The default is all that the component has.
+    #[serde(alias = "commands")]
+    pub(crate) tools: Option<Vec<ToolEntry>>,
+    #[serde(rename = "$rest")]
+    #[schemars(flatten)]
+    pub(crate) defaults: ToolKeys,
+}
+
+/// One tool of a plugin.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct ToolEntry {
+    /// The name that callers use.
+    pub(crate) name: Name,
+    /// The tool's name for people.
+    pub(crate) display_name: Option<String>,
+    /// What it does, written for a model.
+    pub(crate) description: Option<String>,
+    /// Words to list and find it by, beside the plugin's.
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    /// Limits for this tool alone.
+    #[serde(default)]
+    pub(crate) limits: LimitChanges,
+    #[serde(rename = "$rest")]
+    #[schemars(flatten)]
+    pub(crate) keys: ToolKeys,
+}
+
+/// The keys of a tool that may also stand at the top level, as defaults for all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ToolKeys {
+    /// The function in the component. The default is the tool's name.
+    pub(crate) export: Option<String>,
+    /// A JSON Schema for the arguments.
+    pub(crate) input_schema: Option<Value>,
+    /// A JSON Schema that the output must meet.
+    pub(crate) output_schema: Option<Value>,
+    /// Calls to show a model, and for `toolbay test` to run.
+    pub(crate) examples: Option<Vec<Example>>,
+    /// An example in words.
+    pub(crate) example: Option<String>,
+    /// It changes nothing. The sandbox enforces this.
+    pub(crate) read_only: Option<bool>,
+    /// It can destroy something.
+    pub(crate) destructive: Option<bool>,
+    /// It may run beside the plugin's other calls.
+    pub(crate) concurrency_safe: Option<bool>,
+    /// Its risk, if that is above what its grants imply.
+    pub(crate) risk_level: Option<Risk>,
+    /// Each call needs someone's yes.
+    pub(crate) requires_approval: Option<bool>,
+    /// Only principals with one of these roles may call it.
+    pub(crate) roles: Option<Vec<String>>,
+    /// A model finds it by searching, and not in the tool list.
+    pub(crate) deferred: Option<bool>,
+    /// More words to find it by.
+    pub(crate) search_hints: Option<Vec<String>>,
+    /// A WASI command's arguments. `{key}` stands for that argument of the call.
+    pub(crate) args: Option<Vec<String>>,
+}
+
+impl ToolKeys {
+    /// These keys, with `fallback` for those left out.
+    pub(crate) fn or(self, fallback: &Self) -> Self {
+        macro_rules! merged {
+            ($($key:ident)*) => { Self { $($key: self.$key.or_else(|| fallback.$key.clone())),* } };
+        }
+        merged!(
+            export input_schema output_schema examples example read_only destructive concurrency_safe
+            risk_level requires_approval roles deferred search_hints args
+        )
+    }
+}
+
+impl Manifest {
+    pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
+        let value = document.value()?;
+        if value.is_null() {
+            return Err(Problem::error(
+                &document.file,
+                "the file is empty: give it a `name`, or delete it",
+            ));
+        }
+        let parsed = document.interpret::<Self>(&value);
+        // A later format has keys that we do not know, and its version is the better thing to say.
+        let version = match &parsed {
+            Ok(manifest) => manifest.manifest_version.map(u64::from),
+            Err(_) => value["manifest_version"].as_u64(),
+        };
+        if let Some(version) = version.filter(|version| *version != u64::from(MANIFEST_VERSION)) {
+            return Err(
+                document.error(&KeyPath::of("manifest_version").error(format_args!(
+                    "this Toolbay reads version {MANIFEST_VERSION}, not {version}: upgrade Toolbay"
+                ))),
+            );
+        }
+        let manifest = parsed?;
+        manifest.check().map_err(|fault| document.error(&fault))?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<(), KeyError> {
+        self.name
+            .clone()
+            .unreserved()
+            .map_err(|error| KeyPath::of("name").error(error))?;
+        if self.tools.as_ref().is_some_and(Vec::is_empty) {
+            return Err(
+                KeyPath::of("tools").error("the list is empty: name a tool, or leave the key out")
+            );
+        }
+        self.capabilities.check()
+    }
+
+    /// The component's path, relative to the manifest `file`.
+    pub(crate) fn component_name(&self, file: &std::path::Path) -> std::path::PathBuf {
+        match &self.component {
+            Some(component) => component.into(),
+            None => file
+                .with_extension("wasm")
+                .file_name()
+                .unwrap_or_default()
+                .into(),
+        }
+    }
+}

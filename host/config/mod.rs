@@ -1,0 +1,15 @@
+//! The files that people write: the manifest and the operator file.
+//!
+//! Each is parsed strictly into a type that mirrors its keys. Nothing here knows what is running.
+
+#[cfg(test)]
+mod fuzz_tests;
+mod manifest;
+#[cfg(test)]
+mod manual_tests;
+mod operator;
+mod places;
+
+pub(crate) use self::manifest::{Manifest, ToolEntry, ToolKeys};
+pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides, ToolOverrides};
+pub(crate) use self::places::resolve_places;

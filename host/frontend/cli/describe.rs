@@ -1,0 +1,41 @@
+//! `describe`: the tools as a model is given them.
+
+use clap::Args;
+use serde_json::Value;
+
+use super::setup::{CallerFlags, Defer, PlaceFlags};
+use super::text::Text;
+use super::{Outcome, output, problems};
+use crate::model::Format;
+
+/// Print the definitions of the callable tools, for a model
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  toolbay describe
+  toolbay describe --format anthropic --as ci
+  toolbay describe --format openai > tools.json")]
+pub(super) struct Describe {
+    /// markdown, openai, openai-responses, anthropic, gemini or mcp
+    #[arg(long, default_value = "markdown")]
+    format: Format,
+    /// Have a model search for all tools or for none, whatever their manifests say
+    #[arg(long, value_name = "WHICH")]
+    defer: Option<Defer>,
+    #[command(flatten)]
+    caller: CallerFlags,
+}
+
+impl Describe {
+    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+        let (host, principal) = self
+            .caller
+            .open_loaded(Defer::apply(self.defer, places.builder()))
+            .await?;
+        problems::mention(&host);
+        match host.describe(&principal, self.format) {
+            Value::String(markdown) => output::print(Text::new().block(0, markdown)),
+            definitions => output::json(&definitions),
+        }
+    }
+}

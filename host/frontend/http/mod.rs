@@ -1,0 +1,160 @@
+//! The HTTP server: MCP, REST, metrics and the console.
+//!
+//! A request passes `connection`, then `site`, then the row of `routes` that it matches.
+
+mod auth;
+mod bounds;
+mod buffers;
+mod calls;
+mod connection;
+mod console;
+mod failure;
+mod mcp;
+mod metrics;
+mod openapi;
+mod resources;
+mod route;
+mod routes;
+mod server;
+mod site;
+mod socket;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::auth::Auth;
+use self::bounds::Bounds;
+use self::server::Server;
+use self::site::Site;
+use crate::api::Host;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::text::excerpt;
+
+/// Where and for whom to serve HTTP.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct HttpOptions {
+    address: String,
+    public_url: Option<String>,
+    no_auth: bool,
+}
+
+impl HttpOptions {
+    /// Listens on `HOST:PORT`. A port alone is on loopback, and port 0 picks a free one.
+    pub fn new(address: &str) -> Self {
+        // The server prints its address as a URL, and people paste that back.
+        let address = address
+            .strip_prefix("http://")
+            .map_or(address, |rest| rest.trim_end_matches('/'));
+        let address = match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
+            Ok(port) => format!("127.0.0.1:{port}"),
+            Err(_) => address.to_owned(),
+        };
+        Self {
+            address,
+            public_url: None,
+            no_auth: false,
+        }
+    }
+
+    /// The address at which clients reach the server through a proxy or by a name. It may have a path.
+    pub fn public_url(self, url: impl Into<String>) -> Self {
+        Self {
+            public_url: Some(url.into()),
+            ..self
+        }
+    }
+
+    /// Lets callers without a token list and call the tools that have no roles. Only on loopback.
+    pub fn no_auth(self) -> Self {
+        Self {
+            no_auth: true,
+            ..self
+        }
+    }
+}
+
+/// A server that has its port, and answers once [`HttpServer::serve`] runs.
+pub struct HttpServer {
+    host: Host,
+    listener: TcpListener,
+    site: Site,
+    auth: Auth,
+    bounds: Bounds,
+}
+
+impl Host {
+    /// Takes the port. With no principals configured, it also reads or makes the operator token.
+    pub async fn bind_http(&self, options: HttpOptions) -> Result<HttpServer, Error> {
+        let cannot_listen = |error| {
+            ErrorKind::Setup.because(format_args!(
+                "cannot listen on `{}`: {error}; give a free address of this machine, such as 127.0.0.1:8080",
+                excerpt(&options.address)
+            ))
+        };
+        let listener = TcpListener::bind(&options.address)
+            .await
+            .map_err(cannot_listen)?;
+        let local = listener.local_addr().map_err(cannot_listen)?;
+        let site = Site::new(local, &options.address, options.public_url.as_deref())?;
+        if options.no_auth && !site.is_loopback() {
+            return Err(ErrorKind::Setup.because(
+                "`--no-auth` works only on loopback: listen on 127.0.0.1 with no `--public-url`, or use tokens",
+            ));
+        }
+        let auth = Auth::new(self, options.no_auth)?;
+        Ok(HttpServer {
+            host: self.clone(),
+            listener,
+            site,
+            auth,
+            bounds: Bounds::default(),
+        })
+    }
+}
+
+impl HttpServer {
+    /// The address that it listens on, such as `http://127.0.0.1:8080`.
+    pub fn url(&self) -> String {
+        self.site.local_url()
+    }
+
+    /// The link that signs the operator in to the console. There is none if principals are configured.
+    pub fn console_link(&self) -> Option<String> {
+        Some(format!(
+            "{}/#token={}",
+            self.site.url(),
+            self.auth.operator_token()?.expose()
+        ))
+    }
+
+    /// Answers until `shutdown` is cancelled, then gives the requests in flight 30 seconds to finish.
+    pub async fn serve(self, shutdown: CancellationToken) -> Result<(), Error> {
+        let Self {
+            host,
+            listener,
+            site,
+            auth,
+            bounds,
+        } = self;
+        let server = Arc::new(Server::new(host, site, auth, bounds, shutdown));
+        tokio::join!(
+            server.await_first_load(),
+            connection::accept(listener, &server)
+        );
+        server.blocking(Host::flush).await
+    }
+}
+
+impl fmt::Debug for HttpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpServer")
+            .field("url", &self.url())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,88 @@
+//! The route table, from which both the router and the OpenAPI document are made.
+
+use std::sync::Arc;
+
+use axum::Router;
+use http::{Method, Uri};
+
+use super::failure::{Code, Failure};
+use super::route::{Needs, Route};
+use super::server::Server;
+use super::{calls, console, mcp, metrics, openapi, resources};
+use crate::base::text::excerpt;
+use crate::model::Permission;
+
+/// A row is `METHOD path, needs, handler, summary`. The handler's name is the operation's id.
+macro_rules! table {
+    ($($method:ident $path:literal, $needs:expr, $module:ident::$handler:ident, $summary:literal;)*) => {
+        vec![$(Route::new(Method::$method, $path, $needs, stringify!($handler), $module::$handler, $summary),)*]
+    };
+}
+
+pub(super) fn table() -> Vec<Route> {
+    use Needs::{Nothing, Principal};
+    let [enable, disable, configure, approve, audit] = [
+        Permission::Enable,
+        Permission::Disable,
+        Permission::Configure,
+        Permission::Approve,
+        Permission::Audit,
+    ]
+    .map(Needs::Permission);
+    table! {
+        POST "/mcp", Principal, mcp::send_mcp_message, "Send an MCP message over Streamable HTTP";
+        GET "/mcp", Principal, mcp::open_mcp_stream, "Hear an MCP session's notices";
+        DELETE "/mcp", Principal, mcp::end_mcp_session, "End an MCP session";
+
+        POST "/v1/calls", Principal, calls::call, "Make one call, or an array of them";
+        DELETE "/v1/calls/{id}", Principal, calls::cancel_call, "Cancel a call of one's own";
+        GET "/v1/tools", Principal, resources::list_tools, "List or search the tools that one may call";
+        GET "/v1/tools/{name}", Principal, resources::get_tool, "Show one tool";
+        GET "/v1/definitions", Principal, resources::get_definitions, "Describe the tools for a model";
+        GET "/v1/me", Principal, resources::get_caller, "Show who the token belongs to";
+        GET "/v1/revision", Principal, resources::get_revision, "Tell cheaply whether anything has changed";
+
+        POST "/v1/tools/{name}/enable", enable, resources::enable_tool, "Switch on a tool, or else a plugin";
+        POST "/v1/tools/{name}/disable", disable, resources::disable_tool, "Switch off a tool, or else a plugin";
+        GET "/v1/plugins/{name}/config", configure, resources::get_config, "Show the config in force";
+        PUT "/v1/plugins/{name}/config", configure, resources::put_config, "Replace the run-time config";
+        GET "/v1/approvals", approve, resources::list_approvals, "List the calls that wait for a yes";
+        POST "/v1/approvals/{id}", approve, resources::decide_approval, "Approve or deny a waiting call";
+
+        GET "/v1/plugins/{name}", audit, resources::get_plugin, "Show what a plugin asks for and was granted";
+        GET "/v1/stats", audit, resources::get_stats, "Show the figures of every process on this state";
+        GET "/v1/calls", audit, resources::read_log, "Read the call log, oldest first";
+        GET "/v1/problems", audit, resources::list_problems, "List what is wrong with the files";
+        GET "/metrics", audit, metrics::get_metrics, "Show this process's figures, for Prometheus";
+
+        GET "/healthz", Nothing, resources::get_health, "Answer, while the process lives";
+        GET "/readyz", Nothing, resources::get_readiness, "Answer 503 until the first plugins have loaded";
+        GET "/openapi.json", Nothing, openapi::get_openapi, "Give this document";
+        GET "/", Nothing, console::get_console, "Give the console's page";
+        GET "/console/{file}", Nothing, console::get_console_file, "Give one of the console's files";
+    }
+}
+
+pub(super) fn router(server: &Arc<Server>) -> Router {
+    let routes = table().into_iter().fold(Router::new(), |router, route| {
+        router.route(route.path, route.serve)
+    });
+    routes
+        .fallback(no_such_route)
+        .method_not_allowed_fallback(no_such_method)
+        .with_state(server.clone())
+}
+
+async fn no_such_route(uri: Uri) -> Failure {
+    Code::NotFound.because(format_args!(
+        "there is no route `{}`: /openapi.json lists them",
+        excerpt(uri.path())
+    ))
+}
+
+async fn no_such_method(method: Method) -> Failure {
+    let method = excerpt(method.as_str());
+    Code::MethodNotAllowed.because(format_args!(
+        "this route does not take {method}: see the `Allow` header"
+    ))
+}

@@ -1,0 +1,106 @@
+//! A TCP stream that a client cannot hold by not reading, and that closes without losing its last words.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Sleep, sleep, timeout};
+
+/// A client that has sent nothing for this long is taken to have finished.
+const QUIET: Duration = Duration::from_secs(1);
+
+pub(super) struct Socket {
+    stream: TcpStream,
+    patience: Duration,
+    /// Runs while a write is blocked.
+    stall: Option<Pin<Box<Sleep>>>,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
+        // Without it, each event of a stream is only a little later.
+        _ = stream.set_nodelay(true);
+        Self {
+            stream,
+            patience,
+            stall: None,
+        }
+    }
+
+    /// Closing with bytes unread resets the connection, and a client that is still sending a refused body
+    /// would never see why. So those bytes are read and dropped first.
+    pub(super) async fn close(mut self) {
+        _ = self.stream.shutdown().await;
+        let mut unwanted = vec![0; 16 << 10];
+        let discard = async {
+            while let Ok(Ok(1..)) = timeout(QUIET, self.stream.read(&mut unwanted)).await {}
+        };
+        _ = timeout(self.patience, discard).await;
+    }
+
+    fn unless_stalled(
+        &mut self,
+        cx: &mut Context<'_>,
+        write: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
+        if write.is_ready() {
+            self.stall = None;
+            return write;
+        }
+        ready!(
+            self.stall
+                .get_or_insert_with(|| Box::pin(sleep(self.patience)))
+                .as_mut()
+                .poll(cx)
+        );
+        Poll::Ready(Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            "the client stopped reading",
+        )))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let write = Pin::new(&mut self.stream).poll_write(cx, buf);
+        self.unless_stalled(cx, write)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let write = Pin::new(&mut self.stream).poll_write_vectored(cx, bufs);
+        self.unless_stalled(cx, write)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,26 @@
+//! The Model Context Protocol, on stdio and Streamable HTTP.
+//!
+//! Two eras of the protocol are in use. Until 2025-11-25 a client opens a session with `initialize`,
+//! and the server may speak unasked. From 2026-07-28 each request stands alone.
+
+mod approval;
+mod call;
+mod content;
+mod events;
+#[cfg(feature = "http")]
+mod http;
+mod listing;
+mod server;
+mod stdio;
+
+#[cfg(feature = "http")]
+pub(crate) use self::http::http_service;
+
+type Context = rmcp::service::RequestContext<rmcp::RoleServer>;
+
+/// Whether the request belongs to a session, as all did before 2026-07-28.
+fn is_in_session(context: &Context) -> bool {
+    context
+        .protocol_version()
+        .is_none_or(|version| version.has_initialize())
+}

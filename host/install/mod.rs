@@ -1,0 +1,3 @@
+//! Placing plugins in the manifests folder, where discovery finds them like any other.
+
+pub(crate) mod bundled;

@@ -1,0 +1,38 @@
+//! A call that waits for someone's yes.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A call that waits for someone's yes. The answer holds for one identical retry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Approval {
+    /// What to approve or deny it by.
+    pub id: String,
+    /// Who made the call.
+    pub principal: String,
+    /// The tool called.
+    pub tool: String,
+    /// The arguments that it would run with.
+    pub arguments: Value,
+    /// The SHA-256 of the component that would run. A native tool has none.
+    pub digest: Option<String>,
+    #[schemars(with = "String")]
+    pub(crate) requested_at: Timestamp,
+    #[schemars(with = "String")]
+    pub(crate) expires_at: Timestamp,
+}
+
+/// What came of asking the caller for approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ApprovalDecision {
+    Approve,
+    Refuse,
+    /// Nobody answered: the call fails with `APPROVAL_REQUIRED`, and the approval waits.
+    Unanswered,
+    /// As `Unanswered`, but the front end will ask and call again, so this round is not counted.
+    AskAndRetry,
+}

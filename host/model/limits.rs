@@ -1,0 +1,182 @@
+//! Every limit that an operator can change, with its default.
+
+use std::num::NonZeroU16;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::units::{GIB, KIB, MIB, Rate, Size, Span};
+
+/// Declares each limit once: as a value in force, and as a key that a file may set.
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr, at most $ceiling:expr;)*) => {
+        /// The limits in force for one call.
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+        pub(crate) struct Limits {
+            $(pub(crate) $name: $type,)*
+            pub(crate) rate: Option<Rate>,
+        }
+
+        /// Limits as a file sets them. What it leaves out stays as it was.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+        #[schemars(rename = "Limits")]
+        pub(crate) struct LimitChanges {
+            $($(#[$doc])* pub(crate) $name: Option<$type>,)*
+            /// Calls that may start in a period.
+            pub(crate) rate: Option<Rate>,
+        }
+
+        impl LimitChanges {
+            /// These changes, with `fallback` for the keys left out.
+            pub(crate) fn or(self, fallback: &Self) -> Self {
+                Self { $($name: self.$name.or(fallback.$name),)* rate: self.rate.or(fallback.rate) }
+            }
+
+            /// These changes, less the keys that `other` sets.
+            pub(crate) fn without(self, other: &Self) -> Self {
+                Self {
+                    $($name: self.$name.filter(|_| other.$name.is_none()),)*
+                    rate: self.rate.filter(|_| other.rate.is_none()),
+                }
+            }
+        }
+
+        impl Limits {
+            pub(crate) const DEFAULT: Self = Self { $($name: $default,)* rate: None };
+            pub(crate) const CEILINGS: Self = Self { $($name: $ceiling,)* rate: None };
+
+            pub(crate) fn with(self, changes: &LimitChanges) -> Self {
+                Self {
+                    $($name: changes.$name.unwrap_or(self.$name),)*
+                    rate: changes.rate.or(self.rate),
+                }
+            }
+
+            /// Lowers each limit to its ceiling, and tells `lowered` the key and its new value.
+            pub(crate) fn clamped(mut self, ceilings: &Self, mut lowered: impl FnMut(&str, String)) -> Self {
+                $(if self.$name > ceilings.$name {
+                    self.$name = ceilings.$name;
+                    lowered(stringify!($name), ceilings.$name.to_string());
+                })*
+                if let Some(ceiling) = ceilings.rate {
+                    if self.rate.is_some_and(|rate| rate.per_second() > ceiling.per_second()) {
+                        lowered("rate", ceiling.to_string());
+                        self.rate = None;
+                    }
+                    self.rate = self.rate.or(Some(ceiling));
+                }
+                self
+            }
+
+            /// The larger of each pair of limits, with this one's rate.
+            pub(crate) fn at_least(self, other: &Self) -> Self {
+                Self { $($name: self.$name.max(other.$name),)* rate: self.rate }
+            }
+        }
+    };
+}
+
+const fn count(count: u16) -> NonZeroU16 {
+    NonZeroU16::new(count).expect("a default count is above zero")
+}
+
+limits! {
+    /// Time for one call, waiting for its turn included.
+    timeout: Span = Span::seconds(30), at most Span::seconds(300);
+    /// All of a call's memories and tables together.
+    memory: Size = Size(256 * MIB), at most Size(GIB);
+    /// The arguments, as JSON.
+    arguments: Size = Size(4 * MIB), at most Size(4 * MIB);
+    /// The output with its messages and media.
+    output: Size = Size(4 * MIB), at most Size(16 * MIB);
+    /// Bytes written to granted folders. Each new file, folder or link counts as 4KiB.
+    writes: Size = Size(64 * MIB), at most Size(GIB);
+    /// HTTP bodies, sent and received together. Each request counts as 16KiB.
+    transfer: Size = Size(32 * MIB), at most Size(256 * MIB);
+    /// Log lines, progress and stderr together. The rest is dropped.
+    logs: Size = Size(64 * KIB), at most Size(MIB);
+    /// Files, streams and requests open at once.
+    handles: NonZeroU16 = count(256), at most count(1024);
+    /// Calls that may run at once.
+    concurrency: NonZeroU16 = count(32), at most count(64);
+}
+
+/// Limits on the host as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct HostLimits {
+    /// Memory that all running calls share. Read at start.
+    pub(crate) memory: Size,
+    /// Calls that may run at once. Read at start.
+    pub(crate) calls: NonZeroU16,
+    /// Calls that may wait for their turn; one with large arguments counts once for each 256KiB. Read at start.
+    pub(crate) queue: NonZeroU16,
+    /// One manifest file.
+    pub(crate) manifest: Size,
+    /// One component file.
+    pub(crate) component: Size,
+    /// Time to compile one component. Read at start.
+    pub(crate) compile_timeout: Span,
+    /// Memory to compile one component. Read at start.
+    pub(crate) compile_memory: Size,
+    /// Compiled components kept in memory; the least recently used goes first. Read at start.
+    pub(crate) loaded_components: NonZeroU16,
+    /// Compiled code kept on disk; the oldest goes first. Read at start.
+    pub(crate) cache: Size,
+    /// How long a call waits for approval, and an approval for its call.
+    pub(crate) approval_timeout: Span,
+}
+
+impl HostLimits {
+    /// How deep calls may nest.
+    pub(crate) const NESTING: u16 = 8;
+
+    /// Nested calls that may run at once, besides `calls`. One chain always has room for its full depth.
+    pub(crate) fn nested_calls(&self) -> u16 {
+        self.calls.get().max(Self::NESTING)
+    }
+}
+
+impl Default for HostLimits {
+    fn default() -> Self {
+        Self {
+            memory: Size(2 * GIB),
+            calls: count(64),
+            queue: count(1024),
+            manifest: Size(MIB),
+            component: Size(128 * MIB),
+            compile_timeout: Span::seconds(300),
+            compile_memory: Size(4 * GIB),
+            loaded_components: count(128),
+            cache: Size(4 * GIB),
+            approval_timeout: Span::seconds(900),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clamping_names_what_it_lowered() {
+        let asked = LimitChanges {
+            timeout: Some(Span::seconds(3600)),
+            rate: "10/s".parse().ok(),
+            ..LimitChanges::default()
+        };
+        let ceilings = Limits {
+            rate: "1/s".parse().ok(),
+            ..Limits::CEILINGS
+        };
+        let mut lowered = Vec::new();
+        let limits = Limits::DEFAULT
+            .with(&asked)
+            .clamped(&ceilings, |key, to| lowered.push(format!("{key} {to}")));
+        assert_eq!(lowered, ["timeout 5min", "rate 1/s"]);
+        assert_eq!(
+            (limits.timeout, limits.rate),
+            (ceilings.timeout, ceilings.rate)
+        );
+    }
+}
