@@ -7,7 +7,9 @@ use toolbay_sdk::tool;
 fn add(a: f64, b: f64) -> Result<f64, &'static str> {
     let sum = a + b;
     // JSON has no infinity.
-    sum.is_finite().then_some(sum).ok_or("the sum is too large for a 64-bit float")
+    sum.is_finite()
+        .then_some(sum)
+        .ok_or("the sum is too large for a 64-bit float")
 }
 
 #[cfg(test)]

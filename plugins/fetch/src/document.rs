@@ -15,7 +15,12 @@ pub struct Document {
 }
 
 pub fn read(download: &Download, raw: bool) -> Result<Document, String> {
-    let Download { url, content_type, body, .. } = download;
+    let Download {
+        url,
+        content_type,
+        body,
+        ..
+    } = download;
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_ascii_lowercase();
     let media_type = content_type.split(';').next().unwrap_or("").trim();
     let is_html = match media_type {
@@ -23,23 +28,39 @@ pub fn read(download: &Download, raw: bool) -> Result<Document, String> {
         named => named == "text/html" || named == "application/xhtml+xml",
     };
 
-    let in_meta = || charset(&head).filter(|_| is_html).map(Encoding::output_encoding);
-    let encoding = charset(content_type).or_else(in_meta).unwrap_or_else(|| guess_encoding(body));
+    let in_meta = || {
+        charset(&head)
+            .filter(|_| is_html)
+            .map(Encoding::output_encoding)
+    };
+    let encoding = charset(content_type)
+        .or_else(in_meta)
+        .unwrap_or_else(|| guess_encoding(body));
     let (text, ..) = encoding.decode(body);
     if media_type == "application/pdf" || text.chars().take(HEAD_BYTES).any(|c| c == '\0') {
-        let kind = if media_type.is_empty() { "of unknown type" } else { media_type };
+        let kind = if media_type.is_empty() {
+            "of unknown type"
+        } else {
+            media_type
+        };
         return Err(format!("{url} is binary ({kind}), not text"));
     }
     match is_html && !raw {
         true => markdown::convert(&text, url),
-        false => Ok(Document { title: None, text: text.into_owned() }),
+        false => Ok(Document {
+            title: None,
+            text: text.into_owned(),
+        }),
     }
 }
 
 /// The encoding after `charset=`, in a header or a tag.
 fn charset(text: &str) -> Option<&'static Encoding> {
     let (_, rest) = text.split_once("charset=")?;
-    let label = rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', ' ', '>', '/']).next()?;
+    let label = rest
+        .trim_start_matches(['"', '\''])
+        .split(['"', '\'', ';', ' ', '>', '/'])
+        .next()?;
     Encoding::for_label_no_replacement(label.as_bytes())
 }
 
@@ -68,8 +89,16 @@ mod tests {
     #[test]
     fn type_and_encoding_are_declared_or_found() {
         let cases: [(_, &[u8], _); 7] = [
-            ("text/html; charset=\"iso-8859-1\"", b"<b>caf\xe9</b>", "**café**"),
-            ("text/html", b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "日本"),
+            (
+                "text/html; charset=\"iso-8859-1\"",
+                b"<b>caf\xe9</b>",
+                "**café**",
+            ),
+            (
+                "text/html",
+                b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b",
+                "日本",
+            ),
             ("", b"<!DOCTYPE html><h1>caf\xc3\xa9</h1>", "# café"),
             ("text/plain", b"caf\xe9 <b>", "café <b>"),
             ("text/plain", b"charset=koi8-r \xc3\xa9", "charset=koi8-r é"),
@@ -84,6 +113,10 @@ mod tests {
 
     #[test]
     fn binary_is_named() {
-        assert!(text("image/png", b"\x89PNG\0", false).unwrap_err().contains("binary (image/png)"));
+        assert!(
+            text("image/png", b"\x89PNG\0", false)
+                .unwrap_err()
+                .contains("binary (image/png)")
+        );
     }
 }

@@ -21,7 +21,10 @@ pub fn get(address: &str) -> Result<Download> {
     let mut url = parse(address).map_err(Error::InvalidArguments)?;
     for _ in 0..=MAX_REDIRECTS {
         let response = Request::get(url.as_str())
-            .header("user-agent", concat!("toolbay-fetch/", env!("CARGO_PKG_VERSION")))
+            .header(
+                "user-agent",
+                concat!("toolbay-fetch/", env!("CARGO_PKG_VERSION")),
+            )
             .header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
             .header("accept-encoding", "identity")
             .send()?;
@@ -62,12 +65,22 @@ fn read(url: Url, response: Response) -> Result<Download> {
     {
         return Err(format!("{url} is compressed with {coding}, although asked not to be").into());
     }
-    let content_type = response.header("content-type").unwrap_or("").to_ascii_lowercase();
+    let content_type = response
+        .header("content-type")
+        .unwrap_or("")
+        .to_ascii_lowercase();
     let mut body = Vec::new();
-    let read = response.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body);
+    let read = response
+        .take(MAX_BODY_BYTES as u64 + 1)
+        .read_to_end(&mut body);
     let is_cut = read.map_err(|error| format!("{url} broke off: {error}"))? > MAX_BODY_BYTES;
     body.truncate(MAX_BODY_BYTES);
-    Ok(Download { url, content_type, body, is_cut })
+    Ok(Download {
+        url,
+        content_type,
+        body,
+        is_cut,
+    })
 }
 
 #[cfg(test)]
@@ -76,8 +89,14 @@ mod tests {
 
     #[test]
     fn addresses_are_completed_or_refused() {
-        assert_eq!(parse(" example.com:8/a b").unwrap().as_str(), "https://example.com:8/a%20b");
-        assert_eq!(parse("HTTP://bücher.example").unwrap().as_str(), "http://xn--bcher-kva.example/");
+        assert_eq!(
+            parse(" example.com:8/a b").unwrap().as_str(),
+            "https://example.com:8/a%20b"
+        );
+        assert_eq!(
+            parse("HTTP://bücher.example").unwrap().as_str(),
+            "http://xn--bcher-kva.example/"
+        );
         for (address, expected) in [
             ("", "is not a URL"),
             ("file:///notes.txt", "is not an https://"),

@@ -42,16 +42,30 @@ fn fetch(
     let pages = pages::split(&document.text, page_size.unwrap_or(DEFAULT_PAGE_SIZE));
     let (page, total_pages) = (page.unwrap_or(1).max(1), pages.len());
     let content = pages.get(page - 1).ok_or_else(|| {
-        Error::InvalidArguments(format!("there is no page {page}: the last is {total_pages}"))
+        Error::InvalidArguments(format!(
+            "there is no page {page}: the last is {total_pages}"
+        ))
     })?;
 
     let url = download.url.as_str();
-    let mut output = Output::new(Page { url, title: document.title, content, page, total_pages })?;
+    let mut output = Output::new(Page {
+        url,
+        title: document.title,
+        content,
+        page,
+        total_pages,
+    })?;
     if page < total_pages {
-        output.messages.push(format!("Page {page} of {total_pages}; go on with page {}.", page + 1));
+        output.messages.push(format!(
+            "Page {page} of {total_pages}; go on with page {}.",
+            page + 1
+        ));
     }
     if download.is_cut {
-        output.messages.push(format!("Only the first {} bytes were downloaded.", download.body.len()));
+        output.messages.push(format!(
+            "Only the first {} bytes were downloaded.",
+            download.body.len()
+        ));
     }
     Ok(output)
 }

@@ -31,7 +31,11 @@ mod tests {
         for size in 1..30 {
             let pages = split(text, size);
             assert_eq!(pages.concat(), text);
-            assert!(pages.iter().all(|page| (1..=size).contains(&page.chars().count())));
+            assert!(
+                pages
+                    .iter()
+                    .all(|page| (1..=size).contains(&page.chars().count()))
+            );
         }
     }
 }

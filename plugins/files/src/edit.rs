@@ -24,12 +24,19 @@ fn edit_file(
     replace_all: bool,
 ) -> Result<Value> {
     // A model cannot see line ends, so LF and CRLF match each other.
-    let (old, new) = (old_string.replace("\r\n", "\n"), new_string.replace("\r\n", "\n"));
+    let (old, new) = (
+        old_string.replace("\r\n", "\n"),
+        new_string.replace("\r\n", "\n"),
+    );
     if old.is_empty() {
-        return Err(Error::InvalidArguments("old_string is empty; write_file creates a file".into()));
+        return Err(Error::InvalidArguments(
+            "old_string is empty; write_file creates a file".into(),
+        ));
     }
     if old == new {
-        return Err(Error::InvalidArguments("old_string and new_string are the same".into()));
+        return Err(Error::InvalidArguments(
+            "old_string and new_string are the same".into(),
+        ));
     }
 
     let file = TextFile::read(file_path).map_err(|why| why.explain(file_path))?;
@@ -55,10 +62,16 @@ fn find(text: &str, old: &str, all: bool) -> Result<Vec<Range<usize>>, String> {
     }
 
     // The offsets in `plain` of the line feeds that lost a carriage return.
-    let shortened = text.match_indices("\r\n").enumerate().map(|(earlier, (at, _))| at - earlier);
+    let shortened = text
+        .match_indices("\r\n")
+        .enumerate()
+        .map(|(earlier, (at, _))| at - earlier);
     let shortened: Vec<_> = shortened.collect();
     let in_text = |at: usize| at + shortened.partition_point(|&feed| feed < at);
-    Ok(starts.into_iter().map(|start| in_text(start)..in_text(start + old.len())).collect())
+    Ok(starts
+        .into_iter()
+        .map(|start| in_text(start)..in_text(start + old.len()))
+        .collect())
 }
 
 /// Puts `new` in each place, with the line ends of the line where that place starts.
@@ -68,7 +81,9 @@ fn splice(text: &str, places: &[Range<usize>], new: &str) -> String {
     let mut edited = String::with_capacity(text.len());
     let mut copied = 0;
     for place in places {
-        let feed = feeds.get(feeds.partition_point(|&feed| feed < place.start)).or(feeds.last());
+        let feed = feeds
+            .get(feeds.partition_point(|&feed| feed < place.start))
+            .or(feeds.last());
         let is_crlf = feed.is_some_and(|&feed| text[..feed].ends_with('\r'));
         edited.push_str(&text[copied..place.start]);
         edited.push_str(if is_crlf { &new_with_crlf } else { new });
@@ -84,7 +99,9 @@ fn not_found(text: &str, old: &str) -> String {
             "old_string is not in the file, though its first line is at line {}; read from there and copy the text with its white space",
             index + 1
         ),
-        None => "old_string is not in the file; read the file again and copy the text exactly".into(),
+        None => {
+            "old_string is not in the file; read the file again and copy the text exactly".into()
+        }
     }
 }
 

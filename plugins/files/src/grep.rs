@@ -57,19 +57,40 @@ fn grep(
     let omissions = if path.is_dir() {
         let glob = glob.filter(|glob| !glob.is_empty());
         let (root, pattern) = Pattern::rooted(&path, glob.as_deref().unwrap_or("*"))?;
-        search.folder(&Walk { root: &root, max_depth: usize::MAX, include_ignored }, &pattern)?
+        search.folder(
+            &Walk {
+                root: &root,
+                max_depth: usize::MAX,
+                include_ignored,
+            },
+            &pattern,
+        )?
     } else {
         let file = TextFile::read(&path).map_err(|why| why.explain(&path))?;
-        Omissions { full: search.file(&path, &file.text).is_break(), ..Omissions::default() }
+        Omissions {
+            full: search.file(&path, &file.text).is_break(),
+            ..Omissions::default()
+        }
     };
-    search.hits.into_output(if files_only { "files" } else { "matches" }, &omissions)
+    search
+        .hits
+        .into_output(if files_only { "files" } else { "matches" }, &omissions)
 }
 
 fn compile(pattern: &str, literal: bool, ignore_case: bool) -> Result<Regex> {
-    let source = if literal { regex::escape(pattern) } else { pattern.to_owned() };
-    let regex = RegexBuilder::new(&source).case_insensitive(ignore_case).multi_line(true).crlf(true).build();
-    regex
-        .map_err(|error| Error::InvalidArguments(format!("{error}\nSet `literal` to search for plain text.")))
+    let source = if literal {
+        regex::escape(pattern)
+    } else {
+        pattern.to_owned()
+    };
+    let regex = RegexBuilder::new(&source)
+        .case_insensitive(ignore_case)
+        .multi_line(true)
+        .crlf(true)
+        .build();
+    regex.map_err(|error| {
+        Error::InvalidArguments(format!("{error}\nSet `literal` to search for plain text."))
+    })
 }
 
 #[derive(Serialize)]
@@ -147,5 +168,10 @@ fn shorten(line: &str, focus: usize) -> String {
     let start = line.floor_char_boundary(focus.saturating_sub(MAX_LINE_BYTES / 4));
     let end = line.floor_char_boundary(start + MAX_LINE_BYTES);
     let mark = |is_cut| if is_cut { "…" } else { "" };
-    format!("{}{}{}", mark(start > 0), &line[start..end], mark(end < line.len()))
+    format!(
+        "{}{}{}",
+        mark(start > 0),
+        &line[start..end],
+        mark(end < line.len())
+    )
 }

@@ -28,7 +28,11 @@ fn list_files(
     limit: Option<usize>,
 ) -> Result<Output> {
     let mut entries = Bounded::new(limit.unwrap_or(DEFAULT_LIMIT));
-    let walk = Walk { root: &paths::or_workspace(path), max_depth: depth.unwrap_or(1), include_ignored };
+    let walk = Walk {
+        root: &paths::or_workspace(path),
+        max_depth: depth.unwrap_or(1),
+        include_ignored,
+    };
     let omissions = walk.run(|entry| {
         let mark = if entry.kind.is_dir() { "/" } else { "" };
         entries.push(paths::display(&entry.path) + mark)
@@ -52,10 +56,17 @@ fn glob(
 ) -> Result<Output> {
     let (root, pattern) = Pattern::rooted(&paths::or_workspace(path), pattern)?;
     let mut files = Bounded::new(limit.unwrap_or(DEFAULT_LIMIT));
-    let walk = Walk { root: &root, max_depth: usize::MAX, include_ignored };
-    let omissions = walk.run(|entry| match !entry.kind.is_dir() && pattern.matches(&root, &entry.path) {
-        true => files.push(paths::display(&entry.path)),
-        false => ControlFlow::Continue(()),
-    })?;
+    let walk = Walk {
+        root: &root,
+        max_depth: usize::MAX,
+        include_ignored,
+    };
+    let omissions =
+        walk.run(
+            |entry| match !entry.kind.is_dir() && pattern.matches(&root, &entry.path) {
+                true => files.push(paths::display(&entry.path)),
+                false => ControlFlow::Continue(()),
+            },
+        )?;
     files.into_output("files", &omissions)
 }

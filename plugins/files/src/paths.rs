@@ -28,22 +28,29 @@ pub fn explain(path: &Path, error: &io::Error) -> Error {
     let folders = context().folders;
     let absolute = absolute(path);
     let is_inside = folders.iter().any(|folder| {
-        absolute.starts_with(&folder.path) || absolute.starts_with(Path::new("/").join(&folder.name))
+        absolute.starts_with(&folder.path)
+            || absolute.starts_with(Path::new("/").join(&folder.name))
     });
     let shown = path.display();
     match (error.kind(), folders.first()) {
-        (_, Some(folder)) if !is_inside => {
-            format!("`{shown}` is outside the granted folder, {}", folder.path.display()).into()
+        (_, Some(folder)) if !is_inside => format!(
+            "`{shown}` is outside the granted folder, {}",
+            folder.path.display()
+        )
+        .into(),
+        (ErrorKind::NotFound, _) => {
+            format!("`{shown}` does not exist; glob finds files by name").into()
         }
-        (ErrorKind::NotFound, _) => format!("`{shown}` does not exist; glob finds files by name").into(),
-        (ErrorKind::PermissionDenied, _) => {
-            format!("`{shown}` is not permitted: it is protected, or leads outside the granted folder").into()
-        }
+        (ErrorKind::PermissionDenied, _) => format!(
+            "`{shown}` is not permitted: it is protected, or leads outside the granted folder"
+        )
+        .into(),
         _ => format!("`{shown}`: {error}").into(),
     }
 }
 
 /// The folder that an optional argument names.
 pub fn or_workspace(path: Option<PathBuf>) -> PathBuf {
-    path.filter(|path| !path.as_os_str().is_empty()).unwrap_or_else(|| ".".into())
+    path.filter(|path| !path.as_os_str().is_empty())
+        .unwrap_or_else(|| ".".into())
 }

@@ -16,7 +16,10 @@ impl Pattern {
         };
         match GlobBuilder::new(&anchored).literal_separator(true).build() {
             Ok(built) => Ok(Self(built.compile_matcher())),
-            Err(error) => Err(Error::InvalidArguments(format!("`{glob}` is not a glob: {}", error.kind()))),
+            Err(error) => Err(Error::InvalidArguments(format!(
+                "`{glob}` is not a glob: {}",
+                error.kind()
+            ))),
         }
     }
 
@@ -35,6 +38,7 @@ impl Pattern {
     }
 
     pub fn matches(&self, root: &Path, path: &Path) -> bool {
-        path.strip_prefix(root).is_ok_and(|below| self.0.is_match(below))
+        path.strip_prefix(root)
+            .is_ok_and(|below| self.0.is_match(below))
     }
 }

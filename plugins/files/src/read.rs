@@ -60,12 +60,19 @@ fn read_file(
         break;
     }
     if next <= total_lines && Some(next - first) != limit {
-        messages.push(format!("Cut after line {} of {total_lines}; go on with offset {next}.", next - 1));
+        messages.push(format!(
+            "Cut after line {} of {total_lines}; go on with offset {next}.",
+            next - 1
+        ));
     }
     let truncated = !messages.is_empty();
     if file.encoding == Encoding::Latin1 {
         messages.push("The file is not UTF-8, and is shown as Latin-1.".into());
     }
-    let output = Output::new(Excerpt { content, total_lines, truncated })?;
+    let output = Output::new(Excerpt {
+        content,
+        total_lines,
+        truncated,
+    })?;
     Ok(messages.into_iter().fold(output, Output::with_message))
 }

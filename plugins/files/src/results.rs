@@ -17,7 +17,11 @@ pub struct Bounded<T> {
 
 impl<T: Serialize> Bounded<T> {
     pub fn new(limit: usize) -> Self {
-        Self { items: Vec::new(), limit, bytes: 0 }
+        Self {
+            items: Vec::new(),
+            limit,
+            bytes: 0,
+        }
     }
 
     /// Keeps `item`, or breaks if there is no room for it.
@@ -36,15 +40,25 @@ impl<T: Serialize> Bounded<T> {
         let mut output = Output::new(json!({ key: self.items, "truncated": truncated }))?;
         if omissions.full {
             let shown = self.items.len();
-            let remedy = if shown == self.limit { " or raise the limit" } else { "" };
-            output.messages.push(format!("Cut after {shown} results; narrow the search{remedy}."));
+            let remedy = if shown == self.limit {
+                " or raise the limit"
+            } else {
+                ""
+            };
+            output.messages.push(format!(
+                "Cut after {shown} results; narrow the search{remedy}."
+            ));
         }
         if omissions.out_of_time {
-            output.messages.push("Time ran out before the search finished; narrow its path.".into());
+            output
+                .messages
+                .push("Time ran out before the search finished; narrow its path.".into());
         }
         if let Some(first) = omissions.unreadable.first() {
             let (count, first) = (omissions.unreadable.len(), paths::display(first));
-            output.messages.push(format!("Passed over {count} unreadable or too large, such as `{first}`."));
+            output.messages.push(format!(
+                "Passed over {count} unreadable or too large, such as `{first}`."
+            ));
         }
         Ok(output)
     }

@@ -30,11 +30,18 @@ impl Folder {
 
     /// Gives the output and messages, or the error, with all paths relative to this folder.
     fn call(&self, tool: &str, mut arguments: Value) -> Result<(Value, String), String> {
-        let key = if tool.ends_with("_file") { "file_path" } else { "path" };
+        let key = if tool.ends_with("_file") {
+            "file_path"
+        } else {
+            "path"
+        };
         arguments[key] = json!(self.path(arguments[key].as_str().unwrap_or("")));
         let relative = |text: &str| text.replace(self.path("").to_str().unwrap(), "");
         let output = testing::call(tool, &arguments).map_err(|error| relative(error.message()))?;
-        Ok((relative(&output.data).parse().unwrap(), relative(&output.messages.join(" "))))
+        Ok((
+            relative(&output.data).parse().unwrap(),
+            relative(&output.messages.join(" ")),
+        ))
     }
 
     fn output(&self, tool: &str, arguments: Value) -> Value {
@@ -42,7 +49,10 @@ impl Folder {
     }
 
     fn edit(&self, name: &str, old: &str, new: &str) -> Result<(Value, String), String> {
-        self.call("edit_file", json!({ "file_path": name, "old_string": old, "new_string": new }))
+        self.call(
+            "edit_file",
+            json!({ "file_path": name, "old_string": old, "new_string": new }),
+        )
     }
 }
 
@@ -56,28 +66,51 @@ fn a_range_of_lines_is_read_as_it_is() {
     let folder = Folder::with(&[("a", b"one\r\ntwo\nthree"), ("empty", b"")]);
     for (arguments, content, total) in [
         (json!({ "file_path": "a" }), "one\r\ntwo\nthree", 3),
-        (json!({ "file_path": "a", "offset": 2, "limit": 1 }), "two\n", 3),
-        (json!({ "file_path": "a", "offset": 0, "limit": 1 }), "one\r\n", 3),
-        (json!({ "file_path": "a", "offset": 3, "limit": 9 }), "three", 3),
+        (
+            json!({ "file_path": "a", "offset": 2, "limit": 1 }),
+            "two\n",
+            3,
+        ),
+        (
+            json!({ "file_path": "a", "offset": 0, "limit": 1 }),
+            "one\r\n",
+            3,
+        ),
+        (
+            json!({ "file_path": "a", "offset": 3, "limit": 9 }),
+            "three",
+            3,
+        ),
         (json!({ "file_path": "empty" }), "", 0),
     ] {
         let expected = json!({ "content": content, "totalLines": total });
-        assert_eq!(folder.call("read_file", arguments), Ok((expected, String::new())));
+        assert_eq!(
+            folder.call("read_file", arguments),
+            Ok((expected, String::new()))
+        );
     }
 }
 
 #[test]
 fn a_cut_read_says_how_to_go_on() {
-    let (many, wide, long) =
-        ("x\n".repeat(2500), format!("{}\n", "x".repeat(999)).repeat(150), "é".repeat(60_000));
-    let folder =
-        Folder::with(&[("many", many.as_bytes()), ("wide", wide.as_bytes()), ("long", long.as_bytes())]);
+    let (many, wide, long) = (
+        "x\n".repeat(2500),
+        format!("{}\n", "x".repeat(999)).repeat(150),
+        "é".repeat(60_000),
+    );
+    let folder = Folder::with(&[
+        ("many", many.as_bytes()),
+        ("wide", wide.as_bytes()),
+        ("long", long.as_bytes()),
+    ]);
     for (name, length, expected) in [
         ("many", 4000, "offset 2001"),
         ("wide", MAX_RESULT_BYTES, "offset 101"),
         ("long", MAX_RESULT_BYTES, "Line 1 has 120000 bytes"),
     ] {
-        let (output, messages) = folder.call("read_file", json!({ "file_path": name })).unwrap();
+        let (output, messages) = folder
+            .call("read_file", json!({ "file_path": name }))
+            .unwrap();
         assert_eq!(output["content"].as_str().unwrap().len(), length);
         assert_eq!(output["truncated"], true);
         assert!(messages.contains(expected), "{messages}");
@@ -86,9 +119,15 @@ fn a_cut_read_says_how_to_go_on() {
 
 #[test]
 fn what_is_not_text_is_named() {
-    let folder =
-        Folder::with(&[("d/image", b"\x89PNG\0\0"), ("utf32", b"\xff\xfe\0\0a\0\0\0"), ("a", b"one\n")]);
-    fs::File::create(folder.path("huge")).unwrap().set_len(crate::text::MAX_FILE_BYTES + 1).unwrap();
+    let folder = Folder::with(&[
+        ("d/image", b"\x89PNG\0\0"),
+        ("utf32", b"\xff\xfe\0\0a\0\0\0"),
+        ("a", b"one\n"),
+    ]);
+    fs::File::create(folder.path("huge"))
+        .unwrap()
+        .set_len(crate::text::MAX_FILE_BYTES + 1)
+        .unwrap();
     for (name, offset, expected) in [
         ("d/image", 1, "`d/image` is a binary file of 6 bytes"),
         ("utf32", 1, "binary"),
@@ -97,7 +136,9 @@ fn what_is_not_text_is_named() {
         ("huge", 1, "too large"),
         ("a", 2, "past the end"),
     ] {
-        let error = folder.call("read_file", json!({ "file_path": name, "offset": offset })).unwrap_err();
+        let error = folder
+            .call("read_file", json!({ "file_path": name, "offset": offset }))
+            .unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -105,12 +146,22 @@ fn what_is_not_text_is_named() {
 #[test]
 fn an_edit_keeps_encoding_and_line_ends() {
     let cases: [(&[u8], _, _, &[u8]); 9] = [
-        (b"a\r\nb\r\nc\r\n", "a\nb", "1\n2\n3", b"1\r\n2\r\n3\r\nc\r\n"),
+        (
+            b"a\r\nb\r\nc\r\n",
+            "a\nb",
+            "1\n2\n3",
+            b"1\r\n2\r\n3\r\nc\r\n",
+        ),
         (b"a\r\nb\r\nc", "\nb\n", "\n", b"a\r\nc"),
         (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
         (b"a\r\nb\nc\r\n", "b", "1\r\n2", b"a\r\n1\n2\nc\r\n"),
         (b"\xef\xbb\xbfa", "a", "é", b"\xef\xbb\xbf\xc3\xa9"),
-        (b"\xff\xfea\0\r\0\n\0", "a", "b\nc", b"\xff\xfeb\0\r\0\n\0c\0\r\0\n\0"),
+        (
+            b"\xff\xfea\0\r\0\n\0",
+            "a",
+            "b\nc",
+            b"\xff\xfeb\0\r\0\n\0c\0\r\0\n\0",
+        ),
         (b"\xfe\xff\0a", "a", "😀", b"\xfe\xff\xd8\x3d\xde\x00"),
         (b"caf\xe9 \x80", "café", "thé", b"th\xe9 \x80"),
         (b"price", "price", "$1 $0", b"$1 $0"),
@@ -145,8 +196,12 @@ fn a_refused_edit_changes_nothing() {
 #[test]
 fn replace_all_counts_its_replacements() {
     let folder = Folder::with(&[("f", b"a\r\na\na")]);
-    let arguments = json!({ "file_path": "f", "old_string": "a", "new_string": "b", "replace_all": true });
-    assert_eq!(folder.output("edit_file", arguments), json!({ "path": "f", "replacements": 3 }));
+    let arguments =
+        json!({ "file_path": "f", "old_string": "a", "new_string": "b", "replace_all": true });
+    assert_eq!(
+        folder.output("edit_file", arguments),
+        json!({ "path": "f", "replacements": 3 })
+    );
     assert_eq!(folder.bytes("f"), b"b\r\nb\nb");
 }
 
@@ -169,12 +224,20 @@ fn a_write_makes_folders_and_keeps_an_old_files_form() {
         ("latin", "€", "€".as_bytes(), false),
     ];
     for (name, content, bytes, created) in cases {
-        let output = folder.output("write_file", json!({ "file_path": name, "content": content }));
-        assert_eq!(output, json!({ "path": name, "bytes": bytes.len(), "created": created }));
+        let output = folder.output(
+            "write_file",
+            json!({ "file_path": name, "content": content }),
+        );
+        assert_eq!(
+            output,
+            json!({ "path": name, "bytes": bytes.len(), "created": created })
+        );
         assert_eq!(folder.bytes(name), bytes);
     }
     for name in ["a", "other/"] {
-        let error = folder.call("write_file", json!({ "file_path": name, "content": "" })).unwrap_err();
+        let error = folder
+            .call("write_file", json!({ "file_path": name, "content": "" }))
+            .unwrap_err();
         assert!(error.contains("a folder"), "{error}");
     }
 }
@@ -199,13 +262,24 @@ fn project() -> Folder {
 fn listings_respect_ignore_files_from_any_start() {
     let folder = project();
     for (arguments, expected) in [
-        (json!({}), json!([".gitignore", "image.png", "main.rs", "src/", "z/"])),
+        (
+            json!({}),
+            json!([".gitignore", "image.png", "main.rs", "src/", "z/"]),
+        ),
         (
             json!({ "path": "src", "depth": 2 }),
-            json!(["src/.ignore", "src/deep/", "src/deep/lib.rs", "src/keep.log"]),
+            json!([
+                "src/.ignore",
+                "src/deep/",
+                "src/deep/lib.rs",
+                "src/keep.log"
+            ]),
         ),
         (json!({ "path": "target" }), json!(["target/out.rs"])),
-        (json!({ "path": "z", "include_ignored": true }), json!(["z/keep.log"])),
+        (
+            json!({ "path": "z", "include_ignored": true }),
+            json!(["z/keep.log"]),
+        ),
     ] {
         assert_eq!(
             folder.output("list_files", arguments),
@@ -223,33 +297,59 @@ fn globs_match_names_paths_and_absolute_paths() {
         ("src/*.rs", json!([])),
         ("missing/*.rs", json!([])),
         ("**/*.{log,png}", json!(["image.png", "src/keep.log"])),
-        (folder.path("src/**/l?b.rs").to_str().unwrap(), json!(["src/deep/lib.rs"])),
+        (
+            folder.path("src/**/l?b.rs").to_str().unwrap(),
+            json!(["src/deep/lib.rs"]),
+        ),
     ] {
-        assert_eq!(folder.output("glob", json!({ "pattern": pattern }))["files"], expected, "{pattern}");
+        assert_eq!(
+            folder.output("glob", json!({ "pattern": pattern }))["files"],
+            expected,
+            "{pattern}"
+        );
     }
-    assert!(folder.call("glob", json!({ "pattern": "{a" })).unwrap_err().contains("not a glob"));
+    assert!(
+        folder
+            .call("glob", json!({ "pattern": "{a" }))
+            .unwrap_err()
+            .contains("not a glob")
+    );
 }
 
 #[test]
 fn grep_finds_lines_in_text_that_is_not_ignored() {
     let folder = project();
-    let arguments = json!({ "pattern": "^needle$", "ignore_case": true, "glob": "*.rs", "context": 5 });
+    let arguments =
+        json!({ "pattern": "^needle$", "ignore_case": true, "glob": "*.rs", "context": 5 });
     assert_eq!(
         folder.output("grep", arguments)["matches"],
         json!([{ "path": "main.rs", "line": 2, "text": "Needle", "before": ["one"], "after": ["three"] }])
     );
     let arguments = json!({ "pattern": "needle", "files_only": true });
-    assert_eq!(folder.output("grep", arguments)["files"], json!(["src/deep/lib.rs", "src/keep.log"]));
+    assert_eq!(
+        folder.output("grep", arguments)["files"],
+        json!(["src/deep/lib.rs", "src/keep.log"])
+    );
     let arguments = json!({ "pattern": "needle(", "literal": true, "path": "src/deep/lib.rs" });
-    assert_eq!(folder.output("grep", arguments)["matches"][0]["text"], "needle(");
-    assert!(folder.call("grep", json!({ "pattern": "needle(" })).unwrap_err().contains("`literal`"));
+    assert_eq!(
+        folder.output("grep", arguments)["matches"][0]["text"],
+        "needle("
+    );
+    assert!(
+        folder
+            .call("grep", json!({ "pattern": "needle(" }))
+            .unwrap_err()
+            .contains("`literal`")
+    );
 }
 
 #[test]
 fn results_are_bounded_and_say_so() {
     let long = format!("{0}needle{0}\n", "é".repeat(1000)).repeat(400);
     let folder = Folder::with(&[("a", long.as_bytes()), ("b", b"")]);
-    let (output, messages) = folder.call("grep", json!({ "pattern": "needle", "limit": 1000 })).unwrap();
+    let (output, messages) = folder
+        .call("grep", json!({ "pattern": "needle", "limit": 1000 }))
+        .unwrap();
     let text = output["matches"][0]["text"].as_str().unwrap();
     assert!(text.starts_with('…') && text.contains("needle") && text.ends_with('…'));
     assert!(output["truncated"] == true && messages.starts_with("Cut after"));
@@ -259,5 +359,8 @@ fn results_are_bounded_and_say_so() {
         folder.output("list_files", json!({ "limit": 1 })),
         json!({ "entries": ["a"], "truncated": true })
     );
-    assert_eq!(folder.output("list_files", json!({ "limit": 2 }))["truncated"], false);
+    assert_eq!(
+        folder.output("list_files", json!({ "limit": 2 }))["truncated"],
+        false
+    );
 }

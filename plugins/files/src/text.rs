@@ -35,7 +35,10 @@ impl Encoding {
             Self::Utf16Le => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
             Self::Utf16Be => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
             Self::Latin1 => {
-                return text.chars().map(|c| u8::try_from(c).map_err(|_| c)).collect();
+                return text
+                    .chars()
+                    .map(|c| u8::try_from(c).map_err(|_| c))
+                    .collect();
             }
         })
     }
@@ -82,9 +85,8 @@ impl TextFile {
             _ if metadata.is_dir() => Err(Unreadable::Folder),
             _ if !metadata.is_file() => Err(Unreadable::Special),
             bytes if bytes > MAX_FILE_BYTES => Err(Unreadable::TooLarge { bytes }),
-            bytes => {
-                Self::decode(fs::read(path).map_err(Unreadable::Io)?).ok_or(Unreadable::Binary { bytes })
-            }
+            bytes => Self::decode(fs::read(path).map_err(Unreadable::Io)?)
+                .ok_or(Unreadable::Binary { bytes }),
         }
     }
 
@@ -98,7 +100,10 @@ impl TextFile {
                     Some(rest) => (rest.to_owned(), Encoding::Utf8WithBom),
                     None => (text, Encoding::Utf8),
                 },
-                Err(error) => (error.into_bytes().into_iter().map(char::from).collect(), Encoding::Latin1),
+                Err(error) => (
+                    error.into_bytes().into_iter().map(char::from).collect(),
+                    Encoding::Latin1,
+                ),
             },
         };
         (!looks_binary(text.as_bytes())).then_some(Self { text, encoding })
@@ -113,5 +118,7 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     let (pairs, []) = bytes.as_chunks() else {
         return None;
     };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .collect::<Result<_, _>>()
+        .ok()
 }

@@ -37,9 +37,15 @@ impl Walk<'_> {
     /// even if it is ignored, since the caller named it.
     pub fn run(&self, mut visit: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<Omissions> {
         // Stopping a little early gives part of the answer instead of a timeout.
-        let (start, time) = (Instant::now(), Duration::from_millis(context().remaining_ms / 10 * 9));
+        let (start, time) = (
+            Instant::now(),
+            Duration::from_millis(context().remaining_ms / 10 * 9),
+        );
         let absolute_root = paths::absolute(self.root);
-        let mut rules: Vec<_> = absolute_root.ancestors().map(|folder| self.rules_in(folder)).collect();
+        let mut rules: Vec<_> = absolute_root
+            .ancestors()
+            .map(|folder| self.rules_in(folder))
+            .collect();
         rules.reverse();
         // For each open folder, the entries still to visit; `rules` grows and shrinks with it.
         let mut open =
@@ -79,7 +85,10 @@ impl Walk<'_> {
             return Gitignore::empty();
         }
         let mut builder = GitignoreBuilder::new(folder);
-        for file in IGNORE_FILES.iter().filter_map(|name| TextFile::read(&folder.join(name)).ok()) {
+        for file in IGNORE_FILES
+            .iter()
+            .filter_map(|name| TextFile::read(&folder.join(name)).ok())
+        {
             for line in file.text.lines() {
                 // As in git, a malformed line matches nothing and spoils no other.
                 let _ = builder.add_line(None, line);
@@ -91,15 +100,23 @@ impl Walk<'_> {
 
 /// The innermost folder with a rule for the path decides.
 fn is_ignored(rules: &[Gitignore], path: &Path, kind: FileType) -> bool {
-    let mut verdicts = rules.iter().rev().map(|rules| rules.matched(path, kind.is_dir()));
-    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    let mut verdicts = rules
+        .iter()
+        .rev()
+        .map(|rules| rules.matched(path, kind.is_dir()));
+    verdicts
+        .find(|verdict| !verdict.is_none())
+        .is_some_and(|verdict| verdict.is_ignore())
 }
 
 fn entries_last_first(folder: &Path) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        entries.push(Entry { path: folder.join(entry.file_name()), kind: entry.file_type()? });
+        entries.push(Entry {
+            path: folder.join(entry.file_name()),
+            kind: entry.file_type()?,
+        });
     }
     entries.sort_by(|a, b| b.path.file_name().cmp(&a.path.file_name()));
     Ok(entries)

@@ -34,7 +34,10 @@ fn write_file(
             if file_path.to_string_lossy().ends_with('/') {
                 return Err(format!("`{}` names a folder, not a file", file_path.display()).into());
             }
-            file_path.parent().map_or(Ok(()), fs::create_dir_all).map_err(explain)?;
+            file_path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .map_err(explain)?;
             created = true;
         }
         Err(why) => return Err(why.explain(file_path)),
@@ -43,13 +46,14 @@ fn write_file(
     let encoded = encoding.encode(&content);
     let bytes = encoded.as_deref().unwrap_or(content.as_bytes());
     replace(file_path, bytes).map_err(explain)?;
-    let output =
-        Output::new(json!({ "path": paths::display(file_path), "bytes": bytes.len(), "created": created }))?;
+    let output = Output::new(
+        json!({ "path": paths::display(file_path), "bytes": bytes.len(), "created": created }),
+    )?;
     Ok(match encoded {
         Ok(_) => output,
-        Err(lacking) => {
-            output.with_message(format!("The file is now UTF-8, since Latin-1 has no `{lacking}`."))
-        }
+        Err(lacking) => output.with_message(format!(
+            "The file is now UTF-8, since Latin-1 has no `{lacking}`."
+        )),
     })
 }
 
@@ -67,14 +71,19 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     {
         return Err(error);
     }
-    let temporary = path.with_file_name(format!(".toolbay-{:016x}.tmp", RandomState::new().hash_one(&path)));
+    let temporary = path.with_file_name(format!(
+        ".toolbay-{:016x}.tmp",
+        RandomState::new().hash_one(&path)
+    ));
     let mut file = File::create_new(&temporary)?;
     let written = file.write_all(bytes).and_then(|()| file.sync_data());
     drop(file);
-    written.and_then(|()| fs::rename(&temporary, &path)).inspect_err(|_| {
-        // The first error is the one worth reporting.
-        let _ = fs::remove_file(&temporary);
-    })
+    written
+        .and_then(|()| fs::rename(&temporary, &path))
+        .inspect_err(|_| {
+            // The first error is the one worth reporting.
+            let _ = fs::remove_file(&temporary);
+        })
 }
 
 /// The file behind any symbolic links, so that a rename replaces it and not the link.

@@ -30,7 +30,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(root: &Path, modes: &Arc<Modes>) -> Self {
-        Self { root: root.to_owned(), modes: Arc::clone(modes) }
+        Self {
+            root: root.to_owned(),
+            modes: Arc::clone(modes),
+        }
     }
 
     /// The interpreter's paths start at `/` for each mount.
@@ -69,11 +72,17 @@ impl FsBackend for Folder {
     }
 
     async fn append(&self, path: &Path, content: &[u8]) -> Result<()> {
-        Ok(File::options().append(true).create(true).open(self.real(path))?.write_all(content)?)
+        Ok(File::options()
+            .append(true)
+            .create(true)
+            .open(self.real(path))?
+            .write_all(content)?)
     }
 
     async fn mkdir(&self, path: &Path, recursive: bool) -> Result<()> {
-        Ok(fs::DirBuilder::new().recursive(recursive).create(self.real(path))?)
+        Ok(fs::DirBuilder::new()
+            .recursive(recursive)
+            .create(self.real(path))?)
     }
 
     async fn remove(&self, path: &Path, recursive: bool) -> Result<()> {
@@ -93,7 +102,10 @@ impl FsBackend for Folder {
         let entries = fs::read_dir(self.real(path))?.map(|entry| {
             let entry = entry?;
             let name = entry.file_name().display().to_string();
-            Ok(DirEntry { name, metadata: self.metadata(&entry.path())? })
+            Ok(DirEntry {
+                name,
+                metadata: self.metadata(&entry.path())?,
+            })
         });
         let mut entries = entries.collect::<Result<Vec<_>>>()?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
@@ -113,7 +125,10 @@ impl FsBackend for Folder {
         self.write(to, &self.read(from).await?).await
     }
 
-    #[expect(deprecated, reason = "the replacement for `soft_link` on WASI is not stable")]
+    #[expect(
+        deprecated,
+        reason = "the replacement for `soft_link` on WASI is not stable"
+    )]
     async fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
         Ok(fs::soft_link(target, self.real(link))?)
     }

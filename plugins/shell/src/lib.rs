@@ -16,9 +16,12 @@ const MAX_STREAM_BYTES: usize = 100_000;
 /// Run a bash script. `shell.yaml` says more, to the model.
 #[tool]
 fn bash(command: &str) -> Result<Output> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
     let modes = Arc::new(Modes::default());
-    let result = runtime.block_on(async { shell(&context(), &modes).await?.exec(command).await })?;
+    let result =
+        runtime.block_on(async { shell(&context(), &modes).await?.exec(command).await })?;
 
     let mut messages = Vec::new();
     let mut bounded = |name: &str, text: &str| {
@@ -35,7 +38,9 @@ fn bash(command: &str) -> Result<Output> {
         "exitCode": result.exit_code,
     }))?;
     if modes.any_changed() {
-        messages.push("Permission bits lasted only for this call: the sandbox cannot store them.".into());
+        messages.push(
+            "Permission bits lasted only for this call: the sandbox cannot store them.".into(),
+        );
     }
     output.messages = messages;
     Ok(output)
@@ -55,7 +60,11 @@ async fn shell(context: &Context, modes: &Arc<Modes>) -> bashkit::Result<Bash> {
         .fs(Arc::new(ReadOnlyFs::new(Arc::new(root))))
         .cwd(context.cwd.as_deref().unwrap_or(Path::new("/tmp")))
         // The host's deadline and memory limit bound a script; counts would stop honest ones too.
-        .limits(ExecutionLimits::cli().max_work_units(u64::MAX).max_aggregate_input_bytes(u64::MAX))
+        .limits(
+            ExecutionLimits::cli()
+                .max_work_units(u64::MAX)
+                .max_aggregate_input_bytes(u64::MAX),
+        )
         .session_limits(SessionLimits::unlimited())
         .build();
 

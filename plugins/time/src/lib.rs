@@ -23,7 +23,8 @@ impl Guest for Clock {
         Ok(Conversion {
             source: LocalTime::from(&source),
             target: LocalTime::from(&target),
-            difference_hours: f64::from(target.offset().seconds() - source.offset().seconds()) / 3600.0,
+            difference_hours: f64::from(target.offset().seconds() - source.offset().seconds())
+                / 3600.0,
         })
     }
 }
@@ -34,7 +35,11 @@ impl From<&ZonedDateTime> for LocalTime {
             timezone: time.strftime("%:Q").to_string(),
             datetime: time.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string(),
             day_of_week: time.strftime("%A").to_string(),
-            is_dst: time.time_zone().to_offset_info(time.timestamp()).dst().is_dst(),
+            is_dst: time
+                .time_zone()
+                .to_offset_info(time.timestamp())
+                .dst()
+                .is_dst(),
         }
     }
 }
@@ -68,19 +73,25 @@ fn parse_time(text: &str, zone: TimeZone) -> Result<ZonedDateTime, String> {
     let local = match Pieces::parse(text) {
         Ok(pieces) => pieces.date().to_datetime(pieces.time().unwrap_or_default()),
         Err(_) => {
-            let time = text.parse().or_else(|_| civil::Time::strptime("%H:%M", text));
+            let time = text
+                .parse()
+                .or_else(|_| civil::Time::strptime("%H:%M", text));
             let time = time.map_err(|_| {
-                format!("cannot read the time `{text}`; write `14:30` (24-hour) or `2030-06-01T14:30`")
+                format!(
+                    "cannot read the time `{text}`; write `14:30` (24-hour) or `2030-06-01T14:30`"
+                )
             })?;
             zone.to_datetime(Timestamp::now()).date().to_datetime(time)
         }
     };
     let candidates = zone.into_ambiguous_zoned_datetime(local);
     match candidates.offset() {
-        AmbiguousOffset::Unambiguous { .. } => candidates.unambiguous().map_err(|error| error.to_string()),
-        AmbiguousOffset::Gap { .. } => {
-            Err(format!("{local} does not exist in that zone: the clocks skip it when they go forward"))
+        AmbiguousOffset::Unambiguous { .. } => {
+            candidates.unambiguous().map_err(|error| error.to_string())
         }
+        AmbiguousOffset::Gap { .. } => Err(format!(
+            "{local} does not exist in that zone: the clocks skip it when they go forward"
+        )),
         AmbiguousOffset::Fold { before, after } => Err(format!(
             "{local} happens twice in that zone, as the clocks go back; write {local}{before} or {local}{after}"
         )),

@@ -31,8 +31,13 @@ const OPTIONS: [&str; 11] = [
 /// Options are the keys of a tool in a manifest:
 /// `#[tool(read_only, risk_level = "low", search_hints = ["sum"], limits(timeout = "5s"))]`.
 #[proc_macro_attribute]
-pub fn tool(options: proc_macro::TokenStream, function: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    expand(options.into(), function.into()).unwrap_or_else(Error::into_compile_error).into()
+pub fn tool(
+    options: proc_macro::TokenStream,
+    function: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    expand(options.into(), function.into())
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }
 
 fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
@@ -120,8 +125,9 @@ impl Parameter {
 
         let doc = doc_text(&input.attrs);
         input.attrs.retain(|attr| !attr.path().is_ident("doc"));
-        let for_field =
-            |attr: &mut Attribute| attr.path().is_ident("serde") || attr.path().is_ident("schemars");
+        let for_field = |attr: &mut Attribute| {
+            attr.path().is_ident("serde") || attr.path().is_ident("schemars")
+        };
         let attrs: Vec<_> = input.attrs.extract_if(.., for_field).collect();
         let flattened = attrs.iter().any(|attr| {
             let items = attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
@@ -136,7 +142,11 @@ impl Parameter {
             }
             other => (quote!(#other), quote!(__arguments.#name)),
         };
-        Ok(Self { field: quote!(#[doc = #doc] #(#attrs)* #name: #owned), value, flattened })
+        Ok(Self {
+            field: quote!(#[doc = #doc] #(#attrs)* #name: #owned),
+            value,
+            flattened,
+        })
     }
 }
 
@@ -159,7 +169,10 @@ fn json_entry(option: &Meta) -> Result<(String, TokenStream)> {
 fn doc_text(attrs: &[Attribute]) -> String {
     let lines = attrs.iter().filter_map(|attr| match &attr.meta {
         Meta::NameValue(pair) if pair.path.is_ident("doc") => match &pair.value {
-            Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+            Expr::Lit(ExprLit {
+                lit: Lit::Str(text),
+                ..
+            }) => Some(text.value()),
             _ => None,
         },
         _ => None,
@@ -201,8 +214,12 @@ mod tests {
 
     #[test]
     fn paragraphs_are_joined_but_lists_and_code_keep_their_lines() {
-        let source = "/// One\n/// two.\n///\n/// - a\n/// 1. b\n/// ```\n/// x\n/// y\n/// ```\nfn f() {}";
+        let source =
+            "/// One\n/// two.\n///\n/// - a\n/// 1. b\n/// ```\n/// x\n/// y\n/// ```\nfn f() {}";
         let function: ItemFn = syn::parse_str(source).unwrap();
-        assert_eq!(doc_text(&function.attrs), "One two.\n\n- a\n1. b\n```\nx\ny\n```");
+        assert_eq!(
+            doc_text(&function.attrs),
+            "One two.\n\n- a\n1. b\n```\nx\ny\n```"
+        );
     }
 }

@@ -46,7 +46,12 @@ pub struct Request {
 impl Request {
     /// Starts a request with any method.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.to_ascii_uppercase(), url: url.into(), headers: Vec::new(), body: None }
+        Self {
+            method: method.to_ascii_uppercase(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: None,
+        }
     }
 
     /// Starts a GET request.
@@ -73,7 +78,8 @@ impl Request {
 
     /// Sets a JSON body and its content type.
     pub fn json(self, body: &Value) -> Self {
-        self.header("content-type", "application/json").body(body.to_string())
+        self.header("content-type", "application/json")
+            .body(body.to_string())
     }
 
     /// Sends the request and waits for the response's headers. Any status is a response.
@@ -106,7 +112,10 @@ impl Response {
 
     /// The first header of that name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        let (_, value) = self
+            .headers
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         Some(value)
     }
 

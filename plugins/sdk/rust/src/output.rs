@@ -42,7 +42,11 @@ impl Output {
 
     /// Takes text that is JSON already. The host checks that it is.
     pub fn from_json(json: impl Into<String>) -> Self {
-        Self { data: json.into(), messages: Vec::new(), media: Vec::new() }
+        Self {
+            data: json.into(),
+            messages: Vec::new(),
+            media: Vec::new(),
+        }
     }
 
     /// Adds a remark for the model, such as that a list was cut short.

@@ -54,7 +54,10 @@ pub fn input_schema<T: JsonSchema>() -> Value {
         .with_transform(RecursiveTransform(drop_rust_details));
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
-    schema.ensure_object().entry("properties").or_insert(json!({}));
+    schema
+        .ensure_object()
+        .entry("properties")
+        .or_insert(json!({}));
     schema.to_value()
 }
 

@@ -67,7 +67,10 @@ fn a_function_describes_itself() {
         })
     );
     let no_arguments = json!({ "type": "object", "properties": {}, "additionalProperties": false });
-    assert_eq!(testing::describe()[2], json!({ "name": "setting", "input_schema": no_arguments }));
+    assert_eq!(
+        testing::describe()[2],
+        json!({ "name": "setting", "input_schema": no_arguments })
+    );
 }
 
 #[test]
@@ -85,17 +88,38 @@ fn whole_numbers_are_integers_in_both_directions() {
 
 #[test]
 fn bad_arguments_are_told_from_failures() {
-    for arguments in [json!({}), json!({ "texts": 1 }), json!({ "texts": [], "extra": 1 })] {
-        assert!(matches!(data("parse", arguments), Err(Error::InvalidArguments(_))));
+    for arguments in [
+        json!({}),
+        json!({ "texts": 1 }),
+        json!({ "texts": [], "extra": 1 }),
+    ] {
+        assert!(matches!(
+            data("parse", arguments),
+            Err(Error::InvalidArguments(_))
+        ));
     }
-    assert_eq!(data("parse", json!({ "texts": ["x"] })), Err("invalid float literal".into()));
-    assert_eq!(data("absent", json!({})), Err("this plugin has no function `absent`".into()));
+    assert_eq!(
+        data("parse", json!({ "texts": ["x"] })),
+        Err("invalid float literal".into())
+    );
+    assert_eq!(
+        data("absent", json!({})),
+        Err("this plugin has no function `absent`".into())
+    );
 }
 
 #[test]
 fn config_is_parsed_or_its_fault_named() {
-    assert!(setting().unwrap_err().message().contains("missing field `project`"));
+    assert!(
+        setting()
+            .unwrap_err()
+            .message()
+            .contains("missing field `project`")
+    );
     testing::set_config(json!({ "project": "demo" }));
     let output = testing::call("setting", &json!({})).unwrap();
-    assert_eq!(output, Output::from_json(r#""demo""#).with_message("From the config."));
+    assert_eq!(
+        output,
+        Output::from_json(r#""demo""#).with_message("From the config.")
+    );
 }

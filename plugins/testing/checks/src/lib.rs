@@ -12,7 +12,10 @@ pub fn manifest_tools(path: &str) -> Vec<Value> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..");
     let text = fs::read_to_string(root.join(path)).expect("the manifest can be read");
     let manifest: Value = serde_yaml::from_str(&text).expect("the manifest is YAML");
-    manifest["tools"].as_array().expect("the manifest lists its tools").clone()
+    manifest["tools"]
+        .as_array()
+        .expect("the manifest lists its tools")
+        .clone()
 }
 
 /// Asserts that the manifest lists what `#[tool]` has registered, apart from examples.

@@ -26,7 +26,10 @@ fn run(arguments: &[&str]) -> io::Result<ExitCode> {
         ["write", file, text] => fs::write(file, text)?,
         ["exit", code, message] => {
             eprintln!("{message}");
-            return code.parse::<u8>().map(ExitCode::from).map_err(io::Error::other);
+            return code
+                .parse::<u8>()
+                .map(ExitCode::from)
+                .map_err(io::Error::other);
         }
         ["yes"] => loop {
             stdout.write_all("y\n".repeat(2048).as_bytes())?;

@@ -13,7 +13,11 @@ const SILENCE: &[u8] = include_bytes!("silence.wav");
 const PAUSE: Duration = Duration::from_millis(50);
 
 fn media(mime_type: &str, bytes: &[u8], uri: Option<&str>) -> Media {
-    Media { mime_type: mime_type.into(), bytes: bytes.into(), uri: uri.map(Into::into) }
+    Media {
+        mime_type: mime_type.into(),
+        bytes: bytes.into(),
+        uri: uri.map(Into::into),
+    }
 }
 
 /// Give text.
@@ -37,14 +41,22 @@ fn test_audio_content() -> Result<Output> {
 /// Give a resource.
 #[tool]
 fn test_embedded_resource() -> Result<Output> {
-    let resource = media("text/plain", b"A resource's text.", Some("test://embedded-resource"));
+    let resource = media(
+        "text/plain",
+        b"A resource's text.",
+        Some("test://embedded-resource"),
+    );
     Ok(Output::new("A resource.")?.with_media(resource))
 }
 
 /// Give text, an image and a resource.
 #[tool]
 fn test_multiple_content_types() -> Result<Output> {
-    let resource = media("application/json", br#"{"value":1}"#, Some("test://mixed-content-resource"));
+    let resource = media(
+        "application/json",
+        br#"{"value":1}"#,
+        Some("test://mixed-content-resource"),
+    );
     Ok(test_image_content()?.with_media(resource))
 }
 

@@ -20,7 +20,11 @@ fn write(path: &str, content: &str) -> Result<()> {
 /// Add to the end of a file, creating it if need be.
 #[tool]
 fn append(path: &str, content: &str) -> Result<()> {
-    File::options().append(true).create(true).open(path)?.write_all(content.as_bytes())
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)?
+        .write_all(content.as_bytes())
 }
 
 /// Set a file's length.

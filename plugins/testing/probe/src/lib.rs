@@ -100,7 +100,11 @@ fn log(message: &str, level: Option<String>, times: Option<u64>) -> Result<&'sta
 #[tool]
 fn progress(steps: u32, #[serde(default)] pause_ms: u64) -> u32 {
     for step in 1..=steps {
-        toolbay_sdk::progress(step.into(), Some(steps.into()), Some(&format!("step {step}")));
+        toolbay_sdk::progress(
+            step.into(),
+            Some(steps.into()),
+            Some(&format!("step {step}")),
+        );
         thread::sleep(Duration::from_millis(pause_ms));
     }
     steps
@@ -117,7 +121,11 @@ fn rich(
 ) -> Result<Output> {
     let mut output = Output::new(value)?;
     output.messages = messages;
-    output.media.extend(mime_type.map(|mime_type| Media { mime_type, bytes: content.into(), uri }));
+    output.media.extend(mime_type.map(|mime_type| Media {
+        mime_type,
+        bytes: content.into(),
+        uri,
+    }));
     Ok(output)
 }
 

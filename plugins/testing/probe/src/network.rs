@@ -29,7 +29,11 @@ fn http(
     let status = response.status();
     let headers: BTreeMap<_, _> = response.headers().iter().cloned().collect();
     let text = response.text()?;
-    let body = if spell { json!(text.chars().collect::<Vec<_>>()) } else { json!(text) };
+    let body = if spell {
+        json!(text.chars().collect::<Vec<_>>())
+    } else {
+        json!(text)
+    };
     Ok(json!({ "status": status, "headers": headers, "body": body }))
 }
 
@@ -48,5 +52,8 @@ fn tcp_connect(address: &str) -> io::Result<&'static str> {
 /// Look a host name up.
 #[tool]
 fn lookup(name: &str) -> io::Result<Vec<String>> {
-    Ok((name, 0).to_socket_addrs()?.map(|address| address.ip().to_string()).collect())
+    Ok((name, 0)
+        .to_socket_addrs()?
+        .map(|address| address.ip().to_string())
+        .collect())
 }

@@ -76,7 +76,9 @@ fn random(bytes: u64) -> usize {
 fn handles(count: Option<usize>) -> usize {
     let mut held = Vec::new();
     while Some(held.len()) != count {
-        held.push(wasip2::clocks::monotonic_clock::subscribe_duration(u64::MAX));
+        held.push(wasip2::clocks::monotonic_clock::subscribe_duration(
+            u64::MAX,
+        ));
     }
     held.len()
 }

@@ -59,7 +59,10 @@ impl Guest for Types {
     }
 
     fn check(pass: bool) -> Result<(), Problem> {
-        pass.then_some(()).ok_or_else(|| Problem { error_code: 7, reason: "asked to fail".into() })
+        pass.then_some(()).ok_or_else(|| Problem {
+            error_code: 7,
+            reason: "asked to fail".into(),
+        })
     }
 
     fn nothing() {}

@@ -23,8 +23,9 @@ impl Guest for Plugin {
         panic::set_hook(Box::new(report_panic));
         #[cfg(feature = "cwd")]
         if let Some(cwd) = crate::context().cwd {
-            std::env::set_current_dir(&cwd)
-                .map_err(|error| Failure::Failed(format!("cannot enter {}: {error}", cwd.display())))?;
+            std::env::set_current_dir(&cwd).map_err(|error| {
+                Failure::Failed(format!("cannot enter {}: {error}", cwd.display()))
+            })?;
         }
         let output = registry::call(&tool, &arguments).map_err(|error| match error {
             Error::InvalidArguments(message) => Failure::InvalidArguments(message),
@@ -35,13 +36,20 @@ impl Guest for Plugin {
             bytes: media.bytes,
             uri: media.uri,
         });
-        Ok(Output { data: output.data, messages: output.messages, media: media.collect() })
+        Ok(Output {
+            data: output.data,
+            messages: output.messages,
+            media: media.collect(),
+        })
     }
 }
 
 /// WebAssembly cannot unwind, so a panic ends in a trap. The host makes the last error logged
 /// before a trap the caller's message, and keeps stderr for the operator.
 fn report_panic(panic: &PanicHookInfo<'_>) {
-    log(Level::Error, panic.payload_as_str().unwrap_or("the tool panicked"));
+    log(
+        Level::Error,
+        panic.payload_as_str().unwrap_or("the tool panicked"),
+    );
     eprintln!("{panic}");
 }

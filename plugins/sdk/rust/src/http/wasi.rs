@@ -22,14 +22,19 @@ pub(super) fn send(request: &Request) -> Result<Response, String> {
 
     pending.subscribe().block();
     let ready = pending.get().and_then(Result::ok);
-    let response = ready.expect("the response is ready, and taken once").map_err(explain)?;
+    let response = ready
+        .expect("the response is ready, and taken once")
+        .map_err(explain)?;
     let headers = response.headers().entries().into_iter();
     let headers = headers.map(|(name, value)| (name, String::from_utf8_lossy(&value).into_owned()));
     let body = response.consume().expect("the body is taken once");
     Ok(Response {
         status: response.status(),
         headers: headers.collect(),
-        body: Box::new(Body { stream: body.stream().expect("the stream is taken once"), _parent: body }),
+        body: Box::new(Body {
+            stream: body.stream().expect("the stream is taken once"),
+            _parent: body,
+        }),
     })
 }
 
@@ -54,10 +59,14 @@ fn head(request: &Request) -> Result<OutgoingRequest, String> {
 
     let head = OutgoingRequest::new(headers);
     let malformed = |part| move |()| format!("the {part} is malformed");
-    head.set_method(&method(&request.method)).map_err(malformed("method"))?;
-    head.set_scheme(Some(&scheme)).map_err(malformed("scheme"))?;
-    head.set_authority(Some(authority)).map_err(malformed("host"))?;
-    head.set_path_with_query(Some(&encode_target(target))).map_err(malformed("path"))?;
+    head.set_method(&method(&request.method))
+        .map_err(malformed("method"))?;
+    head.set_scheme(Some(&scheme))
+        .map_err(malformed("scheme"))?;
+    head.set_authority(Some(authority))
+        .map_err(malformed("host"))?;
+    head.set_path_with_query(Some(&encode_target(target)))
+        .map_err(malformed("path"))?;
     Ok(head)
 }
 
@@ -134,9 +143,9 @@ fn explain(code: ErrorCode) -> String {
         ErrorCode::ConnectionTerminated | ErrorCode::HttpResponseIncomplete => {
             "the connection closed early".into()
         }
-        ErrorCode::ConnectionTimeout | ErrorCode::ConnectionReadTimeout | ErrorCode::HttpResponseTimeout => {
-            "the server did not answer in time".into()
-        }
+        ErrorCode::ConnectionTimeout
+        | ErrorCode::ConnectionReadTimeout
+        | ErrorCode::HttpResponseTimeout => "the server did not answer in time".into(),
         ErrorCode::TlsCertificateError => "the server's certificate is not trusted".into(),
         ErrorCode::HttpResponseBodySize(_) => "the response is larger than the host allows".into(),
         ErrorCode::InternalError(Some(message)) => message,
