@@ -1,12 +1,14 @@
-//! Asking the client's user to approve a call.
+//! Asking the client's user to approve a call, which MCP calls elicitation.
 //!
-//! In a session the question is a request of ours, and the call waits for the answer. Outside one it is
-//! the call's reply, and the answer comes with a retry. Either way the executor decides whose yes counts.
+//! In a session, the server sends the question as a request of its own, and the call waits for the
+//! answer. A stateless client gets the question as the call's reply, and sends the answer with a retry.
+//! Either way, the host decides whether this principal's approval counts.
 
 use std::collections::BTreeMap;
-use std::fmt::Write as _;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmcp::model::{
     CancelledNotificationParam, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
@@ -23,103 +25,109 @@ use super::{Context, is_in_session};
 use crate::base::text::clip;
 use crate::model::{Approval, ApprovalDecision};
 
-const SHOWN_ARGUMENTS: usize = 32;
-const SHOWN_BYTES_EACH: usize = 1000;
+/// How many of a call's arguments the question shows.
+const MAX_SHOWN_ARGUMENTS: usize = 32;
+/// How much of each argument the question shows.
+const MAX_ARGUMENT_BYTES: usize = 1000;
 
-/// Signs the state that a client must give back with its answer.
-pub(super) struct Signer(RequestStateCodec);
+/// Signs the `requestState` that a stateless client gets with a question and sends back with the answer.
+///
+/// The state is the id of the approval. The key is random, and lasts as long as the endpoint.
+pub(super) struct RequestStateSigner(RequestStateCodec);
 
-impl Signer {
+impl RequestStateSigner {
     pub(super) fn new() -> Self {
         let key = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
         Self(RequestStateCodec::new_unchecked(key))
     }
 
-    /// The answer that a retry carries, and the id of the approval that it is for.
-    fn read_answer(
-        &self,
-        state: &str,
-        responses: Option<InputResponses>,
-    ) -> Result<Option<(String, ApprovalDecision)>, ErrorData> {
-        let id = self
-            .0
-            .open(state)
-            .ok()
-            .and_then(|id| String::from_utf8(id).ok())
-            .ok_or_else(|| {
-                ErrorData::invalid_params(
-                    "`requestState` is not this server's: call again without it",
-                    None,
-                )
-            })?;
-        let answer = responses.and_then(|mut responses| responses.remove(&question_key(&id)));
-        let answer = answer.and_then(|answer| serde_json::from_value(answer).ok());
-        Ok(answer.map(|answer| (id, verdict(&answer))))
+    fn sign(&self, approval_id: &str) -> String {
+        self.0.seal(approval_id.as_bytes())
+    }
+
+    /// The id of the approval in `state`, if this signer signed it.
+    fn verify(&self, state: &str) -> Option<String> {
+        let approval_id = self.0.open(state).ok()?;
+        String::from_utf8(approval_id).ok()
     }
 }
 
-/// The asking for one call.
-pub(super) struct Asker {
-    endpoint: Arc<Endpoint>,
-    context: Arc<Context>,
-    answered: Option<(String, ApprovalDecision)>,
-    to_return: Mutex<Option<Approval>>,
+/// The user's answer, as a stateless client sends it with the retry of a call.
+pub(super) struct RetryAnswer {
+    approval_id: String,
+    decision: ApprovalDecision,
 }
 
-impl Asker {
+impl RetryAnswer {
+    /// Finds the answer to the question that `state` was sent with. A forged state is an error.
+    pub(super) fn read(
+        signer: &RequestStateSigner,
+        state: &str,
+        responses: Option<InputResponses>,
+    ) -> Result<Option<Self>, ErrorData> {
+        let Some(approval_id) = signer.verify(state) else {
+            let message = "`requestState` is not this server's: call again without it";
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let answer = responses
+            .and_then(|mut responses| responses.remove(&question_key(&approval_id)))
+            .and_then(|response| serde_json::from_value(response).ok());
+        Ok(answer.map(|answer| Self {
+            approval_id,
+            decision: decision_of(&answer),
+        }))
+    }
+}
+
+/// Gets the user's decision on one call, in whichever way the client's era allows.
+pub(super) struct ApprovalPrompt {
+    endpoint: Arc<Endpoint>,
+    context: Arc<Context>,
+    retry_answer: Option<RetryAnswer>,
+    /// The approval that the call's reply is to ask a stateless client about.
+    pending: Mutex<Option<Approval>>,
+}
+
+impl ApprovalPrompt {
     pub(super) fn new(
         endpoint: Arc<Endpoint>,
         context: Arc<Context>,
-        state: Option<String>,
-        responses: Option<InputResponses>,
-    ) -> Result<Arc<Self>, ErrorData> {
-        let answered = state.map_or(Ok(None), |state| {
-            endpoint.signer.read_answer(&state, responses)
-        })?;
-        Ok(Arc::new(Self {
+        retry_answer: Option<RetryAnswer>,
+    ) -> Self {
+        Self {
             endpoint,
             context,
-            answered,
-            to_return: Mutex::default(),
-        }))
-    }
-
-    pub(super) async fn ask(self: Arc<Self>, approval: Approval) -> ApprovalDecision {
-        match &self.answered {
-            // The id stands for one principal, tool, set of arguments and component, and is gone once used.
-            Some((id, verdict)) if *id == approval.id => *verdict,
-            _ if !self.client_shows_forms() => ApprovalDecision::Unanswered,
-            _ if is_in_session(&self.context) => {
-                let patience = jiff::Timestamp::now().duration_until(approval.expires_at);
-                let answer = tokio::time::timeout(
-                    patience.try_into().unwrap_or_default(),
-                    self.ask_now(&approval),
-                );
-                let answer = self.endpoint.closing.run_until_cancelled(answer).await;
-                answer
-                    .and_then(Result::ok)
-                    .flatten()
-                    .unwrap_or(ApprovalDecision::Unanswered)
-            }
-            _ => {
-                *self.to_return.lock() = Some(approval);
-                ApprovalDecision::AskAndRetry
-            }
+            retry_answer,
+            pending: Mutex::default(),
         }
     }
 
-    /// The reply that asks, if the verdict was to ask and retry.
-    pub(super) fn question_to_return(&self) -> Option<InputRequiredResult> {
-        let approval = self.to_return.lock().take()?;
-        let questions = [(
-            question_key(&approval.id),
-            InputRequest::Elicitation(question(&approval)),
-        )];
-        let state = self.endpoint.signer.0.seal(approval.id.as_bytes());
-        Some(InputRequiredResult::new(
-            Some(questions.into()),
-            Some(state),
-        ))
+    /// The call's approval callback.
+    pub(super) async fn ask(self: Arc<Self>, approval: Approval) -> ApprovalDecision {
+        // An id stands for one principal, tool, set of arguments and component, and is spent by its
+        // first use. So an answer cannot be moved to another call, or replayed.
+        if let Some(answer) = &self.retry_answer
+            && answer.approval_id == approval.id
+        {
+            return answer.decision;
+        }
+        if !self.client_shows_forms() {
+            return ApprovalDecision::Unanswered;
+        }
+        if is_in_session(&self.context) {
+            return self.ask_in_session(&approval).await;
+        }
+        *self.pending.lock() = Some(approval);
+        ApprovalDecision::AskAndRetry
+    }
+
+    /// The reply that puts the question to a stateless client, if [`Self::ask`] left one to be put.
+    pub(super) fn take_input_required(&self) -> Option<InputRequiredResult> {
+        let approval = self.pending.lock().take()?;
+        let request = InputRequest::Elicitation(question(&approval));
+        let requests = [(question_key(&approval.id), request)];
+        let state = self.endpoint.signer.sign(&approval.id);
+        Some(InputRequiredResult::new(Some(requests.into()), Some(state)))
     }
 
     fn client_shows_forms(&self) -> bool {
@@ -127,46 +135,73 @@ impl Asker {
             .context
             .client_capabilities()
             .and_then(|capabilities| capabilities.elicitation);
-        // Clients from before there were two modes name neither.
+        // A client that predates the URL mode names no mode, and means forms.
         elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
     }
 
-    async fn ask_now(&self, approval: &Approval) -> Option<ApprovalDecision> {
-        let (peer, mut request) = (&self.context.peer, question(approval));
-        request
-            .extensions
-            .insert(OriginatingRequestId(self.context.id.clone()));
+    /// Waits for the user until the approval expires or the endpoint closes.
+    async fn ask_in_session(&self, approval: &Approval) -> ApprovalDecision {
+        let time_left = Timestamp::now().duration_until(approval.expires_at);
+        let time_left = Duration::try_from(time_left).unwrap_or_default();
+        tokio::select! {
+            biased;
+            () = self.endpoint.closing.cancelled() => ApprovalDecision::Unanswered,
+            answer = self.elicit(approval) => {
+                answer.as_ref().map_or(ApprovalDecision::Unanswered, decision_of)
+            }
+            () = tokio::time::sleep(time_left) => ApprovalDecision::Unanswered,
+        }
+    }
+
+    /// Sends the question and waits for its answer. Dropping the future withdraws the question.
+    async fn elicit(&self, approval: &Approval) -> Option<ElicitResult> {
+        let mut request = question(approval);
+        // Over HTTP, this sends the question on the response of the call that it is about.
+        let origin = OriginatingRequestId(self.context.id.clone());
+        request.extensions.insert(origin);
+
+        let peer = &self.context.peer;
         let sent = peer
             .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
             .await
             .ok()?;
+        let guard = CancelOnDrop::new(peer, sent.id.clone());
+        let response = sent.await_response().await;
+        guard.disarm();
 
-        let mut withdrawal = Withdrawal {
-            peer,
-            question: Some(sent.id.clone()),
-        };
-        let answer = sent.await_response().await;
-        withdrawal.question = None;
-        match answer.ok()? {
-            ClientResult::ElicitResult(answer) => Some(verdict(&answer)),
+        match response {
+            Ok(ClientResult::ElicitResult(answer)) => Some(answer),
             _ => None,
         }
     }
 }
 
-/// Takes a question off the user's screen when its call no longer waits.
-struct Withdrawal<'a> {
+/// Cancels a request to the client, so that a question leaves the user's screen when its call has ended.
+struct CancelOnDrop<'a> {
     peer: &'a Peer<RoleServer>,
-    question: Option<RequestId>,
+    request: Option<RequestId>,
 }
 
-impl Drop for Withdrawal<'_> {
+impl<'a> CancelOnDrop<'a> {
+    fn new(peer: &'a Peer<RoleServer>, request: RequestId) -> Self {
+        Self {
+            peer,
+            request: Some(request),
+        }
+    }
+
+    fn disarm(mut self) {
+        self.request = None;
+    }
+}
+
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        if let Some(question) = self.question.take() {
+        if let Some(request) = self.request.take() {
             let peer = self.peer.clone();
-            let notice =
-                CancelledNotificationParam::new(Some(question), Some("the call has ended".into()));
-            tokio::spawn(async move { peer.notify_cancelled(notice).await });
+            let reason = "the call has ended".to_owned();
+            let params = CancelledNotificationParam::new(Some(request), Some(reason));
+            tokio::spawn(async move { peer.notify_cancelled(params).await });
         }
     }
 }
@@ -176,16 +211,16 @@ fn question_key(approval_id: &str) -> String {
     format!("approve-{approval_id}")
 }
 
-/// A form with no fields: the client's own accept and decline are the answer.
+/// A form with no fields: the client's own accept and decline buttons give the answer.
 fn question(approval: &Approval) -> ElicitRequest {
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: wording(&approval.tool, &approval.arguments),
+        message: question_text(&approval.tool, &approval.arguments),
         requested_schema: ElicitationSchema::new(BTreeMap::new()),
     })
 }
 
-fn verdict(answer: &ElicitResult) -> ApprovalDecision {
+fn decision_of(answer: &ElicitResult) -> ApprovalDecision {
     match answer.action {
         ElicitationAction::Accept => ApprovalDecision::Approve,
         ElicitationAction::Decline => ApprovalDecision::Refuse,
@@ -193,24 +228,21 @@ fn verdict(answer: &ElicitResult) -> ApprovalDecision {
     }
 }
 
-/// One line for each argument, cut by itself, so that a long one cannot push another out of sight.
-fn wording(tool: &str, arguments: &Value) -> String {
+/// Each argument gets a line and is shortened separately, so that a long one cannot push another out of sight.
+fn question_text(tool: &str, arguments: &Value) -> String {
     let mut text = format!("Allow `{tool}` to run?");
-    let mut arguments = arguments.as_object().into_iter().flatten();
-    let mut is_cut = false;
-    for (key, value) in arguments.by_ref().take(SHOWN_ARGUMENTS) {
-        let line = format!("{}: {value}", Value::from(key.as_str()));
-        is_cut |= line.len() > SHOWN_BYTES_EACH;
+    let Some(arguments) = arguments.as_object() else {
+        return text;
+    };
+    let mut is_shortened = arguments.len() > MAX_SHOWN_ARGUMENTS;
+    for (key, value) in arguments.iter().take(MAX_SHOWN_ARGUMENTS) {
+        let quoted_key = Value::from(key.as_str());
+        let line = format!("{quoted_key}: {value}");
+        is_shortened |= line.len() > MAX_ARGUMENT_BYTES;
         text.push('\n');
-        for character in clip(&line, SHOWN_BYTES_EACH).chars() {
-            if disguises_text(character) {
-                _ = write!(text, "{}", character.escape_unicode());
-            } else {
-                text.push(character);
-            }
-        }
+        push_escaped(&mut text, &clip(&line, MAX_ARGUMENT_BYTES));
     }
-    if is_cut || arguments.next().is_some() {
+    if is_shortened {
         text.push_str(
             "\nThis is not all: `toolbay approvals --json` shows the whole of the arguments.",
         );
@@ -218,8 +250,18 @@ fn wording(tool: &str, arguments: &Value) -> String {
     text
 }
 
-/// Controls, and the invisible characters that reorder or break a line.
-fn disguises_text(character: char) -> bool {
+fn push_escaped(text: &mut String, untrusted: &str) {
+    for character in untrusted.chars() {
+        if can_disguise_text(character) {
+            text.extend(character.escape_unicode());
+        } else {
+            text.push(character);
+        }
+    }
+}
+
+/// Whether this is a control character, or an invisible one that reorders or breaks a line.
+fn can_disguise_text(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -234,7 +276,7 @@ mod tests {
     #[test]
     fn no_argument_hides_or_forges_another() {
         let arguments = json!({ "content": "x".repeat(5000), "note": "a\n\"path\": \u{202e}b", "path": "/etc" });
-        let text = wording("write_file", &arguments);
+        let text = question_text("write_file", &arguments);
         let lines: Vec<&str> = text.lines().collect();
         assert_eq!(lines[0], "Allow `write_file` to run?");
         assert!(lines[1].ends_with("xx…") && lines[1].len() < 1100);

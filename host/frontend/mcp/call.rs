@@ -1,8 +1,8 @@
-//! `tools/call`: from a request to a [`Call`], and from its result to a reply.
+//! `tools/call`: turning a request into a [`Call`], and the call's result into a reply.
 
 #![expect(
     deprecated,
-    reason = "the newer era deprecates logging, which clients of both still use"
+    reason = "the stateless era deprecates logging, which clients of both eras still use"
 )]
 
 use std::sync::Arc;
@@ -12,14 +12,16 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, LoggingLevel};
 use serde_json::Value;
 
-use super::approval::Asker;
-use super::events::Relay;
+use super::approval::{ApprovalPrompt, RetryAnswer};
+use super::content::Structure;
+use super::events::EventForwarder;
 use super::server::Endpoint;
 use super::{Context, content};
 use crate::base::name::Name;
 use crate::catalog::describe::wraps_output;
-use crate::model::{Call, ErrorCode, Principal};
+use crate::model::{Call, CallError, ErrorCode, Principal};
 
+/// Runs the tool that `request` names. The client hears its logs from `log_level` up, or none.
 pub(super) async fn run(
     endpoint: &Arc<Endpoint>,
     principal: Principal,
@@ -27,82 +29,98 @@ pub(super) async fn run(
     context: Context,
     log_level: Option<LoggingLevel>,
 ) -> Result<CallToolResponse, ErrorData> {
-    let CallToolRequestParams {
-        name,
-        arguments,
-        input_responses,
-        request_state,
-        ..
-    } = request;
+    let name = request.name;
     let host = &endpoint.host;
     let definition = host
         .snapshot()
         .tool(&name)
         .map(|tool| tool.definition.clone());
 
-    let mut call = Call::new(&*name, arguments.map_or(Value::Null, Value::Object))
-        .cancel_on(context.ct.clone());
-    if let Ok(Some(traceparent)) = carried(&context, "traceparent", "traceparent") {
-        call = call.traceparent(traceparent);
-    }
-    if let Some(key) = carried(&context, "idempotencyKey", "idempotency-key")? {
-        call = call.idempotency_key(key);
-    }
+    let arguments = request.arguments.map_or(Value::Null, Value::Object);
+    let call = new_call(&name, arguments, &context)?.principal(principal);
 
+    let retry_answer = match &request.request_state {
+        Some(state) => RetryAnswer::read(&endpoint.signer, state, request.input_responses)?,
+        None => None,
+    };
     let context = Arc::new(context);
-    let asker = Asker::new(
-        endpoint.clone(),
-        context.clone(),
-        request_state,
-        input_responses,
-    )?;
-    let approver = asker.clone();
-    let call = call
-        .principal(principal)
-        .on_approval(move |approval| Box::pin(approver.clone().ask(approval)));
-    let result = Relay::new(&context, &name, log_level).run(host, call).await;
+    let prompt = ApprovalPrompt::new(endpoint.clone(), context.clone(), retry_answer);
+    let prompt = Arc::new(prompt);
+    let call = call.on_approval({
+        let prompt = prompt.clone();
+        move |approval| Box::pin(prompt.clone().ask(approval))
+    });
 
-    match result.outcome {
+    let forwarder = EventForwarder::new(&context, &name, log_level);
+    match forwarder.run(host, call).await.outcome {
         Ok(output) => {
             let is_wrapped = match &definition {
                 Some(definition) => wraps_output(definition, &output.data),
                 None => !output.data.is_object(),
             };
-            Ok(content::success(output, is_wrapped).into())
+            let structure = if is_wrapped {
+                Structure::Wrapped
+            } else {
+                Structure::Bare
+            };
+            Ok(content::success(output, structure).into())
         }
-        // `call_tool` exists even if the tool that it names does not, and the model should see suggestions.
-        Err(error) if error.code == ErrorCode::ToolNotFound && name != Name::CALL_TOOL => Err(
-            ErrorData::invalid_params(error.to_string(), error.details.map(|details| *details)),
-        ),
-        Err(error) => match asker.question_to_return() {
-            Some(question) if error.code == ErrorCode::ApprovalRequired => Ok(question.into()),
-            _ => Ok(content::failure(&error).into()),
-        },
+        Err(error) => reply_to_failure(&name, error, &prompt),
     }
 }
 
-/// Text that travels with a call: in `_meta`, or else in an HTTP header.
-fn carried<'a>(
+/// A call that the client can cancel, with the trace context and idempotency key that it sent.
+fn new_call(name: &str, arguments: Value, context: &Context) -> Result<Call, ErrorData> {
+    let mut call = Call::new(name, arguments).cancel_on(context.ct.clone());
+    // W3C Trace Context asks that a malformed value be ignored.
+    if let Ok(Some(traceparent)) = meta_or_header(context, "traceparent", "traceparent") {
+        call = call.traceparent(traceparent);
+    }
+    if let Some(key) = meta_or_header(context, "idempotencyKey", "idempotency-key")? {
+        call = call.idempotency_key(key);
+    }
+    Ok(call)
+}
+
+/// MCP makes an unknown tool a protocol error. Any other failure is a result, which the model gets to read.
+fn reply_to_failure(
+    tool: &str,
+    error: CallError,
+    prompt: &ApprovalPrompt,
+) -> Result<CallToolResponse, ErrorData> {
+    // `call_tool` exists even if the tool that it names does not, and the model should see suggestions.
+    if error.code == ErrorCode::ToolNotFound && tool != Name::CALL_TOOL {
+        let message = error.to_string();
+        let details = error.details.map(|details| *details);
+        return Err(ErrorData::invalid_params(message, details));
+    }
+    if error.code == ErrorCode::ApprovalRequired
+        && let Some(question) = prompt.take_input_required()
+    {
+        return Ok(question.into());
+    }
+    Ok(content::failure(&error).into())
+}
+
+/// The text under `key` in the request's `_meta`, or else in the HTTP header `header`.
+fn meta_or_header<'a>(
     context: &'a Context,
     key: &str,
     header: &str,
 ) -> Result<Option<&'a str>, ErrorData> {
     let not_text = |what: String| ErrorData::invalid_params(format!("{what} must be text"), None);
-    if let Some(value) = context.meta.get(key).filter(|value| !value.is_null()) {
-        return value
-            .as_str()
-            .map(Some)
-            .ok_or_else(|| not_text(format!("`_meta.{key}`")));
+    match context.meta.get(key) {
+        Some(Value::String(text)) => return Ok(Some(text)),
+        Some(Value::Null) | None => {}
+        Some(_) => return Err(not_text(format!("`_meta.{key}`"))),
     }
-    let value = context
-        .extensions
-        .get::<Parts>()
-        .and_then(|parts| parts.headers.get(header));
-    value
-        .map(|value| {
-            value
-                .to_str()
-                .map_err(|_| not_text(format!("the header `{header}`")))
-        })
-        .transpose()
+
+    let http_request = context.extensions.get::<Parts>();
+    let Some(value) = http_request.and_then(|request| request.headers.get(header)) else {
+        return Ok(None);
+    };
+    match value.to_str() {
+        Ok(text) => Ok(Some(text)),
+        Err(_) => Err(not_text(format!("the header `{header}`"))),
+    }
 }

@@ -1,77 +1,76 @@
 //! A call's outcome as MCP content.
+//!
+//! Some clients read a result's content blocks and others its structured content, so a tool's value is
+//! sent as both.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::model::{CallError, Media, Output};
 
-/// The value as text, then the messages, then the media; and the value again as structured content.
-pub(super) fn success(output: Output, is_wrapped: bool) -> CallToolResult {
-    let Output {
-        data,
-        messages,
-        media,
-    } = output;
-    let text = data
-        .as_str()
-        .map_or_else(|| data.to_string(), str::to_owned);
-    let texts = std::iter::once(text)
-        .chain(messages)
-        .map(ContentBlock::text);
-    let media = media
-        .into_iter()
-        .enumerate()
-        .map(|(position, media)| media_block(media, position));
+/// Where a tool's value goes in the structured content, which older clients need to be an object.
+#[derive(Clone, Copy)]
+pub(super) enum Structure {
+    /// The value is the structured content.
+    Bare,
+    /// The value is the field `result` of the structured content.
+    Wrapped,
+}
 
-    let mut result = CallToolResult::success(texts.chain(media).collect());
-    result.structured_content = Some(if is_wrapped {
-        object("result", data).into()
-    } else {
-        data
+/// The result of a call that succeeded. Its blocks are the value as text, then the messages, then the media.
+pub(super) fn success(output: Output, structure: Structure) -> CallToolResult {
+    let text = match &output.data {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let mut blocks = vec![ContentBlock::text(text)];
+    blocks.extend(output.messages.into_iter().map(ContentBlock::text));
+    for (index, media) in output.media.into_iter().enumerate() {
+        blocks.push(media_block(media, index));
+    }
+
+    let mut result = CallToolResult::success(blocks);
+    result.structured_content = Some(match structure {
+        Structure::Bare => output.data,
+        Structure::Wrapped => object_with("result", output.data).into(),
     });
     result
 }
 
+/// The result of a call that failed.
+///
 /// The details go in `_meta`, since clients check structured content against the tool's output schema.
 pub(super) fn failure(error: &CallError) -> CallToolResult {
     let mut result = CallToolResult::error(vec![ContentBlock::text(error.to_string())]);
-    result.meta = Some(object("toolbay/error", json!(error)).into());
+    result.meta = Some(object_with("toolbay/error", json!(error)).into());
     result
 }
 
-fn object(key: &str, value: Value) -> JsonObject {
+fn object_with(key: &str, value: Value) -> JsonObject {
     JsonObject::from_iter([(key.to_owned(), value)])
 }
 
-fn media_block(
-    Media {
-        mime_type,
-        bytes,
-        uri,
-    }: Media,
-    position: usize,
-) -> ContentBlock {
-    let kind = mime_type
-        .split('/')
-        .next()
-        .unwrap_or_default()
-        .to_ascii_lowercase();
-    match kind.as_str() {
-        "image" => ContentBlock::image(BASE64_STANDARD.encode(bytes), mime_type),
-        "audio" => ContentBlock::audio(BASE64_STANDARD.encode(bytes), mime_type),
-        _ => {
-            // A resource must have a URI, and a client may refuse the whole result over a malformed one.
-            let uri = uri.filter(|uri| url::Url::parse(uri).is_ok());
-            let uri = uri.unwrap_or_else(|| format!("toolbay:media/{position}"));
-            let contents = match String::from_utf8(bytes) {
-                Ok(text) if !text.contains('\0') => ResourceContents::text(text, uri),
-                Ok(text) => ResourceContents::blob(BASE64_STANDARD.encode(text), uri),
-                Err(binary) => {
-                    ResourceContents::blob(BASE64_STANDARD.encode(binary.as_bytes()), uri)
-                }
-            };
-            ContentBlock::resource(contents.with_mime_type(mime_type))
-        }
+/// Images and audio have blocks of their own. Anything else is an embedded resource.
+fn media_block(media: Media, index: usize) -> ContentBlock {
+    let top_level_type = media.mime_type.split('/').next().unwrap_or_default();
+    match top_level_type.to_ascii_lowercase().as_str() {
+        "image" => ContentBlock::image(BASE64_STANDARD.encode(media.bytes), media.mime_type),
+        "audio" => ContentBlock::audio(BASE64_STANDARD.encode(media.bytes), media.mime_type),
+        _ => ContentBlock::resource(resource(media, index)),
     }
+}
+
+fn resource(media: Media, index: usize) -> ResourceContents {
+    // A resource must have a URI, and a client may refuse the whole result over a malformed one.
+    let uri = match media.uri {
+        Some(uri) if Url::parse(&uri).is_ok() => uri,
+        _ => format!("toolbay:media/{index}"),
+    };
+    let contents = match str::from_utf8(&media.bytes) {
+        Ok(text) if !text.contains('\0') => ResourceContents::text(text, uri),
+        _ => ResourceContents::blob(BASE64_STANDARD.encode(&media.bytes), uri),
+    };
+    contents.with_mime_type(media.mime_type)
 }

@@ -1,8 +1,10 @@
-//! A running tool's logs and progress, as notifications.
+//! A running tool's logs and progress, as notifications to the client.
+//!
+//! Events pass through a queue, so that a client that reads slowly does not hold up the tool.
 
 #![expect(
     deprecated,
-    reason = "the newer era deprecates logging, which clients of both still use"
+    reason = "the stateless era deprecates logging, which clients of both eras still use"
 )]
 
 use rmcp::model::{
@@ -16,70 +18,84 @@ use super::Context;
 use crate::api::Host;
 use crate::model::{Call, CallResult, Event, LogLevel};
 
-/// Passes on the events that the client asked for.
-pub(super) struct Relay<'a> {
+/// Sends the client those events of one call that it asked for.
+pub(super) struct EventForwarder<'a> {
     context: &'a Context,
     tool: &'a str,
-    log_level: Option<LoggingLevel>,
+    /// The lowest level of log that the client wants, if it wants any.
+    min_level: Option<LoggingLevel>,
+    /// The client sends a token if it wants progress.
     progress_token: Option<ProgressToken>,
-    progress: f64,
+    last_progress: f64,
 }
 
-impl<'a> Relay<'a> {
+/// What a running call puts in the queue.
+enum Queued {
+    Event(Event),
+    CallEnded,
+}
+
+impl<'a> EventForwarder<'a> {
     pub(super) fn new(
         context: &'a Context,
         tool: &'a str,
-        log_level: Option<LoggingLevel>,
+        min_level: Option<LoggingLevel>,
     ) -> Self {
-        let progress_token = context.meta.get_progress_token();
         Self {
             context,
             tool,
-            log_level,
-            progress_token,
-            progress: f64::NEG_INFINITY,
+            min_level,
+            progress_token: context.meta.get_progress_token(),
+            last_progress: f64::NEG_INFINITY,
         }
     }
 
-    /// Runs the call, which a slow client does not hold up. Its notifications are sent before this returns.
+    /// Runs the call, and returns once all its notifications have been sent, so that they precede the reply.
     pub(super) async fn run(mut self, host: &Host, call: Call) -> CallResult {
-        // The tool's `logs` limit bounds this queue. `None` marks the end.
-        let (queue, mut events) = mpsc::unbounded_channel();
-        let listener = queue.clone();
+        // The tool's `logs` limit bounds this queue.
+        let (sender, mut queue) = mpsc::unbounded_channel();
+        let call = call.on_event({
+            let sender = sender.clone();
+            move |event| _ = sender.send(Queued::Event(event))
+        });
         let running = async {
-            let result = host
-                .call(call.on_event(move |event| _ = listener.send(Some(event))))
-                .await;
-            _ = queue.send(None);
+            let result = host.call(call).await;
+            _ = sender.send(Queued::CallEnded);
             result
         };
-        let relaying = async {
-            while let Some(Some(event)) = events.recv().await {
-                if let Some(notification) = self.notification(event) {
+        let forwarding = async {
+            while let Some(Queued::Event(event)) = queue.recv().await {
+                if let Some(notification) = self.notification_for(event) {
+                    // The future is large and most calls never need it, so it is boxed.
                     Box::pin(send(self.context, notification)).await;
                 }
             }
         };
-        tokio::join!(biased; running, relaying).0
+        let (result, ()) = tokio::join!(biased; running, forwarding);
+        result
     }
 
-    fn notification(&mut self, event: Event) -> Option<ServerNotification> {
+    fn notification_for(&mut self, event: Event) -> Option<ServerNotification> {
         match event {
             Event::Log { level, message } => {
-                let (level, least) = (mcp_level(level), self.log_level?);
+                let level = mcp_level(level);
+                if (level as u8) < (self.min_level? as u8) {
+                    return None;
+                }
                 let params = LoggingMessageNotificationParam::new(level, message.into())
                     .with_logger(self.tool);
-                (level as u8 >= least as u8).then(|| LoggingMessageNotification::new(params).into())
+                Some(LoggingMessageNotification::new(params).into())
             }
-            // The protocol has progress only rise.
+            // MCP requires that progress rise with each notification.
             Event::Progress {
                 done,
                 total,
                 message,
-            } if done > self.progress => {
-                self.progress = done;
+            } if done > self.last_progress => {
+                self.last_progress = done;
                 let mut params = ProgressNotificationParam::new(self.progress_token.clone()?, done);
-                (params.total, params.message) = (total, message);
+                params.total = total;
+                params.message = message;
                 Some(ProgressNotification::new(params).into())
             }
             Event::Progress { .. } => None,
@@ -87,14 +103,13 @@ impl<'a> Relay<'a> {
     }
 }
 
+/// Sends a notification about the request, unless the client cancels the request first.
 async fn send(context: &Context, mut notification: ServerNotification) {
-    notification
-        .extensions_mut()
-        .insert(OriginatingRequestId(context.id.clone()));
-    context
-        .ct
-        .run_until_cancelled(context.peer.send_notification(notification))
-        .await;
+    // Over HTTP, this sends the notification on the request's own response.
+    let origin = OriginatingRequestId(context.id.clone());
+    notification.extensions_mut().insert(origin);
+    let sending = context.peer.send_notification(notification);
+    context.ct.run_until_cancelled(sending).await;
 }
 
 fn mcp_level(level: LogLevel) -> LoggingLevel {

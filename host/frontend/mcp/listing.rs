@@ -1,6 +1,9 @@
-//! Each principal's list of tools, and when it changes.
+//! Each principal's list of tools, and noticing when it changes.
+//!
+//! Every open session compares its list after each change to the host. With thousands of tools a list is
+//! costly to build, so the clients of one principal share a cached one.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::ErrorData;
@@ -9,105 +12,118 @@ use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::server::Endpoint;
 use crate::api::Host;
-use crate::catalog::Snapshot;
 use crate::model::{Format, Principal};
 
-/// Many clients list only once, and some give a server ten seconds to start.
-const LOADING_WAIT: Duration = Duration::from_secs(8);
+/// How long the first listing waits for plugins to load. Some clients give a server ten seconds to start.
+const LOADING_TIMEOUT: Duration = Duration::from_secs(8);
 
-type Listing = Arc<[Tool]>;
+type ToolList = Arc<[Tool]>;
 
-/// Makes a principal's list once for each change, however many of its clients ask.
-#[derive(Default)]
-pub(super) struct Listings {
-    waited: OnceCell<()>,
-    made: Mutex<Made>,
+/// Builds a principal's list once for each change to the host, however many of its clients ask.
+pub(super) struct ToolListCache {
+    first_wait: OnceCell<()>,
+    cached: Mutex<CachedLists>,
 }
 
-#[derive(Default)]
-struct Made {
-    from: Weak<Snapshot>,
-    lists: Vec<(Principal, Listing)>,
+struct CachedLists {
+    /// Marked changed when `lists` are out of date.
+    changes: watch::Receiver<()>,
+    lists: Vec<(Principal, ToolList)>,
 }
 
-impl Listings {
-    /// Gives the plugins that are loading at the first listing a bounded time to finish.
-    pub(super) async fn wait_once_for_loading(&self, host: &Host) {
-        self.waited
-            .get_or_init(|| async { _ = tokio::time::timeout(LOADING_WAIT, host.loaded()).await })
-            .await;
+impl ToolListCache {
+    pub(super) fn new(host: &Host) -> Self {
+        Self {
+            first_wait: OnceCell::new(),
+            cached: Mutex::new(CachedLists {
+                changes: host.changes(),
+                lists: Vec::new(),
+            }),
+        }
     }
 
-    pub(super) async fn of(&self, host: &Host, principal: Principal) -> Result<Listing, ErrorData> {
-        let mut made = self.made.lock().await;
-        let current = Arc::downgrade(&host.snapshot());
-        if !made.from.ptr_eq(&current) {
-            *made = Made {
-                from: current,
-                lists: Vec::new(),
-            };
+    /// Gives plugins that are still loading a bounded time to finish, since many clients list only once.
+    ///
+    /// Only the first listing waits, so a plugin that never loads does not slow the later ones.
+    pub(super) async fn wait_once_for_loading(&self, host: &Host) {
+        let wait = || async {
+            _ = tokio::time::timeout(LOADING_TIMEOUT, host.loaded()).await;
+        };
+        self.first_wait.get_or_init(wait).await;
+    }
+
+    /// The tools that `principal` can call now.
+    pub(super) async fn get(
+        &self,
+        host: &Host,
+        principal: Principal,
+    ) -> Result<ToolList, ErrorData> {
+        let mut cached = self.cached.lock().await;
+        if cached.changes.borrow_and_update().has_changed() {
+            cached.lists.clear();
         }
-        if let Some((_, list)) = made.lists.iter().find(|(known, _)| *known == principal) {
+        if let Some((_, list)) = cached.lists.iter().find(|(owner, _)| *owner == principal) {
             return Ok(list.clone());
         }
-
-        // Thousands of tools take long enough to hold up the calls that share this thread.
-        let (host, reader) = (host.clone(), principal.clone());
-        let list = tokio::task::spawn_blocking(move || {
-            serde_json::from_value(host.describe(&reader, Format::Mcp))
-        });
-        let list: Listing = list.await.map_err(unlistable)?.map_err(unlistable)?;
-        made.lists.push((principal, list.clone()));
+        let list = build_list(host.clone(), principal.clone()).await?;
+        cached.lists.push((principal, list.clone()));
         Ok(list)
     }
 }
 
-fn unlistable(error: impl std::error::Error) -> ErrorData {
+/// Works on a blocking thread, since thousands of tools would hold up the calls that share this one.
+async fn build_list(host: Host, principal: Principal) -> Result<ToolList, ErrorData> {
+    let build = move || serde_json::from_value(host.describe(&principal, Format::Mcp));
+    let built = tokio::task::spawn_blocking(build).await;
+    built.map_err(listing_failed)?.map_err(listing_failed)
+}
+
+fn listing_failed(error: impl std::error::Error) -> ErrorData {
     ErrorData::internal_error(format!("the tools could not be listed: {error}"), None)
 }
 
-/// Follows one principal's list. Changes that it cannot see, such as to others' tools, pass in silence.
-pub(super) struct ListWatch {
+/// Watches one principal's list. It ignores changes that the principal cannot see, such as to others' tools.
+pub(super) struct ToolListWatcher {
     endpoint: Arc<Endpoint>,
     principal: Principal,
     changes: watch::Receiver<()>,
-    seen: Option<Listing>,
+    last_seen: Option<ToolList>,
 }
 
-impl ListWatch {
+impl ToolListWatcher {
     pub(super) async fn start(endpoint: Arc<Endpoint>, principal: Principal) -> Self {
-        let mut watch = Self {
+        let mut watcher = Self {
             changes: endpoint.host.changes(),
             endpoint,
             principal,
-            seen: None,
+            last_seen: None,
         };
-        watch.seen = watch.current().await;
-        watch
+        watcher.last_seen = watcher.current_list().await;
+        watcher
     }
 
-    /// Waits for the list to change. False means that the endpoint is closing.
+    /// Waits for the list to change. Returns false if the endpoint closes first.
     pub(super) async fn changed(&mut self) -> bool {
-        while let Some(Ok(())) = self
-            .endpoint
-            .closing
-            .run_until_cancelled(self.changes.changed())
-            .await
-        {
-            let current = self.current().await;
-            if std::mem::replace(&mut self.seen, current) != self.seen {
+        loop {
+            let host_change = self.changes.changed();
+            let closing = &self.endpoint.closing;
+            let Some(Ok(())) = closing.run_until_cancelled(host_change).await else {
+                return false;
+            };
+            let current = self.current_list().await;
+            let has_changed = current != self.last_seen;
+            // An equal list is stored too, so that all watchers share the cache's copy.
+            self.last_seen = current;
+            if has_changed {
                 return true;
             }
         }
-        false
     }
 
-    async fn current(&self) -> Option<Listing> {
+    /// The list as it stands. A principal that the operator has removed has none.
+    async fn current_list(&self) -> Option<ToolList> {
         let principal = self.endpoint.refresh(&self.principal).ok()?;
-        self.endpoint
-            .listings
-            .of(&self.endpoint.host, principal)
-            .await
-            .ok()
+        let host = &self.endpoint.host;
+        self.endpoint.tool_lists.get(host, principal).await.ok()
     }
 }

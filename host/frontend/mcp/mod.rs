@@ -1,7 +1,8 @@
 //! The Model Context Protocol, on stdio and Streamable HTTP.
 //!
 //! Two eras of the protocol are in use. Until 2025-11-25 a client opens a session with `initialize`,
-//! and the server may speak unasked. From 2026-07-28 each request stands alone.
+//! and the server may send it requests and notifications at any time. From 2026-07-28 the protocol is
+//! stateless: each request stands alone. `server` answers both, and `stdio` and `http` carry its messages.
 
 mod approval;
 mod call;
@@ -16,6 +17,7 @@ mod stdio;
 #[cfg(feature = "http")]
 pub(crate) use self::http::http_service;
 
+/// What rmcp knows of the request that is being served.
 type Context = rmcp::service::RequestContext<rmcp::RoleServer>;
 
 /// Whether the request belongs to a session, as all did before 2026-07-28.

@@ -1,8 +1,10 @@
-//! The methods that a client may ask for, whatever the transport.
+//! The MCP methods that a client may call, whatever the transport.
+//!
+//! A transport has one [`Endpoint`], and makes a [`Server`] for each session or stateless request.
 
 #![expect(
     deprecated,
-    reason = "the newer era deprecates logging, which clients of both still use"
+    reason = "the stateless era deprecates logging, which clients of both eras still use"
 )]
 
 use std::sync::Arc;
@@ -19,8 +21,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::approval::Signer;
-use super::listing::{ListWatch, Listings};
+use super::approval::RequestStateSigner;
+use super::listing::{ToolListCache, ToolListWatcher};
 use super::{Context, call, is_in_session};
 use crate::api::Host;
 use crate::base::error::Error;
@@ -29,18 +31,18 @@ use crate::model::Principal;
 /// What all the clients of one transport share.
 pub(super) struct Endpoint {
     pub(super) host: Host,
-    pub(super) listings: Listings,
-    pub(super) signer: Signer,
-    /// Cancelled when no more messages will come. Calls may finish; whatever waits for the client ends.
+    pub(super) tool_lists: ToolListCache,
+    pub(super) signer: RequestStateSigner,
+    /// Cancelled when no more messages will come. Calls may finish, but nothing waits for a client any longer.
     pub(super) closing: CancellationToken,
 }
 
 impl Endpoint {
     pub(super) fn new(host: Host, closing: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
+            tool_lists: ToolListCache::new(&host),
             host,
-            listings: Listings::default(),
-            signer: Signer::new(),
+            signer: RequestStateSigner::new(),
             closing,
         })
     }
@@ -54,14 +56,17 @@ impl Endpoint {
     }
 }
 
-/// Serves one principal, for one session or one request that stands alone.
+/// Serves one principal, for one session or one stateless request.
 pub(super) struct Server {
     endpoint: Arc<Endpoint>,
+    /// The principal as it was on connecting. Its rights are looked up again for each request.
     principal: Principal,
+    /// The lowest level of log that the session's client wants.
     log_level: Mutex<LoggingLevel>,
-    notices: Mutex<Option<AbortOnDropHandle<()>>>,
-    /// The changes since a subscription was accepted, which rmcp tells the client before it calls `listen`.
-    since_accepted: Mutex<Option<watch::Receiver<()>>>,
+    /// The task that tells the session's client when its list of tools changes.
+    list_notifier: Mutex<Option<AbortOnDropHandle<()>>>,
+    /// rmcp acknowledges a subscription before it calls `listen`. This catches the changes in between.
+    changes_since_subscribing: Mutex<Option<watch::Receiver<()>>>,
 }
 
 impl Server {
@@ -70,12 +75,12 @@ impl Server {
             endpoint,
             principal,
             log_level: Mutex::new(LoggingLevel::Info),
-            notices: Mutex::default(),
-            since_accepted: Mutex::default(),
+            list_notifier: Mutex::default(),
+            changes_since_subscribing: Mutex::default(),
         }
     }
 
-    fn principal(&self) -> Result<Principal, ErrorData> {
+    fn current_principal(&self) -> Result<Principal, ErrorData> {
         // The host's own message would suggest the names of other principals.
         self.endpoint.refresh(&self.principal).map_err(|_| {
             let name = self.principal.name();
@@ -86,8 +91,27 @@ impl Server {
         })
     }
 
-    async fn watch_list(&self) -> ListWatch {
-        ListWatch::start(self.endpoint.clone(), self.principal.clone()).await
+    async fn watch_tool_list(&self) -> ToolListWatcher {
+        ToolListWatcher::start(self.endpoint.clone(), self.principal.clone()).await
+    }
+
+    /// Tells a stateless client of each change to its list, until the client leaves or the endpoint closes.
+    async fn notify_subscriber(&self, subscription: &SubscriptionContext) {
+        let early_changes = self.changes_since_subscribing.lock().take();
+        if subscription.accepted().tools_list_changed != Some(true) {
+            self.endpoint.closing.cancelled().await;
+            return;
+        }
+        let client = subscription.sink();
+        let mut watcher = self.watch_tool_list().await;
+        if early_changes.is_some_and(|changes| changes.has_changed().unwrap_or(false)) {
+            _ = client.notify_tool_list_changed().await;
+        }
+        while watcher.changed().await {
+            if client.notify_tool_list_changed().await.is_err() {
+                break;
+            }
+        }
     }
 }
 
@@ -95,23 +119,30 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
             .enable_logging()
-            .enable_tools();
-        ServerConfig::new(capabilities.enable_tool_list_changed().build()).with_server_info(
-            Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")),
-        )
+            .enable_tools()
+            .enable_tool_list_changed()
+            .build();
+        let implementation = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(capabilities).with_server_info(implementation)
     }
 
+    /// Opens a session, whose client hears of changes to its list without subscribing.
     async fn initialize(
         &self,
         request: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
         let result = self.negotiate_initialize(&request)?;
-        let (mut list, peer) = (self.watch_list().await, context.peer);
-        let notices = tokio::spawn(async move {
-            while list.changed().await && peer.notify_tool_list_changed().await.is_ok() {}
+        let client = context.peer;
+        let mut watcher = self.watch_tool_list().await;
+        let notifier = tokio::spawn(async move {
+            while watcher.changed().await {
+                if client.notify_tool_list_changed().await.is_err() {
+                    break;
+                }
+            }
         });
-        *self.notices.lock() = Some(AbortOnDropHandle::new(notices));
+        *self.list_notifier.lock() = Some(AbortOnDropHandle::new(notifier));
         Ok(result)
     }
 
@@ -119,31 +150,17 @@ impl ServerHandler for Server {
         &self,
         requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
-        self.since_accepted
+        self.changes_since_subscribing
             .lock()
             .get_or_insert_with(|| self.endpoint.host.changes());
-        // rmcp narrows it to the capabilities.
+        // rmcp narrows the filter to what the server's capabilities offer.
         Some(requested.clone())
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let since_accepted = self.since_accepted.lock().take();
-        let notices = async {
-            if subscription.accepted().tools_list_changed != Some(true) {
-                return self.endpoint.closing.cancelled().await;
-            }
-            let mut list = self.watch_list().await;
-            let notify = async || subscription.sink().notify_tool_list_changed().await.is_ok();
-            if since_accepted.is_some_and(|changes| changes.has_changed().unwrap_or(false)) {
-                notify().await;
-            }
-            while list.changed().await && notify().await {}
-        };
-        subscription
-            .request_context()
-            .ct
-            .run_until_cancelled(notices)
-            .await;
+        let cancellation = &subscription.request_context().ct;
+        let notifying = self.notify_subscriber(&subscription);
+        cancellation.run_until_cancelled(notifying).await;
         Ok(())
     }
 
@@ -152,30 +169,28 @@ impl ServerHandler for Server {
         Ok(())
     }
 
-    /// One page, since several clients never ask for a second.
+    /// Gives all tools on one page, since several clients never ask for a second.
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let Endpoint { host, listings, .. } = &*self.endpoint;
-        listings.wait_once_for_loading(host).await;
-        Ok(ListToolsResult::with_all_items(
-            listings.of(host, self.principal()?).await?.to_vec(),
-        ))
+        let host = &self.endpoint.host;
+        let tool_lists = &self.endpoint.tool_lists;
+        tool_lists.wait_once_for_loading(host).await;
+        let tools = tool_lists.get(host, self.current_principal()?).await?;
+        Ok(ListToolsResult::with_all_items(tools.to_vec()))
     }
 
-    /// rmcp checks `Mcp-Param-*` headers against this schema.
+    /// rmcp asks for a tool only to check `Mcp-Param-*` headers against its input schema.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let (principal, snapshot) = (self.principal().ok()?, self.endpoint.host.snapshot());
+        let principal = self.current_principal().ok()?;
+        let snapshot = self.endpoint.host.snapshot();
         let tool = snapshot
             .tool(name)
             .filter(|tool| tool.is_offered_to(&principal))?;
-        Some(Tool::new(
-            name.to_owned(),
-            "",
-            tool.definition.input.source.as_object()?.clone(),
-        ))
+        let input_schema = tool.definition.input.source.as_object()?.clone();
+        Some(Tool::new(name.to_owned(), "", input_schema))
     }
 
     async fn call_tool(
@@ -183,18 +198,12 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
+        let principal = self.current_principal()?;
         let log_level = if is_in_session(&context) {
             Some(*self.log_level.lock())
         } else {
             context.meta.log_level()
         };
-        call::run(
-            &self.endpoint,
-            self.principal()?,
-            request,
-            context,
-            log_level,
-        )
-        .await
+        call::run(&self.endpoint, principal, request, context, log_level).await
     }
 }

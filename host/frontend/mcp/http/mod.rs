@@ -1,4 +1,7 @@
-//! MCP over Streamable HTTP. The HTTP server has checked Host, Origin, token and body size by now.
+//! MCP over Streamable HTTP.
+//!
+//! The HTTP server checks Host, Origin, token and body size before a request gets here, so rmcp's own checks
+//! are switched off. A reply goes out as plain JSON where it can, and as server-sent events where it must.
 
 mod session;
 mod sessions;
@@ -13,26 +16,32 @@ use axum::routing::{MethodRouter, any};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt as _, StreamExt as _, stream};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::sessions::{Sessions, Visit};
+use self::sessions::{ScopedSessions, Sessions};
 use super::server::{Endpoint, Server};
 use crate::api::Host;
 use crate::model::Principal;
 
-/// Clients and proxies commonly give up after a minute without a byte. This is past a tool's default
-/// time limit, since a reply is better sent as JSON: Python clients refuse an event over 1 MiB.
-const LONGEST_SILENCE: Duration = Duration::from_secs(45);
+/// How long a response may send nothing. Clients and proxies commonly give up after a minute.
+///
+/// This is longer than a tool's default time limit, since a reply is better sent as JSON: Python clients
+/// refuse an event over 1 MiB.
+const MAX_SILENCE: Duration = Duration::from_secs(45);
 const EVENT_STREAM: &str = "text/event-stream";
+/// An empty comment, which clients of an event stream ignore.
+const KEEP_ALIVE: &str = ":\n\n";
 
-struct Route {
+/// What all requests to `/mcp` share.
+struct RouteState {
     endpoint: Arc<Endpoint>,
     sessions: Arc<Sessions>,
     config: StreamableHttpServerConfig,
-    _ends_sessions: DropGuard,
+    /// Ends rmcp's session tasks when the route is dropped.
+    _session_guard: DropGuard,
 }
 
 /// The service for `/mcp`, which acts as the [`Principal`] in each request's extensions.
@@ -44,74 +53,75 @@ pub(crate) fn http_service(host: Host, shutdown: CancellationToken) -> MethodRou
         .with_max_request_body_bytes(usize::MAX)
         .with_json_response(true)
         .with_sse_retry(None);
-    any(handle).with_state(Arc::new(Route {
+    any(handle).with_state(Arc::new(RouteState {
         sessions: Arc::new(Sessions::new(shutdown.clone())),
         endpoint: Endpoint::new(host, shutdown),
-        _ends_sessions: config.cancellation_token.clone().drop_guard(),
+        _session_guard: config.cancellation_token.clone().drop_guard(),
         config,
     }))
 }
 
 async fn handle(
-    State(route): State<Arc<Route>>,
+    State(state): State<Arc<RouteState>>,
     Extension(principal): Extension<Principal>,
     request: Request,
 ) -> Response {
-    // rmcp tells neither a server's factory nor a session manager who asks, so each request gets its own.
-    let visit = Arc::new(Visit::new(route.sessions.clone(), principal.clone()));
-    let endpoint = route.endpoint.clone();
-    let server = move || Ok(Server::new(endpoint.clone(), principal.clone()));
-    let service = StreamableHttpService::new(server, visit.clone(), route.config.clone());
+    // rmcp tells neither a server factory nor a session manager who is asking. So each request gets a
+    // service of its own, whose factory and manager know the principal.
+    let sessions = Arc::new(ScopedSessions::new(
+        state.sessions.clone(),
+        principal.clone(),
+    ));
+    let endpoint = state.endpoint.clone();
+    let new_server = move || Ok(Server::new(endpoint.clone(), principal.clone()));
+    let service = StreamableHttpService::new(new_server, sessions.clone(), state.config.clone());
 
     let response = async move {
         let response = service.handle(request).await;
-        visit.take_whole_reply().map_or_else(
-            || response.map(Body::new),
-            |reply| axum::Json(reply).into_response(),
-        )
+        match sessions.take_json_reply() {
+            Some(reply) => axum::Json(reply).into_response(),
+            None => response.map(Body::new),
+        }
     };
-    without_long_silence(response.boxed(), LONGEST_SILENCE).await
+    with_keep_alive(response.boxed(), MAX_SILENCE).await
 }
 
-/// The response if it comes in time; otherwise an event stream that is kept alive until it does.
-async fn without_long_silence(
+/// Gives `response` if it comes within `max_silence`, or else an event stream that stays alive until it does.
+async fn with_keep_alive(
     mut response: BoxFuture<'static, Response>,
-    longest: Duration,
+    max_silence: Duration,
 ) -> Response {
-    if let Ok(response) = timeout(longest, &mut response).await {
+    if let Ok(response) = timeout(max_silence, &mut response).await {
         return response;
     }
-    let bodies = stream::unfold(Some(response), move |response| async move {
-        let mut response = response?;
-        Some(match timeout(longest / 3, &mut response).await {
-            Ok(response) => (as_events(response), None),
-            Err(_) => (Body::from(":\n\n"), Some(response)),
-        })
+    let interval = max_silence / 3;
+    let parts = stream::unfold(Some(response), move |pending| async move {
+        let mut pending = pending?;
+        match timeout(interval, &mut pending).await {
+            Ok(response) => Some((into_events(response), None)),
+            Err(_) => Some((Body::from(KEEP_ALIVE), Some(pending))),
+        }
     });
-    let headers = [(CONTENT_TYPE, EVENT_STREAM), (CACHE_CONTROL, "no-cache")];
-    (
-        headers,
-        [("x-accel-buffering", "no")],
-        Body::from_stream(bodies.flat_map(Body::into_data_stream)),
-    )
-        .into_response()
+    let headers = [
+        ("content-type", EVENT_STREAM),
+        ("cache-control", "no-cache"),
+        // Without this, nginx holds the events back.
+        ("x-accel-buffering", "no"),
+    ];
+    let body = Body::from_stream(parts.flat_map(Body::into_data_stream));
+    (headers, body).into_response()
 }
 
-fn as_events(response: Response) -> Body {
-    if response
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|kind| kind == EVENT_STREAM)
-    {
+/// The body of `response` as server-sent events.
+fn into_events(response: Response) -> Body {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    if content_type.is_some_and(|value| value == EVENT_STREAM) {
         return response.into_body();
     }
-    // Compact JSON is one line.
-    let text = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
-    Body::from_stream(
-        text("data: ")
-            .chain(response.into_body().into_data_stream())
-            .chain(text("\n\n")),
-    )
+    // The body is compact JSON, which has no newline, so it fits in one `data` field.
+    let chunk = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
+    let json = response.into_body().into_data_stream();
+    Body::from_stream(chunk("data: ").chain(json).chain(chunk("\n\n")))
 }
 
 #[cfg(test)]
@@ -124,7 +134,7 @@ mod tests {
     async fn a_late_reply_arrives_as_an_event_after_signs_of_life() {
         let (reply, late) = oneshot::channel();
         let response =
-            without_long_silence(late.map(Result::unwrap).boxed(), Duration::from_millis(3)).await;
+            with_keep_alive(late.map(Result::unwrap).boxed(), Duration::from_millis(3)).await;
         assert_eq!(response.headers()[CONTENT_TYPE], EVENT_STREAM);
 
         let mut body = response.into_body().into_data_stream();

@@ -18,13 +18,15 @@ use rmcp::transport::streamable_http_server::session::{
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::session::{Session, SessionTransport};
+use super::session::{Session, SessionTransport, is_reply};
 use crate::model::Principal;
 
-const MOST_SESSIONS: usize = 1024;
+const MAX_SESSIONS: usize = 1024;
 
+/// The open sessions of all principals.
 pub(super) struct Sessions {
     open: Mutex<HashMap<SessionId, Arc<Session>>>,
+    /// Ends the notification streams, which would otherwise stay open for ever.
     shutdown: CancellationToken,
 }
 
@@ -36,11 +38,12 @@ impl Sessions {
         }
     }
 
-    /// Clients often leave without a word, so a newcomer takes an old session's place and is never refused.
+    /// Clients often leave without ending their sessions, so at the limit a new session evicts an old one.
     fn add(&self, session: Arc<Session>) -> SessionId {
         let mut open = self.open.lock();
-        if open.len() >= MOST_SESSIONS
-            && let Some(evicted) = least_missed(&open).and_then(|id| open.remove(&id))
+        if open.len() >= MAX_SESSIONS
+            && let Some(id) = session_to_evict(&open)
+            && let Some(evicted) = open.remove(&id)
         {
             evicted.end();
         }
@@ -50,44 +53,46 @@ impl Sessions {
     }
 }
 
-/// The idlest session of the principal that has most, so that no principal can push out another's few.
-fn least_missed(open: &HashMap<SessionId, Arc<Session>>) -> Option<SessionId> {
+/// The idlest session of the principal that has the most, so that a flood evicts only its sender's own.
+fn session_to_evict(open: &HashMap<SessionId, Arc<Session>>) -> Option<SessionId> {
     let mut counts = HashMap::<&str, usize>::new();
     for session in open.values() {
         *counts.entry(session.owner.name()).or_default() += 1;
     }
-    let (greediest, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
-    let theirs = open
+    let (largest_owner, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+    let (id, _) = open
         .iter()
-        .filter(|(_, session)| session.owner.name() == greediest);
-    theirs
-        .min_by_key(|(_, session)| session.activity())
-        .map(|(id, _)| id.clone())
+        .filter(|(_, session)| session.owner.name() == largest_owner)
+        .min_by_key(|(_, session)| session.activity())?;
+    Some(id.clone())
 }
 
+/// The session is unknown, has ended, or belongs to another principal. A client is not told which.
 #[derive(Debug, thiserror::Error)]
 #[error("the session has ended: send `initialize` to start another")]
 pub(super) struct SessionEnded;
 
-/// The sessions as one HTTP request sees them: those of other principals do not exist.
-pub(super) struct Visit {
+/// The session manager for one HTTP request. It finds only the sessions of the request's principal.
+pub(super) struct ScopedSessions {
     sessions: Arc<Sessions>,
     principal: Principal,
-    whole_reply: Mutex<Option<ServerJsonRpcMessage>>,
+    json_reply: Mutex<Option<ServerJsonRpcMessage>>,
 }
 
-impl Visit {
+impl ScopedSessions {
     pub(super) fn new(sessions: Arc<Sessions>, principal: Principal) -> Self {
         Self {
             sessions,
             principal,
-            whole_reply: Mutex::default(),
+            json_reply: Mutex::default(),
         }
     }
 
-    /// The reply, if nothing came before it. It can go as JSON, where rmcp would make it an event.
-    pub(super) fn take_whole_reply(&self) -> Option<ServerJsonRpcMessage> {
-        self.whole_reply.lock().take()
+    /// The request's reply, if no other message came before it.
+    ///
+    /// Such a reply can be sent as plain JSON, but in a session rmcp always starts an event stream.
+    pub(super) fn take_json_reply(&self) -> Option<ServerJsonRpcMessage> {
+        self.json_reply.lock().take()
     }
 
     fn session(&self, id: &SessionId) -> Result<Arc<Session>, SessionEnded> {
@@ -99,7 +104,7 @@ impl Visit {
     }
 }
 
-impl SessionManager for Visit {
+impl SessionManager for ScopedSessions {
     type Error = SessionEnded;
     type Transport = SessionTransport;
 
@@ -116,13 +121,10 @@ impl SessionManager for Visit {
         if let JsonRpcMessage::Request(request) = &mut message
             && let ClientRequest::InitializeRequest(initialize) = &mut request.request
         {
-            initialize.params = essentials(&initialize.params);
+            initialize.params = essential_params(&initialize.params);
         }
-        self.session(id)?
-            .request(message)
-            .next()
-            .await
-            .ok_or(SessionEnded)
+        let mut response = self.session(id)?.request(message);
+        response.next().await.ok_or(SessionEnded)
     }
 
     async fn has_session(&self, id: &SessionId) -> Result<bool, SessionEnded> {
@@ -142,17 +144,13 @@ impl SessionManager for Visit {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, SessionEnded> {
-        let mut replies = self.session(id)?.request(message);
-        let mut first = replies.next().await;
-        *self.whole_reply.lock() = first.take_if(|first| {
-            matches!(
-                first,
-                JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)
-            )
-        });
-        Ok(stream::iter(first)
-            .chain(replies)
-            .map(ServerSseMessage::from_message))
+        let mut response = self.session(id)?.request(message);
+        let mut first = response.next().await;
+        if first.as_ref().is_some_and(is_reply) {
+            *self.json_reply.lock() = first.take();
+        }
+        let messages = stream::iter(first).chain(response);
+        Ok(messages.map(ServerSseMessage::from_message))
     }
 
     async fn accept_message(
@@ -168,11 +166,9 @@ impl SessionManager for Visit {
         &self,
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, SessionEnded> {
-        let notices = self
-            .session(id)?
-            .notices()
-            .take_until(self.sessions.shutdown.clone().cancelled_owned());
-        Ok(notices.map(ServerSseMessage::from_message))
+        let shutdown = self.sessions.shutdown.clone().cancelled_owned();
+        let notifications = self.session(id)?.notifications().take_until(shutdown);
+        Ok(notifications.map(ServerSseMessage::from_message))
     }
 
     /// Events have no ids, so there is nothing to resume from.
@@ -185,8 +181,10 @@ impl SessionManager for Visit {
     }
 }
 
-/// What a session needs of `initialize`. rmcp keeps it all, and the rest may be as large as a body.
-fn essentials(params: &InitializeRequestParams) -> InitializeRequestParams {
+/// The parameters of `initialize` that a session needs.
+///
+/// rmcp keeps them for as long as the session lasts, and a client could make the others as large as a body.
+fn essential_params(params: &InitializeRequestParams) -> InitializeRequestParams {
     let mut capabilities = ClientCapabilities::default();
     capabilities.elicitation = params.capabilities.elicitation.clone();
     InitializeRequestParams::new(capabilities, Implementation::default())

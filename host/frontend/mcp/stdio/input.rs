@@ -1,5 +1,13 @@
-//! Lines from the client, as messages or as the errors that answer them.
+//! Reading the client's messages, one from each line.
+//!
+//! tokio-util's `FramedRead` does the reading and buffering, but neither of its line codecs fits. A client
+//! waits for ever unless the error for a bad line carries that line's id, which may be at its very end.
+//! `LinesCodec` and `AnyDelimiterCodec` both discard a line that is too long, and fix the limit when they
+//! are made. `LinesCodec` also discards a line that is not UTF-8.
 
+use std::io;
+
+use bytes::{Buf as _, BytesMut};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
@@ -7,74 +15,114 @@ use rmcp::model::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
+use tokio::io::AsyncRead;
+use tokio_util::codec::{Decoder, FramedRead};
 
 use crate::base::units::Size;
 
-const BUFFER: usize = 64 << 10;
-/// How much is read between checks of a line's length.
-const STRIDE: usize = 1 << 20;
-/// How much of each end of a bad line is searched for its id.
-const EDGE: usize = 512;
+const BUFFER_CAPACITY: usize = 64 << 10;
+/// A line up to this length is within any limit, so the limit need not be looked up for it.
+const SHORT_LINE: usize = 1 << 20;
+/// How many bytes at each end of a bad line are searched for its id.
+const ID_SEARCH_LENGTH: usize = 512;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// A message, or the error with which to answer a line that holds none.
 type Received = Result<ClientJsonRpcMessage, Box<JsonRpcError>>;
 
-pub(super) struct Input<R> {
-    stream: BufReader<R>,
-    /// The line so far; only its two ends, once it is too long.
-    line: Vec<u8>,
-    exceeded: Option<Size>,
+/// The stream of what `reader` sends. `line_limit` is asked again for each long line, so it may change.
+pub(super) fn messages<R: AsyncRead>(
+    reader: R,
+    line_limit: impl Fn() -> Size + Send + 'static,
+) -> FramedRead<R, MessageDecoder> {
+    let decoder = MessageDecoder {
+        line_limit: Box::new(line_limit),
+        line: PartialLine::default(),
+    };
+    FramedRead::with_capacity(reader, decoder, BUFFER_CAPACITY)
 }
 
-impl<R: AsyncRead + Unpin> Input<R> {
-    pub(super) fn new(stream: R) -> Self {
-        Self {
-            stream: BufReader::with_capacity(BUFFER, stream),
-            line: Vec::new(),
-            exceeded: None,
+/// Decodes each line that is not blank. A bad line is an item and not an error, which would end the stream.
+pub(super) struct MessageDecoder {
+    line_limit: Box<dyn Fn() -> Size + Send>,
+    line: PartialLine,
+}
+
+/// What is known of the line at the start of the buffer.
+#[derive(Default)]
+struct PartialLine {
+    /// How many of its bytes have been searched for a newline.
+    searched: usize,
+    /// Its limit, once it is long enough to need one.
+    limit: Option<Size>,
+    is_too_long: bool,
+}
+
+impl MessageDecoder {
+    /// The limit that the current line has passed, if any, given that `length` bytes of it are buffered.
+    fn exceeded_limit(&mut self, length: usize) -> Option<Size> {
+        if length > SHORT_LINE {
+            let limit = self.line.limit.get_or_insert_with(&self.line_limit);
+            self.line.is_too_long |= length > limit.bytes();
         }
+        self.line.limit.filter(|_| self.line.is_too_long)
     }
 
-    /// The next line that is not blank, or `None` at the end. Dropping the future loses nothing.
-    pub(super) async fn next(&mut self, limit: impl Fn() -> Size) -> Option<Received> {
-        loop {
-            let room = STRIDE - self.line.len() % STRIDE;
-            let read = (&mut self.stream)
-                .take(room as u64)
-                .read_until(b'\n', &mut self.line)
-                .await;
-            let has_ended = !read.is_ok_and(|count| count > 0);
-            if self.line.len() >= STRIDE {
-                self.exceeded = self
-                    .exceeded
-                    .or_else(|| Some(limit()).filter(|limit| self.line.len() > limit.bytes()));
-                if self.exceeded.is_some() {
-                    self.line.drain(EDGE..self.line.len() - EDGE);
-                }
-            }
-            if !has_ended && !self.line.ends_with(b"\n") {
-                continue;
-            }
-
-            let line = self
-                .line
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&self.line)
-                .trim_ascii();
-            let received = match self.exceeded.take() {
-                Some(limit) => Some(Err(too_long(line, limit).into())),
-                None => (!line.is_empty()).then(|| parse(line)),
-            };
-            self.line.clear();
-            self.line.shrink_to(BUFFER);
-            if received.is_some() || has_ended {
-                return received;
-            }
+    /// Removes the first `length` bytes, which are a whole line, and decodes them. A blank line gives `None`.
+    fn take_line(&mut self, buffer: &mut BytesMut, length: usize) -> Option<Received> {
+        let line = &buffer[..length];
+        let line = line
+            .strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(line)
+            .trim_ascii();
+        let received = match self.exceeded_limit(length) {
+            Some(limit) => Some(Err(too_long(line, limit))),
+            None if line.is_empty() => None,
+            None => Some(parse(line)),
+        };
+        buffer.advance(length);
+        if self.line.limit.is_some() {
+            // The buffer has grown to hold a long line, and would otherwise keep that memory.
+            let mut smaller = BytesMut::with_capacity(BUFFER_CAPACITY);
+            smaller.extend_from_slice(buffer);
+            *buffer = smaller;
         }
+        self.line = PartialLine::default();
+        received
     }
 }
 
-/// The message that is sent by the thousand. rmcp's general parser copies it, and tries shape after shape.
+impl Decoder for MessageDecoder {
+    type Item = Received;
+    type Error = io::Error;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Received>> {
+        while let Some(offset) = memchr::memchr(b'\n', &buffer[self.line.searched..]) {
+            let length = self.line.searched + offset + 1;
+            if let Some(received) = self.take_line(buffer, length) {
+                return Ok(Some(received));
+            }
+        }
+        if self.exceeded_limit(buffer.len()).is_some() {
+            // Only the line's id is still wanted, so keep its two ends and drop the middle.
+            let tail_start = buffer.len() - ID_SEARCH_LENGTH;
+            buffer.copy_within(tail_start.., ID_SEARCH_LENGTH);
+            buffer.truncate(2 * ID_SEARCH_LENGTH);
+        }
+        self.line.searched = buffer.len();
+        Ok(None)
+    }
+
+    /// The last line needs no newline.
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Received>> {
+        let received = self.decode(buffer)?;
+        Ok(received.or_else(|| self.take_line(buffer, buffer.len())))
+    }
+}
+
+/// A `tools/call` request, which is nearly every message.
+///
+/// Parsing it directly is a fast path: rmcp's parser copies a message, and then tries each shape in turn.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToolCall {
@@ -88,6 +136,7 @@ struct ToolCall {
 
 fn parse(line: &[u8]) -> Received {
     if let Ok(ToolCall { id, mut params, .. }) = serde_json::from_slice(line) {
+        // rmcp looks for a request's `_meta` among its extensions.
         let meta = params.meta.take();
         let mut request = CallToolRequest::new(params);
         if let Some(meta) = meta {
@@ -95,10 +144,10 @@ fn parse(line: &[u8]) -> Received {
         }
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
     }
-    serde_json::from_slice(line)
-        .map_err(|_| JsonRpcError::new(find_id(line), diagnose(line)).into())
+    serde_json::from_slice(line).map_err(|_| error_reply(line, diagnose(line)))
 }
 
+/// Says why `line` is no message. rmcp's own error says only that none of its shapes matched.
 fn diagnose(line: &[u8]) -> ErrorData {
     let remedy = "send one message on each line";
     match serde_json::from_slice(line) {
@@ -116,41 +165,36 @@ fn diagnose(line: &[u8]) -> ErrorData {
     }
 }
 
-fn too_long(line: &[u8], limit: Size) -> JsonRpcError {
+fn too_long(line: &[u8], limit: Size) -> Box<JsonRpcError> {
     let message = format!(
         "the message is longer than {limit}: send less, or have the operator raise `limits.arguments`"
     );
-    JsonRpcError::new(find_id(line), ErrorData::invalid_request(message, None))
+    error_reply(line, ErrorData::invalid_request(message, None))
 }
 
-/// The id of a message whose middle cannot be read, so that the client does not wait for ever.
+fn error_reply(line: &[u8], error: ErrorData) -> Box<JsonRpcError> {
+    Box::new(JsonRpcError::new(find_id(line), error))
+}
+
+/// Finds the id of a message whose middle cannot be parsed.
 ///
-/// Clients write it first or last. Cut at a comma and closed with a brace, an end of the line is an
-/// object only if that comma was at the top level.
+/// Clients write the id before or after the parameters. So each end of the line is cut off at a comma and
+/// completed with a brace. The piece parses as an object only if that comma was at the top level, which
+/// keeps an argument named `id` from being mistaken for the message's own.
 fn find_id(line: &[u8]) -> Option<RequestId> {
     #[derive(Deserialize)]
-    struct Identified {
+    struct WithId {
         id: RequestId,
     }
 
-    let (head, tail) = (
-        &line[..line.len().min(EDGE)],
-        &line[line.len().saturating_sub(EDGE)..],
-    );
-    let commas = |edge: &[u8]| {
-        (0..edge.len())
-            .filter(|&at| edge[at] == b',')
-            .collect::<Vec<_>>()
-    };
-    let heads = commas(head)
-        .into_iter()
-        .map(|comma| [&head[..comma], b"}"].concat());
-    let tails = commas(tail)
-        .into_iter()
-        .map(|comma| [b"{", &tail[comma + 1..]].concat());
-    heads
-        .chain(tails)
-        .find_map(|object| serde_json::from_slice::<Identified>(&object).ok())
+    let head = &line[..line.len().min(ID_SEARCH_LENGTH)];
+    let tail = &line[line.len().saturating_sub(ID_SEARCH_LENGTH)..];
+    let from_head = memchr::memchr_iter(b',', head).map(|comma| [&head[..comma], b"}"].concat());
+    let from_tail =
+        memchr::memchr_iter(b',', tail).map(|comma| [b"{", &tail[comma + 1..]].concat());
+    from_head
+        .chain(from_tail)
+        .find_map(|piece| serde_json::from_slice::<WithId>(&piece).ok())
         .map(|found| found.id)
 }
 
@@ -178,7 +222,7 @@ mod tests {
     }
 
     #[test]
-    fn the_short_way_reads_a_call_as_rmcp_does() {
+    fn the_fast_path_reads_a_call_as_rmcp_does() {
         let line = br#"{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add",
             "arguments":{"a":18446744073709551615,"b":0.1},"_meta":{"progressToken":3}}}"#;
         assert!(serde_json::from_slice::<ToolCall>(line).is_ok());
@@ -187,5 +231,25 @@ mod tests {
             serde_json::json!(parse(line).unwrap()),
             serde_json::json!(general)
         );
+    }
+
+    #[test]
+    fn a_line_past_the_limit_is_not_kept_in_memory() {
+        const LIMIT: usize = 2 * SHORT_LINE;
+        let mut input = messages(tokio::io::empty(), || Size(LIMIT as u64));
+        let decoder = input.decoder_mut();
+        let mut buffer = BytesMut::from(r#"{"params":""#);
+        for _ in 0..8 {
+            buffer.extend_from_slice(&vec![b'x'; SHORT_LINE]);
+            assert!(decoder.decode(&mut buffer).unwrap().is_none());
+            assert!(buffer.len() <= LIMIT);
+        }
+
+        buffer.extend_from_slice(b"\",\"id\":7}\n");
+        buffer.extend_from_slice(br#"{"jsonrpc":"2.0","id":8,"method":"ping"}"#);
+        let refusal = decoder.decode(&mut buffer).unwrap().unwrap().unwrap_err();
+        assert_eq!(refusal.id, Some(RequestId::Number(7)));
+        assert!(buffer.capacity() <= BUFFER_CAPACITY);
+        assert!(decoder.decode_eof(&mut buffer).unwrap().unwrap().is_ok());
     }
 }

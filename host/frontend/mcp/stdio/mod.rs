@@ -1,15 +1,16 @@
 //! MCP on the process's standard streams.
 //!
-//! rmcp's own transport is not used, since it leaves some bad lines unanswered, writes each reply by
-//! itself, and takes in requests however far the client is behind in reading.
+//! rmcp's own transport is not used, since it leaves some bad lines unanswered, makes a separate write for
+//! each reply, and keeps taking in requests however far the client is behind in reading.
 
 mod input;
 mod output;
 
-use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt as _;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions as _, JsonRpcMessage,
     ServerConfig, ServerJsonRpcMessage, ServerResult,
@@ -18,11 +19,12 @@ use rmcp::service::{NotificationContext, ServerInitializeError};
 use rmcp::transport::{StdioReader, Transport, stdio_pipes};
 use rmcp::{ErrorData, RoleServer, Service, ServiceExt as _};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::input::Input;
-use self::output::Output;
+use self::input::MessageDecoder;
+use self::output::OutputQueue;
 use super::Context;
 use super::server::{Endpoint, Server};
 use crate::api::Host;
@@ -30,10 +32,11 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::units::Size;
 use crate::model::{Limits, Principal};
 
-/// Time for calls to finish once the input has ended, as when requests are piped in from a file.
-const GRACE: Duration = Duration::from_secs(2);
+/// How long calls may run on once the input has ended, as it does at once when it is a file.
+/// The last replies get as long again to be written.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
-/// Requests that may be read and not yet started. Those that then have to wait are in the executor's queue.
+/// How many requests may have been read and not yet started. Once started, a call waits in the host's queue.
 const READ_AHEAD: usize = 64;
 
 impl Host {
@@ -49,105 +52,137 @@ impl Host {
         principal: Option<&str>,
         shutdown: CancellationToken,
     ) -> Result<(), Error> {
-        let principal =
-            principal.map_or_else(|| Ok(Principal::operator()), |name| self.principal(name))?;
+        let principal = match principal {
+            Some(name) => self.principal(name)?,
+            None => Principal::operator(),
+        };
         let stop = shutdown.child_token();
-        let endpoint = Endpoint::new(self.clone(), stop.child_token());
+        let closing = stop.child_token();
 
         let (stdin, stdout) = stdio_pipes();
-        let output = Arc::new(Output::new(stdout, stop.clone()));
-        let writer = AbortOnDropHandle::new(tokio::spawn(output.clone().write_to_the_end()));
-        let streams = Streams {
-            input: Input::new(stdin),
+        let output = Arc::new(OutputQueue::new(stdout, stop.clone()));
+        let writer = AbortOnDropHandle::new(tokio::spawn(output.clone().write_until_closed()));
+        let host = self.clone();
+        let transport = StdioTransport {
+            input: input::messages(stdin, move || line_limit(&host)),
             output: output.clone(),
             read_ahead: Arc::new(Semaphore::new(READ_AHEAD)),
-            endpoint: endpoint.clone(),
-            has_asked: false,
+            closing: closing.clone(),
+            has_sent_request: false,
         };
-        let server = Paced {
-            server: Server::new(endpoint.clone(), principal),
+        let server = ThrottledServer {
+            server: Server::new(Endpoint::new(self.clone(), closing.clone()), principal),
             output: output.clone(),
         };
 
-        let serving = async {
-            match server.serve_with_ct(streams, stop.clone()).await {
-                Ok(running) => running
-                    .waiting()
-                    .await
-                    .map(drop)
-                    .map_err(|error| error.to_string()),
-                Err(
-                    ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled,
-                ) => Ok(()),
-                Err(error) => Err(error.to_string()),
+        let mut serving = pin!(serve(server, transport, stop.clone()));
+        let grace_period = async {
+            closing.cancelled().await;
+            tokio::time::sleep(GRACE_PERIOD).await;
+        };
+        let served = tokio::select! {
+            served = &mut serving => served,
+            () = grace_period => {
+                stop.cancel();
+                serving.await
             }
         };
-        let stopping = async {
-            endpoint.closing.cancelled().await;
-            tokio::time::sleep(GRACE).await;
-            stop.cancel();
-            std::future::pending::<Infallible>().await
-        };
-        let served =
-            tokio::select! { served = serving => served, never = stopping => match never {} };
 
-        output.end();
-        _ = tokio::time::timeout(GRACE, writer).await;
-        served.map_err(|error| {
-            ErrorKind::Setup.because(format_args!("the MCP session failed: {error}"))
-        })
+        output.close();
+        _ = tokio::time::timeout(GRACE_PERIOD, writer).await;
+        served
     }
 }
 
-/// A request's share of [`READ_AHEAD`].
+/// Runs rmcp's message loop until the input ends or `stop` is cancelled.
+async fn serve(
+    server: ThrottledServer,
+    transport: StdioTransport,
+    stop: CancellationToken,
+) -> Result<(), Error> {
+    let running = match server.serve_with_ct(transport, stop).await {
+        Ok(running) => running,
+        // A client may leave before its first request.
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
+            return Ok(());
+        }
+        Err(error) => return Err(session_failed(error)),
+    };
+    running.waiting().await.map_err(session_failed)?;
+    Ok(())
+}
+
+fn session_failed(error: impl std::error::Error) -> Error {
+    ErrorKind::Setup.because(format_args!("the MCP session failed: {error}"))
+}
+
+/// Twice the largest arguments that any tool takes, since a client may escape more than it must.
+fn line_limit(host: &Host) -> Size {
+    let snapshot = host.snapshot();
+    let limits = snapshot
+        .tools
+        .iter()
+        .map(|tool| tool.policy.limits.arguments);
+    let largest = limits.fold(Limits::DEFAULT.arguments, Size::max);
+    Size(largest.0.saturating_mul(2))
+}
+
+/// One of the [`READ_AHEAD`] places. A request holds it in its extensions until the request starts.
 #[derive(Clone)]
-struct Unstarted {
+struct ReadAheadPermit {
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
-struct Streams {
-    input: Input<StdioReader>,
-    output: Arc<Output>,
+/// The standard streams, as rmcp's message loop uses them.
+struct StdioTransport {
+    input: FramedRead<StdioReader, MessageDecoder>,
+    output: Arc<OutputQueue>,
     read_ahead: Arc<Semaphore>,
-    endpoint: Arc<Endpoint>,
-    has_asked: bool,
+    /// Cancelled when the input ends.
+    closing: CancellationToken,
+    has_sent_request: bool,
 }
 
-impl Transport<RoleServer> for Streams {
+impl Transport<RoleServer> for StdioTransport {
     type Error = serde_json::Error;
 
     fn send(
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
-        self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
-        // rmcp runs this after its other work, so replies that are ready together share a write.
-        let (pushed, output) = (self.output.push(&message), self.output.clone());
-        async move { pushed.map(|()| output.write_now()) }
+        self.has_sent_request |= matches!(message, JsonRpcMessage::Request(_));
+        let queued = self.output.push(&message);
+        let output = self.output.clone();
+        // rmcp polls this future after its other work, so replies that are ready together share a write.
+        async move {
+            queued?;
+            output.write_now();
+            Ok(())
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             let permit = self.read_ahead.clone().acquire_owned().await.ok()?;
-            let next = self.input.next(|| line_limit(&self.endpoint.host));
-            match self.output.while_client_keeps_up(next).await {
-                Some(Ok(JsonRpcMessage::Request(mut request))) => {
-                    request.request.extensions_mut().insert(Unstarted {
+            let next = self.output.with_backpressure(self.input.next()).await;
+            let Some(Ok(received)) = next else {
+                self.closing.cancel();
+                return None;
+            };
+            match received {
+                Ok(JsonRpcMessage::Request(mut request)) => {
+                    request.request.extensions_mut().insert(ReadAheadPermit {
                         _permit: Arc::new(permit),
                     });
                     return Some(JsonRpcMessage::Request(request));
                 }
-                // Before the first request, rmcp would end the session over an answer to nothing.
-                Some(Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)))
-                    if !self.has_asked => {}
-                Some(Ok(message)) => return Some(message),
-                Some(Err(refusal)) => {
-                    _ = self.output.push(&JsonRpcMessage::Error(*refusal));
+                // A response to nothing is dropped: before `initialize`, rmcp would end the session over it.
+                Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))
+                    if !self.has_sent_request => {}
+                Ok(message) => return Some(message),
+                Err(error_reply) => {
+                    _ = self.output.push(&JsonRpcMessage::Error(*error_reply));
                     self.output.write_now();
-                }
-                None => {
-                    self.endpoint.closing.cancel();
-                    return None;
                 }
             }
         }
@@ -158,39 +193,24 @@ impl Transport<RoleServer> for Streams {
     }
 }
 
-/// Twice the largest arguments that a tool takes, since a client may escape more than it must.
-fn line_limit(host: &Host) -> Size {
-    let snapshot = host.snapshot();
-    let limits = snapshot
-        .tools
-        .iter()
-        .map(|tool| tool.policy.limits.arguments);
-    Size(
-        limits
-            .fold(Limits::DEFAULT.arguments, Size::max)
-            .0
-            .saturating_mul(2),
-    )
-}
-
 /// A server whose work pauses while the client is behind in reading, so that replies cannot pile up.
-struct Paced {
+struct ThrottledServer {
     server: Server,
-    output: Arc<Output>,
+    output: Arc<OutputQueue>,
 }
 
-impl Service<RoleServer> for Paced {
+impl Service<RoleServer> for ThrottledServer {
     async fn handle_request(
         &self,
         request: ClientRequest,
         mut context: Context,
     ) -> Result<ServerResult, ErrorData> {
-        context.extensions.remove::<Unstarted>();
-        let token = context.ct.clone();
-        // Boxed, since rmcp moves this future several times, and it is large.
+        context.extensions.remove::<ReadAheadPermit>();
+        let request_done = context.ct.clone();
+        // The future is large and rmcp moves it several times, so it is boxed.
         let handling = Box::pin(self.server.handle_request(request, context));
-        let result = self.output.while_client_keeps_up(handling).await?;
-        self.output.anticipate(&result, token);
+        let result = self.output.with_backpressure(handling).await?;
+        self.output.reserve_for(&result, request_done);
         Ok(result)
     }
 

@@ -1,8 +1,12 @@
-//! Messages on their way to the client.
+//! Writing messages to the client, with backpressure.
+//!
+//! A message is serialised into a backlog, and all that gather during one write go out together in the
+//! next. While the backlog is past its limit, the server neither reads requests nor works on them.
 
 use std::io::Cursor;
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::FutureExt as _;
@@ -13,162 +17,185 @@ use tokio::io::AsyncWriteExt as _;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-/// Roomy, since a simple client may write all its requests before it reads a reply.
-const BACKLOG_LIMIT: usize = 16 << 20;
-const KEPT_CAPACITY: usize = 64 << 10;
+/// The limit is generous, since a simple client may write all its requests before it reads a reply.
+const MAX_BACKLOG: usize = 16 << 20;
+/// How much memory a buffer keeps after a write.
+const IDLE_CAPACITY: usize = 64 << 10;
+/// A result of this size counts towards the backlog even before it is serialised.
 const LARGE_RESULT: usize = 64 << 10;
-const TYPICAL_TOOL: usize = 512;
-/// rmcp loses track of a request whose id the client uses twice at once.
-const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
+/// About how many bytes one tool takes in a listing.
+const TYPICAL_TOOL_SIZE: usize = 512;
+/// A reservation must end by itself, since rmcp loses track of a request whose id is used twice at once.
+const RESERVATION_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Lines that wait to be written. All that gather during one write go out in the next.
-pub(super) struct Output {
+/// The lines that wait to be written to stdout.
+pub(super) struct OutputQueue {
     backlog: Mutex<Backlog>,
-    pipe: tokio::sync::Mutex<Pipe>,
-    has_news: Notify,
-    is_behind: watch::Sender<bool>,
+    writer: tokio::sync::Mutex<Writer>,
+    /// Wakes [`Self::write_until_closed`].
+    has_work: Notify,
+    /// Whether the backlog is past [`MAX_BACKLOG`].
+    is_full: watch::Sender<bool>,
     client_gone: CancellationToken,
 }
 
-struct Pipe {
+struct Writer {
     stream: StdioWriter,
-    /// The lines that are being written, and how far that has come.
+    /// The lines that are being written, and how far the write has come.
     batch: Cursor<Vec<u8>>,
 }
 
 #[derive(Default)]
 struct Backlog {
     lines: Vec<u8>,
-    /// About how large the replies are that rmcp has yet to hand over.
-    expected: usize,
-    has_ended: bool,
+    /// The estimated size of the results that are on their way through rmcp.
+    reserved: usize,
+    is_closed: bool,
 }
 
-impl Output {
-    /// Once a write fails, it cancels `client_gone`, and discards what it cannot write.
+impl OutputQueue {
+    /// Once a write fails, the queue cancels `client_gone` and discards what it cannot write.
     pub(super) fn new(stream: StdioWriter, client_gone: CancellationToken) -> Self {
-        let (backlog, has_news, is_behind, batch) = Default::default();
+        let writer = Writer {
+            stream,
+            batch: Cursor::default(),
+        };
         Self {
-            backlog,
-            pipe: Pipe { stream, batch }.into(),
-            has_news,
-            is_behind,
+            backlog: Mutex::default(),
+            writer: tokio::sync::Mutex::new(writer),
+            has_work: Notify::new(),
+            is_full: watch::Sender::new(false),
             client_gone,
         }
     }
 
-    /// Adds a line, which waits for [`Self::write_now`].
+    /// Adds `message` to the backlog, where it waits for [`Self::write_now`].
     pub(super) fn push(&self, message: &ServerJsonRpcMessage) -> serde_json::Result<()> {
-        self.change(|Backlog { lines, .. }| {
-            let start = lines.len();
-            serde_json::to_writer(&mut *lines, message).inspect_err(|_| lines.truncate(start))?;
-            lines.push(b'\n');
+        self.update_backlog(|backlog| {
+            let start = backlog.lines.len();
+            if let Err(error) = serde_json::to_writer(&mut backlog.lines, message) {
+                backlog.lines.truncate(start);
+                return Err(error);
+            }
+            backlog.lines.push(b'\n');
             Ok(())
         })
     }
 
-    /// Counts a large result as backlog until rmcp takes it, which cancels its `request`.
+    /// Counts a large result towards the backlog until rmcp takes it, at which it cancels `request_done`.
     ///
-    /// Tools can make results faster than one task turns them into lines.
-    pub(super) fn anticipate(self: &Arc<Self>, result: &ServerResult, request: CancellationToken) {
-        let size = rough_size(result);
+    /// Tools can make results faster than rmcp's one task serialises them, so they would pile up uncounted.
+    pub(super) fn reserve_for(
+        self: &Arc<Self>,
+        result: &ServerResult,
+        request_done: CancellationToken,
+    ) {
+        let size = estimated_size(result);
         if size < LARGE_RESULT {
             return;
         }
-        self.change(|backlog| backlog.expected += size);
-        let output = self.clone();
+        self.update_backlog(|backlog| backlog.reserved += size);
+        let queue = self.clone();
         tokio::spawn(async move {
-            _ = tokio::time::timeout(LONGEST_HANDOVER, request.cancelled()).await;
-            output.change(|backlog| backlog.expected -= size);
+            _ = tokio::time::timeout(RESERVATION_TIMEOUT, request_done.cancelled()).await;
+            queue.update_backlog(|backlog| backlog.reserved -= size);
         });
     }
 
-    /// Lets the writer finish when it has written what there is.
-    pub(super) fn end(&self) {
-        self.backlog.lock().has_ended = true;
-        self.has_news.notify_one();
+    /// Lets [`Self::write_until_closed`] return once it has written the backlog.
+    pub(super) fn close(&self) {
+        self.backlog.lock().is_closed = true;
+        self.has_work.notify_one();
     }
 
-    /// Runs `work`, and leaves it unpolled whenever the backlog is past its limit.
-    pub(super) async fn while_client_keeps_up<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Runs `work`, but does not poll it while the backlog is past its limit.
+    pub(super) async fn with_backpressure<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
-            let step = std::future::poll_fn(|context| {
-                let is_behind = *self.is_behind.borrow();
-                if is_behind {
-                    None.into()
-                } else {
-                    work.as_mut().poll(context).map(Some)
+            let output_unless_full = std::future::poll_fn(|context| {
+                if *self.is_full.borrow() {
+                    return Poll::Ready(None);
                 }
+                work.as_mut().poll(context).map(Some)
             });
-            match step.await {
-                Some(done) => return done,
-                None => {
-                    _ = self
-                        .is_behind
-                        .subscribe()
-                        .wait_for(|is_behind| !is_behind)
-                        .await
-                }
+            if let Some(output) = output_unless_full.await {
+                return output;
             }
+            _ = self.is_full.subscribe().wait_for(|is_full| !is_full).await;
         }
     }
 
-    /// Writes what the client can take at once, and leaves the rest to [`Self::write_to_the_end`].
+    /// Writes what the client can take at once, and leaves the rest to [`Self::write_until_closed`].
     ///
-    /// Handing every reply to another task would add the waking of a thread to each call.
+    /// Handing every reply to that task would add the waking of a thread to each call.
     pub(super) fn write_now(&self) {
-        let written = self
-            .pipe
-            .try_lock()
-            .ok()
-            .and_then(|mut pipe| self.drain(&mut pipe).now_or_never());
-        if written.is_none() {
-            self.has_news.notify_one();
+        let wrote_all = match self.writer.try_lock() {
+            Ok(mut writer) => self.drain(&mut writer).now_or_never().is_some(),
+            Err(_) => false,
+        };
+        if !wrote_all {
+            self.has_work.notify_one();
         }
     }
 
-    pub(super) async fn write_to_the_end(self: Arc<Self>) {
+    /// The background task that finishes the writes which would have blocked.
+    pub(super) async fn write_until_closed(self: Arc<Self>) {
         loop {
-            self.has_news.notified().await;
-            let has_ended = self.backlog.lock().has_ended;
-            self.drain(&mut *self.pipe.lock().await).await;
-            if has_ended {
+            self.has_work.notified().await;
+            // The flag is read first, so that whatever was pushed before closing is written.
+            let is_closed = self.backlog.lock().is_closed;
+            let mut writer = self.writer.lock().await;
+            self.drain(&mut writer).await;
+            if is_closed {
                 return;
             }
         }
     }
 
     /// Writes until the backlog is empty. Dropping the future loses nothing.
-    async fn drain(&self, Pipe { stream, batch }: &mut Pipe) {
+    async fn drain(&self, writer: &mut Writer) {
+        let Writer { stream, batch } = writer;
         loop {
             if stream.write_all_buf(batch).await.is_err() || stream.flush().await.is_err() {
                 self.client_gone.cancel();
             }
+            // The two buffers change places, so that a small reply needs no allocation.
             batch.set_position(0);
             let lines = batch.get_mut();
             lines.clear();
-            lines.shrink_to(KEPT_CAPACITY);
-            self.change(|backlog| std::mem::swap(&mut backlog.lines, lines));
+            lines.shrink_to(IDLE_CAPACITY);
+            self.update_backlog(|backlog| std::mem::swap(&mut backlog.lines, lines));
             if lines.is_empty() {
                 return;
             }
         }
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Backlog) -> T) -> T {
+    /// Changes the backlog, and keeps `is_full` in step with it.
+    fn update_backlog<T>(&self, update: impl FnOnce(&mut Backlog) -> T) -> T {
         let mut backlog = self.backlog.lock();
-        let given = change(&mut backlog);
-        let is_behind = backlog.lines.len() + backlog.expected > BACKLOG_LIMIT;
-        self.is_behind
-            .send_if_modified(|was| std::mem::replace(was, is_behind) != is_behind);
-        given
+        let result = update(&mut backlog);
+        let is_full = backlog.lines.len() + backlog.reserved > MAX_BACKLOG;
+        self.is_full.send_if_modified(|flag| {
+            let was_full = std::mem::replace(flag, is_full);
+            was_full != is_full
+        });
+        result
     }
 }
 
-fn rough_size(result: &ServerResult) -> usize {
-    let block_size = |block: &ContentBlock| match block {
-        // The value is there again as structured content.
+/// About how many bytes `result` will take as JSON.
+fn estimated_size(result: &ServerResult) -> usize {
+    match result {
+        ServerResult::CallToolResult(result) => result.content.iter().map(block_size).sum(),
+        ServerResult::ListToolsResult(result) => result.tools.len() * TYPICAL_TOOL_SIZE,
+        _ => 0,
+    }
+}
+
+fn block_size(block: &ContentBlock) -> usize {
+    match block {
+        // A tool's value is sent a second time as structured content.
         ContentBlock::Text(block) => 2 * block.text.len(),
         ContentBlock::Image(block) => block.data.len(),
         ContentBlock::Audio(block) => block.data.len(),
@@ -177,11 +204,6 @@ fn rough_size(result: &ServerResult) -> usize {
             ResourceContents::BlobResourceContents { blob, .. } => blob.len(),
             _ => 0,
         },
-        _ => 0,
-    };
-    match result {
-        ServerResult::CallToolResult(result) => result.content.iter().map(block_size).sum(),
-        ServerResult::ListToolsResult(result) => result.tools.len() * TYPICAL_TOOL,
         _ => 0,
     }
 }
