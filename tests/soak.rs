@@ -18,9 +18,16 @@ use crate::tiny::{answering, uncompilable};
 
 const CLIENTS: u64 = 64;
 const DEFAULT_SECONDS: u64 = 8;
-/// Memory and open files are measured between phases, when no call runs.
+/// Memory, open files and the state are measured between phases, when no call runs.
 const PHASES: u32 = 8;
-const PATIENCE: Duration = Duration::from_secs(120);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The log is the one part of the state that grows with each call, so it gets a limit that a short run passes.
+const OPERATOR_FILE: &str = "log: { max_size: 64KiB }";
+/// Room for the log, the statistics and the other tables. Each phase logs more than this.
+const MAX_STATE_DATA: u64 = 256 << 10;
+/// The files also hold free pages, and SQLite's write-ahead log, which it starts again at about 4 MiB.
+const MAX_STATE_FILES: u64 = 16 << 20;
 
 const PROBE: &str = "
 name: probe
@@ -39,23 +46,30 @@ tools:
   - { name: sleep, limits: { timeout: 20ms } }
 ";
 
+#[derive(Default)]
+struct Counts {
+    calls: u64,
+    errors: u64,
+}
+
 struct Soak {
     bay: Bay,
     api: Api,
-    /// The newest version of the tool `version` that was written, and that a reply has shown.
+    /// The newest version of the tool `version` that was written.
     written: Cell<u32>,
+    /// The newest version that a reply has shown.
     seen: Cell<u32>,
     /// Grows before and after each switch. So `switched` is on at 0 modulo 4, off at 2, and either in between.
     switches: Cell<u32>,
     /// Each tool's calls and failures, as the clients saw them.
-    counts: RefCell<BTreeMap<&'static str, [u64; 2]>>,
+    counts: RefCell<BTreeMap<&'static str, Counts>>,
 }
 
 impl Soak {
     /// The output, or the error's code.
     async fn call(&self, name: &'static str, arguments: Value, id: &str) -> Value {
         let reply = timeout(
-            PATIENCE,
+            REPLY_TIMEOUT,
             self.api
                 .call(json!({ "id": id, "name": name, "arguments": arguments })),
         )
@@ -72,8 +86,9 @@ impl Soak {
         assert_ne!(result["error"]["code"], "TOOL_UNAVAILABLE", "{result}");
         let failed = result["ok"] == false;
         let mut counts = self.counts.borrow_mut();
-        let [calls, errors] = counts.entry(name).or_default();
-        (*calls, *errors) = (*calls + 1, *errors + u64::from(failed));
+        let counts = counts.entry(name).or_default();
+        counts.calls += 1;
+        counts.errors += u64::from(failed);
         if failed {
             result["error"]["code"].take()
         } else {
@@ -82,7 +97,8 @@ impl Soak {
     }
 
     async fn call_any(&self, random: &mut Rng) {
-        let (number, id) = (random.u32(..), random.u64(..).to_string());
+        let number = random.u32(..);
+        let id = random.u64(..).to_string();
         let (name, arguments, expected) = match random.u8(..100) {
             0 => ("spin", json!({}), json!("TIMEOUT")),
             1 => ("sleep", json!({ "ms": 60_000 }), json!("TIMEOUT")),
@@ -135,10 +151,12 @@ impl Soak {
     async fn call_switched(&self, id: &str) {
         let before = self.switches.get();
         let answer = self.call("switched", json!({}), id).await;
-        let (is_on, is_off) = (answer == 1, answer == "TOOL_DISABLED");
-        let is_right = match (before == self.switches.get(), before % 4) {
-            (true, 0) => is_on,
-            (true, 2) => is_off,
+        let is_on = answer == 1;
+        let is_off = answer == "TOOL_DISABLED";
+        let is_steady = before == self.switches.get();
+        let is_right = match before % 4 {
+            0 if is_steady => is_on,
+            2 if is_steady => is_off,
             _ => is_on || is_off,
         };
         assert!(is_right, "the switched tool gave {answer} at step {before}");
@@ -178,6 +196,18 @@ impl Soak {
         self.bay.write(&format!("manifests/{file}"), content);
     }
 
+    /// Logs more than the state may hold, however few calls a slow machine manages in a phase.
+    async fn overfill_log(&self) {
+        const PRINTED: u64 = 16 << 10;
+        for _ in 0..=MAX_STATE_DATA / PRINTED {
+            let arguments = json!({ "stdout": "x".repeat(PRINTED as usize), "times": 1 });
+            assert_eq!(self.call("print", arguments, "filler").await, "printed");
+        }
+        // Reading the statistics makes the server write out its log.
+        self.api.get("/v1/stats").await;
+    }
+
+    /// Runs the clients for `length`, while the operator edits plugins and switches a tool.
     async fn phase(&self, length: Duration, random: &mut Rng) {
         let end = Instant::now() + length;
         let clients: Vec<_> = (0..CLIENTS).map(|_| random.fork()).collect();
@@ -197,8 +227,34 @@ impl Soak {
     }
 }
 
-/// Resident memory in MiB, and open files other than the clients' connections.
-fn footprint(pid: u32) -> (u64, usize) {
+/// What the server holds at one moment.
+#[derive(Debug)]
+struct Footprint {
+    resident_mib: u64,
+    /// Open files, other than the clients' connections.
+    open_files: usize,
+    /// The bytes in the database's pages that are in use.
+    state_data: u64,
+    /// The bytes in the files of the state's folder.
+    state_files: u64,
+}
+
+fn state_data(bay: &Bay) -> u64 {
+    let query = "SELECT (page_count - freelist_count) * page_size
+                 FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    bay.database()
+        .query_one(query, [], |row| row.get(0))
+        .unwrap()
+}
+
+fn state_files(bay: &Bay) -> u64 {
+    let files = fs::read_dir(bay.path("state")).unwrap();
+    files
+        .map(|file| file.unwrap().metadata().unwrap().len())
+        .sum()
+}
+
+fn footprint(bay: &Bay, pid: u32) -> Footprint {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let resident = status
         .lines()
@@ -216,7 +272,12 @@ fn footprint(pid: u32) -> (u64, usize) {
         sockets <= 2 * CLIENTS as usize,
         "{sockets} sockets are open"
     );
-    (resident.parse::<u64>().unwrap() >> 10, open.len() - sockets)
+    Footprint {
+        resident_mib: resident.parse::<u64>().unwrap() >> 10,
+        open_files: open.len() - sockets,
+        state_data: state_data(bay),
+        state_files: state_files(bay),
+    }
 }
 
 #[tokio::test]
@@ -224,30 +285,33 @@ async fn every_reply_is_right_and_nothing_grows() {
     let seconds =
         std::env::var("TOOLBAY_SOAK_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap());
     let bay = Bay::new();
+    bay.operator(OPERATOR_FILE);
     bay.bundled("add").plugin("probe", "probe", PROBE);
     bay.pair("manifests/version", "version", 0)
         .pair("manifests/switched", "switched", 1);
     bay.run(&["check", "--compile"]).exits(0);
     let server = Served::start(bay.command(SERVE)).await;
-    let (written, seen, switches, counts) = Default::default();
     let soak = Soak {
         bay,
         api: server.api.clone(),
-        written,
-        seen,
-        switches,
-        counts,
+        written: Cell::new(0),
+        seen: Cell::new(0),
+        switches: Cell::new(0),
+        counts: RefCell::default(),
     };
 
-    let (mut random, mut footprints) = (Rng::with_seed(64), Vec::new());
+    let mut random = Rng::with_seed(64);
+    let mut footprints = Vec::new();
     for _ in 0..PHASES {
         soak.phase(Duration::from_secs(seconds) / PHASES, &mut random)
             .await;
-        footprints.push(footprint(server.pid()));
+        soak.overfill_log().await;
+        footprints.push(footprint(&soak.bay, server.pid()));
     }
 
-    let (stats, counts) = (soak.api.get("/v1/stats").await, soak.counts.take());
-    for (tool, [calls, errors]) in &counts {
+    let stats = soak.api.get("/v1/stats").await;
+    let counts = soak.counts.take();
+    for (tool, Counts { calls, errors }) in &counts {
         let counted = &stats["tools"][tool];
         assert_eq!(
             (&counted["callCount"], &counted["errorCount"]),
@@ -257,21 +321,36 @@ async fn every_reply_is_right_and_nothing_grows() {
     }
     assert_eq!(
         stats["totalCalls"],
-        counts.values().map(|[calls, _]| calls).sum::<u64>()
+        counts.values().map(|counts| counts.calls).sum::<u64>()
     );
     println!(
-        "{} calls, {} of them meant to fail; {} versions; {} switches; (MiB, open files) after each phase: {footprints:?}",
+        "{} calls, {} of them meant to fail; {} versions; {} switches; after each phase: {footprints:#?}",
         stats["totalCalls"],
         stats["totalErrors"],
         soak.written.get(),
         soak.switches.get() / 2
     );
 
-    // Pools fill in the first half. The least of two readings leaves out a compiler that was running just then.
-    let least = |pair: &[(u64, usize)]| (pair[0].0.min(pair[1].0), pair[0].1.min(pair[1].1));
-    let (middle, end) = (least(&footprints[3..]), least(&footprints[6..]));
+    for footprint in &footprints {
+        assert!(footprint.state_data <= MAX_STATE_DATA, "{footprint:?}");
+        assert!(footprint.state_files <= MAX_STATE_FILES, "{footprint:?}");
+    }
+
+    // Pools fill in the first half, so the end is compared with the middle. Taking the lesser of two
+    // readings leaves out a compiler that was running just then.
+    let memory = |phase: usize| {
+        footprints[phase]
+            .resident_mib
+            .min(footprints[phase + 1].resident_mib)
+    };
+    let files = |phase: usize| {
+        footprints[phase]
+            .open_files
+            .min(footprints[phase + 1].open_files)
+    };
     assert!(
-        end.0 <= middle.0 + middle.0 / 4 + 16 && end.1 <= middle.1 + 12,
+        memory(6) <= memory(3) + memory(3) / 4 + 16,
         "{footprints:?}"
     );
+    assert!(files(6) <= files(3) + 12, "{footprints:?}");
 }

@@ -1,8 +1,11 @@
+//! Calls that wait for approval: whose yes counts, for which call, and for how long.
+
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolbay::{Call, CallResult, ErrorCode, Host};
+use toolbay::{Call, CallResult, ErrorCode, ErrorKind, Host};
 
 use super::{code, counter, with_tools};
 use crate::support::{Bay, component, eventually};
@@ -128,17 +131,49 @@ async fn a_denial_refuses_the_retry() {
     );
 }
 
-#[tokio::test]
-async fn an_approval_expires() {
+/// A bay in which an approval, and the answer to one, lasts for a second.
+fn hasty_bay() -> Bay {
     let bay = guarded_bay();
     bay.operator(&format!("{PRINCIPALS}\nhost: {{approval_timeout: 1s}}"));
-    let host = bay.host().await;
-    let id = waiting(host.call(pay(&host, "ann", 5)).await);
-    eventually("it has expired", async || {
+    bay
+}
+
+async fn wait_until_none_waits(host: &Host) {
+    eventually("every approval has expired", async || {
         host.approvals().unwrap().is_empty()
     })
     .await;
-    assert!(host.approve(&id).is_err());
+}
+
+#[tokio::test]
+async fn an_approval_expires() {
+    let bay = hasty_bay();
+    let host = bay.host().await;
+    let asked = SystemTime::now();
+    let id = waiting(host.call(pay(&host, "ann", 5)).await);
+
+    wait_until_none_waits(&host).await;
+    // An approval that was never listed would get here at once. The state rounds times to milliseconds.
+    assert!(asked.elapsed().unwrap() >= Duration::from_millis(999));
+    assert_eq!(host.approve(&id).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_ne!(waiting(host.call(pay(&host, "ann", 5)).await), id);
+}
+
+#[tokio::test]
+async fn a_yes_that_is_not_used_expires() {
+    let bay = hasty_bay();
+    let host = bay.host().await;
+    // On a busy machine, the question may expire before it is answered.
+    eventually("a call is approved", async || {
+        let id = waiting(host.call(pay(&host, "ann", 5)).await);
+        host.approve(&id).is_ok()
+    })
+    .await;
+
+    // An answered approval is not listed, so a later question shows when its time has passed.
+    waiting(host.call(pay(&host, "ann", 6)).await);
+    wait_until_none_waits(&host).await;
+    waiting(host.call(pay(&host, "ann", 5)).await);
 }
 
 #[tokio::test]

@@ -11,22 +11,24 @@ use serde_json::{Value, json};
 
 use crate::support::Bay;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 pub(super) const SESSION_ERA: &str = "2025-11-25";
 pub(super) const STATELESS_ERA: &str = "2026-07-28";
 
+/// The transport and the era in which a client speaks.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Way {
+pub(super) struct Mode {
     pub(super) is_http: bool,
     pub(super) era: &'static str,
 }
 
-impl Way {
+impl Mode {
     pub(super) fn has_session(self) -> bool {
         self.era == SESSION_ERA
     }
 }
 
+/// A running `toolbay serve`, which is killed when this is dropped.
 pub(super) struct Server {
     pub(super) process: Child,
     /// Its host and port, if it serves HTTP.
@@ -87,7 +89,7 @@ pub(super) fn http(
         body.len()
     );
     let mut socket = TcpStream::connect(address).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     socket.write_all(request.as_bytes()).unwrap();
     socket
 }
@@ -131,7 +133,7 @@ pub(super) fn initialize(capabilities: &Value) -> Value {
 }
 
 pub(super) struct Client {
-    pub(super) way: Way,
+    pub(super) mode: Mode,
     pub(super) server: Server,
     /// Sent with every HTTP request.
     pub(super) headers: Vec<(String, String)>,
@@ -145,41 +147,40 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn connect(bay: &Bay, way: Way, principal: &str, capabilities: Value) -> Self {
-        let server = if way.is_http {
+    pub(super) fn connect(bay: &Bay, mode: Mode, principal: &str, capabilities: Value) -> Self {
+        let server = if mode.is_http {
             serve_http(bay)
         } else {
             serve_stdio(bay.command(&["serve", "--as", principal]))
         };
-        Self::attach(server, way, principal, capabilities)
+        Self::attach(server, mode, principal, capabilities)
     }
 
     pub(super) fn attach(
         mut server: Server,
-        way: Way,
+        mode: Mode,
         principal: &str,
         capabilities: Value,
     ) -> Self {
-        let (stdin, headers, inbox) = (server.process.stdin.take(), Vec::new(), channel());
-        let (unread, sockets) = (Vec::new(), Vec::new());
+        let stdin = server.process.stdin.take();
         let mut client = Self {
-            way,
+            mode,
             server,
-            headers,
-            unread,
+            headers: Vec::new(),
+            unread: Vec::new(),
             capabilities,
             stdin,
-            sockets,
-            inbox,
+            sockets: Vec::new(),
+            inbox: channel(),
             last_id: 0,
         };
         client.header("authorization", &format!("Bearer {}", token(principal)));
-        client.header("mcp-protocol-version", way.era);
-        if let Some(stdout) = client.server.process.stdout.take_if(|_| !way.is_http) {
+        client.header("mcp-protocol-version", mode.era);
+        if let Some(stdout) = client.server.process.stdout.take_if(|_| !mode.is_http) {
             let lines = BufReader::new(stdout).lines().map_while(Result::ok);
             client.receive_from(|| lines.map(|line| serde_json::from_str(&line).unwrap()));
         }
-        if way.has_session() {
+        if mode.has_session() {
             client.open_session();
         }
         client
@@ -187,7 +188,7 @@ impl Client {
 
     fn open_session(&mut self) {
         let initialize = initialize(&self.capabilities);
-        if self.way.is_http {
+        if self.mode.is_http {
             let response = Response::read(http(
                 &self.server.address,
                 "POST",
@@ -226,13 +227,14 @@ impl Client {
 
     pub(super) fn write(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        if !self.way.is_http {
+        if !self.mode.is_http {
             return self.write_line(message.to_string().as_bytes());
         }
         let mut headers = self.headers.clone();
         for (name, pointer) in [("mcp-method", "/method"), ("mcp-name", "/params/name")] {
-            let value = message.pointer(pointer).and_then(Value::as_str);
-            headers.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+            if let Some(value) = message.pointer(pointer).and_then(Value::as_str) {
+                headers.push((name.to_owned(), value.to_owned()));
+            }
         }
         let socket = http(&self.server.address, "POST", &headers, &message.to_string());
         self.sockets.push(socket.try_clone().unwrap());
@@ -240,8 +242,8 @@ impl Client {
     }
 
     pub(super) fn send(&mut self, method: &str, mut params: Value) -> u64 {
-        if !self.way.has_session() {
-            params["_meta"]["io.modelcontextprotocol/protocolVersion"] = self.way.era.into();
+        if !self.mode.has_session() {
+            params["_meta"]["io.modelcontextprotocol/protocolVersion"] = self.mode.era.into();
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
                 self.capabilities.clone();
         }
@@ -257,7 +259,7 @@ impl Client {
             if let Some(position) = self.unread.iter().position(&fits) {
                 return self.unread.remove(position);
             }
-            match self.inbox.1.recv_timeout(PATIENCE) {
+            match self.inbox.1.recv_timeout(TIMEOUT) {
                 Ok(message) => self.unread.push(message),
                 Err(_) => panic!("the message did not come; these did: {:#?}", self.unread),
             }
@@ -302,13 +304,13 @@ impl Client {
 
     /// Does what it takes to hear of changes to the list.
     pub(super) fn listen(&mut self) {
-        if !self.way.has_session() {
+        if !self.mode.has_session() {
             self.send(
                 "subscriptions/listen",
                 json!({ "notifications": { "toolsListChanged": true } }),
             );
             self.heard("notifications/subscriptions/acknowledged");
-        } else if self.way.is_http {
+        } else if self.mode.is_http {
             let response = Response::read(http(&self.server.address, "GET", &self.headers, ""));
             assert_eq!(response.status(), 200);
             self.receive_from(|| response.messages());
@@ -316,7 +318,7 @@ impl Client {
     }
 
     pub(super) fn cancel(&mut self, id: u64) {
-        if self.way.is_http && !self.way.has_session() {
+        if self.mode.is_http && !self.mode.has_session() {
             return self.disconnect();
         }
         self.write(json!({ "method": "notifications/cancelled", "params": { "requestId": id } }));
@@ -324,8 +326,8 @@ impl Client {
 
     pub(super) fn disconnect(&mut self) {
         self.stdin = None;
-        self.sockets
-            .drain(..)
-            .for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+        for socket in self.sockets.drain(..) {
+            _ = socket.shutdown(Shutdown::Both);
+        }
     }
 }
