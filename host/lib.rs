@@ -21,6 +21,9 @@
 //! # Ok(()) }
 //! ```
 //!
+//! [`Host`] acts as the operator, who may do anything. To act for someone else, as a front end does,
+//! take an [`Access`] from [`Host::access`]: each of its methods applies that principal's rights.
+//!
 //! | feature | adds |
 //! | --- | --- |
 //! | `mcp` | MCP on stdio |
@@ -45,16 +48,16 @@ mod store;
 
 pub use tokio_util::sync::CancellationToken;
 
-pub use crate::api::{Host, HostBuilder};
+pub use crate::api::{Access, GrantPreview, Host, HostBuilder};
 pub use crate::backend::NativeTool;
 pub use crate::base::error::{Error, ErrorKind, Problem, Severity};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use crate::frontend::cli;
 #[cfg(feature = "http")]
-pub use crate::frontend::http::HttpOptions;
-pub use crate::frontend::http::HttpServer;
+pub use crate::frontend::http::{HttpOptions, HttpServer};
 pub use crate::model::{
-    Approval, Call, CallError, CallResult, ErrorCode, Event, Example, Format, GrantOptions,
-    LogLevel, Media, Output, Principal, Risk, Stats, Status, ToolFilter, ToolInfo, ToolStats,
+    Action, Approval, ApprovalDecision, Call, CallError, CallResult, ErrorCode, Event, Example,
+    Format, GrantOptions, LogEntry, LogFilter, LogLevel, Media, Output, Permission, Principal,
+    Risk, Stats, Status, ToolFilter, ToolInfo, ToolStats,
 };

@@ -32,7 +32,10 @@ impl Host {
         let started = calls.then(move |call| {
             let (host, lanes) = (host.clone(), lanes.clone());
             async move {
-                Ok::<_, Box<CallResult>>(host.start_in_turn(deferred::unwrap(call?)?, lanes).await)
+                Ok::<_, Box<CallResult>>(
+                    host.start_in_turn(deferred::unwrap_call_tool(call?)?, lanes)
+                        .await,
+                )
             }
         });
         let results = started.map(|started| async {

@@ -17,7 +17,7 @@ const MAX_MATCHES: usize = 50;
 const LOADING_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Turns a call of `call_tool` into the call that it carries, and leaves any other as it is.
-pub(super) fn unwrap(mut call: Call) -> Result<Call, Box<CallResult>> {
+pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> {
     if call.name != Name::CALL_TOOL {
         return Ok(call);
     }

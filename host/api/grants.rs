@@ -1,23 +1,78 @@
-//! Granting and revoking. No front end but the CLI reaches these.
+//! Granting and revoking what plugins ask for.
+//!
+//! Only the operator can do this, so it is on [`Host`] and not on [`Access`](super::Access), and no
+//! network front end reaches it.
 
 use super::Host;
-use super::admin::{installed, locked};
+use super::errors::{find_plugin, locked};
 use crate::backend::Body;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::name::Name;
 use crate::catalog::SnapshotInputs;
 use crate::model::{Action, Grant, GrantOptions, LogEntry, Principal, Settings};
 
-/// A grant that is safe to make, for the operator to look over.
+/// The most terms of a grant that its log entry names.
+const MAX_LOGGED_TERMS: usize = 32;
+
+/// A grant that has been checked but not made, for the operator to look over.
+///
+/// [`Host::accept_grant`] grants exactly this, so a manifest that asks for more in the meantime
+/// gains nothing.
 #[derive(Debug)]
-pub(crate) struct Proposal {
+#[must_use]
+pub struct GrantPreview {
     pub(crate) plugin: Name,
-    /// Its `asked` is the request as it was shown, so an update that slips in before the yes gains nothing.
+    /// Its `asked` is the plugin's request at the time of the preview.
     pub(crate) grant: Grant,
-    /// The grant on record that it would replace.
+    /// The grant on record that this one would replace.
     pub(crate) last: Option<Grant>,
-    /// What has changed since that grant, in plain words.
     pub(crate) changes: Vec<String>,
+}
+
+impl GrantPreview {
+    /// The plugin's name.
+    pub fn plugin(&self) -> &str {
+        &self.plugin
+    }
+
+    /// What the plugin would be allowed, in plain words. They quote its manifest, which is untrusted.
+    pub fn terms(&self) -> Vec<String> {
+        self.grant.terms()
+    }
+
+    /// How the plugin has changed since its last grant, in plain words.
+    pub fn changes(&self) -> &[String] {
+        &self.changes
+    }
+
+    /// Puts the grant in `settings`. Fails if the grant exposes something that must stay protected,
+    /// or makes another plugin's grant do so.
+    fn apply(&self, settings: &mut Settings, inputs: &SnapshotInputs<'_>) -> Result<(), Error> {
+        let exposures = |settings: &Settings| {
+            SnapshotInputs {
+                settings,
+                ..*inputs
+            }
+            .exposures()
+        };
+        let before = exposures(settings);
+        settings.plugin_mut(&self.plugin).grant = Some(self.grant.clone());
+
+        for exposure in exposures(settings) {
+            let (plugin, reason) = &exposure;
+            let cause = if *plugin == self.plugin {
+                reason.to_string()
+            } else if !before.contains(&exposure) {
+                format!("for `{plugin}`, {reason}")
+            } else {
+                continue;
+            };
+            return Err(
+                ErrorKind::Refused.because(format_args!("cannot grant `{}`: {cause}", self.plugin))
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Host {
@@ -25,7 +80,77 @@ impl Host {
     ///
     /// It is refused if it would expose the host's own files, a secret, or another grant's folder.
     pub fn grant(&self, plugin: &str, options: &GrantOptions) -> Result<(), Error> {
-        self.accept(self.propose(plugin, options)?)
+        self.accept_grant(self.preview_grant(plugin, options)?)
+    }
+
+    /// Works out and checks what [`Self::grant`] would grant, and changes nothing.
+    pub fn preview_grant(
+        &self,
+        plugin: &str,
+        options: &GrantOptions,
+    ) -> Result<GrantPreview, Error> {
+        let snapshot = self.snapshot();
+        let resolved = find_plugin(&snapshot, plugin)?;
+        let plugin = &resolved.plugin;
+        let refuse = |cause: &str| {
+            ErrorKind::Invalid.because(format_args!("cannot grant `{}`: {cause}", plugin.name))
+        };
+        match &plugin.body {
+            Body::Broken(reason) => return Err(refuse(reason)),
+            Body::Loading(_) => return Err(refuse("it is still loading")),
+            _ => {}
+        }
+        let manifest = match &plugin.manifest {
+            Some(manifest) if !plugin.request.is_empty() => &manifest.key,
+            _ => return Err(refuse("it asks for nothing, and works as it is")),
+        };
+
+        let last = resolved.grant.clone();
+        let grant = options
+            .grant(&plugin.request, manifest, plugin.digest(), last.as_ref())
+            .map_err(|cause| refuse(&cause))?;
+        let changes = last
+            .iter()
+            .flat_map(|last| last.shortfalls(manifest, plugin.digest(), &plugin.request))
+            .collect();
+        let preview = GrantPreview {
+            plugin: plugin.name.clone(),
+            grant,
+            last,
+            changes,
+        };
+        // Applying it to a copy of the settings finds out whether it would be refused.
+        self.0
+            .reloader
+            .with_inputs(|inputs| preview.apply(&mut inputs.settings.clone(), inputs))?;
+        Ok(preview)
+    }
+
+    /// Makes exactly the grant that was previewed. It is checked for exposure again.
+    pub fn accept_grant(&self, preview: GrantPreview) -> Result<(), Error> {
+        let plugin = &preview.plugin;
+        let mut terms = preview.terms();
+        terms.truncate(MAX_LOGGED_TERMS);
+        let entry = LogEntry::change(
+            Action::Grant,
+            &Principal::operator(),
+            plugin,
+            Some(terms.join("; ")),
+        );
+        self.0.reloader.change(&entry, |settings, inputs| {
+            if !inputs.operator.locked {
+                return preview.apply(settings, inputs);
+            }
+            // Under a lock, granting can only lift a revocation, which leaves the decision to the file.
+            let changes = settings.plugin_mut(plugin);
+            if !changes.revoked {
+                return Err(locked(&format!(
+                    "put what `toolbay grant {plugin} --print` writes"
+                )));
+            }
+            changes.revoked = false;
+            Ok(())
+        })
     }
 
     /// Takes back a plugin's grant, even one in the operator file, until it is granted again.
@@ -34,112 +159,17 @@ impl Host {
         if snapshot.operator.locked {
             return Err(locked(&format!("disable `{plugin}`, or remove its grant")));
         }
-        // A grant outlives its manifest, and can be revoked without it.
-        let known = installed(&snapshot, plugin).map(|installed| installed.plugin.name.clone());
         let entry = LogEntry::change(Action::Revoke, &Principal::operator(), plugin, None);
         self.0.reloader.change(&entry, |settings, _| {
-            let recorded = settings
-                .plugins
-                .get_key_value(plugin)
-                .map(|(name, _)| name.clone());
-            let changes = settings.plugin_mut(&recorded.map_or(known, Ok)?);
-            (changes.grant, changes.revoked) = (None, true);
+            // A grant outlives its manifest, and can be revoked without it.
+            let name = match settings.plugins.get_key_value(plugin) {
+                Some((name, _)) => name.clone(),
+                None => find_plugin(&snapshot, plugin)?.plugin.name.clone(),
+            };
+            let changes = settings.plugin_mut(&name);
+            changes.grant = None;
+            changes.revoked = true;
             Ok(())
         })
-    }
-
-    pub(crate) fn propose(&self, plugin: &str, options: &GrantOptions) -> Result<Proposal, Error> {
-        let snapshot = self.snapshot();
-        let installed = installed(&snapshot, plugin)?;
-        let (plugin, last) = (&installed.plugin, installed.grant.clone());
-        let refuse = |cause: &str| {
-            ErrorKind::Invalid.because(format_args!("cannot grant `{}`: {cause}", plugin.name))
-        };
-        let manifest = match (&plugin.body, &plugin.manifest) {
-            (Body::Broken(reason), _) => return Err(refuse(reason)),
-            (Body::Loading(_), _) => return Err(refuse("it is still loading")),
-            (_, Some(manifest)) if !plugin.request.is_empty() => &manifest.key,
-            _ => return Err(refuse("it asks for nothing, and works as it is")),
-        };
-
-        let grant = options.grant(&plugin.request, manifest, plugin.digest(), last.as_ref());
-        let grant = grant.map_err(|cause| refuse(&cause))?;
-        let changes = last
-            .iter()
-            .flat_map(|last| last.shortfalls(manifest, plugin.digest(), &plugin.request));
-        let proposal = Proposal {
-            plugin: plugin.name.clone(),
-            grant,
-            changes: changes.collect(),
-            last,
-        };
-        self.0
-            .reloader
-            .with_inputs(|inputs| proposal.apply(&mut inputs.settings.clone(), inputs))?;
-        Ok(proposal)
-    }
-
-    pub(crate) fn accept(&self, proposal: Proposal) -> Result<(), Error> {
-        let message = proposal
-            .grant
-            .terms()
-            .into_iter()
-            .take(32)
-            .collect::<Vec<_>>()
-            .join("; ");
-        let entry = LogEntry::change(
-            Action::Grant,
-            &Principal::operator(),
-            &proposal.plugin,
-            Some(message),
-        );
-        self.0.reloader.change(&entry, |settings, inputs| {
-            if !inputs.operator.locked {
-                return proposal.apply(settings, inputs);
-            }
-            // Lifting a revocation restores what the file decides, which is all that a lock allows.
-            let changes = settings.plugin_mut(&proposal.plugin);
-            if !std::mem::take(&mut changes.revoked) {
-                return Err(locked(&format!(
-                    "put what `toolbay grant {} --print` writes",
-                    proposal.plugin
-                )));
-            }
-            Ok(())
-        })
-    }
-}
-
-impl Proposal {
-    /// Puts the grant in `settings`, unless it would bring about an exposure that is not there already.
-    fn apply(&self, settings: &mut Settings, inputs: &SnapshotInputs<'_>) -> Result<(), Error> {
-        let before = SnapshotInputs {
-            settings,
-            ..*inputs
-        }
-        .exposures();
-        settings.plugin_mut(&self.plugin).grant = Some(self.grant.clone());
-        let after = SnapshotInputs {
-            settings,
-            ..*inputs
-        }
-        .exposures();
-        match after
-            .iter()
-            .find(|exposure| exposure.0 == self.plugin || !before.contains(exposure))
-        {
-            Some((plugin, reason)) => {
-                let whose = if *plugin == self.plugin {
-                    String::new()
-                } else {
-                    format!("for `{plugin}`, ")
-                };
-                Err(ErrorKind::Refused.because(format_args!(
-                    "cannot grant `{}`: {whose}{reason}",
-                    self.plugin
-                )))
-            }
-            None => Ok(()),
-        }
     }
 }

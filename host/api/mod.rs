@@ -1,13 +1,26 @@
-//! The host: the one handle through which embedders and front ends reach everything else.
+//! The facade through which embedders and front ends reach everything else.
+//!
+//! [`Host`] owns the running parts and acts as the operator. [`Access`] is a host seen by one
+//! principal, and is the only place where permissions are checked, so front ends cannot disagree
+//! about who may do what. Both hand out plain data, never the catalogue itself.
 
-mod admin;
+mod access;
+mod approvals;
+mod audit;
+mod authentication;
 mod background;
 mod batch;
 mod builder;
+mod config;
 mod deferred;
+mod errors;
 mod grants;
-mod reading;
+mod info;
+mod operator;
 mod reloader;
+mod switches;
+mod tools;
+mod transitional;
 mod watcher;
 
 use std::fmt;
@@ -15,20 +28,25 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub(crate) use self::admin::Target;
+pub use self::access::Access;
+pub(crate) use self::authentication::OperatorToken;
 use self::background::BackgroundTasks;
 pub use self::builder::HostBuilder;
-pub(crate) use self::grants::Proposal;
+pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
+pub(crate) use self::tools::CatalogVersion;
+pub(crate) use self::transitional::{Proposal, Target, finders};
 use crate::base::error::Error;
 use crate::base::name::Name;
 use crate::base::places::Places;
+use crate::base::units::Size;
 use crate::catalog::Snapshot;
-pub(crate) use crate::catalog::describe::finders;
 use crate::executor::Executor;
-use crate::model::{Call, CallResult};
+use crate::model::{Call, CallResult, Limits};
 
 /// A running tool host. Cheap to clone; the last clone to be dropped writes out the statistics.
+///
+/// Its methods act as the operator, who may do anything. [`Host::access`] acts for anyone else.
 ///
 /// Methods that are not `async` may wait for the disk, or for another process that holds the state.
 #[derive(Clone)]
@@ -50,7 +68,7 @@ impl Host {
     ///
     /// It also takes `search_tools` and `call_tool`, whose result names the tool that it reached.
     pub async fn call(&self, call: Call) -> CallResult {
-        match deferred::unwrap(call) {
+        match deferred::unwrap_call_tool(call) {
             Ok(call) if call.name == Name::SEARCH_TOOLS => Box::pin(self.search_tools(call)).await,
             Ok(call) => self.0.executor.call(call).await,
             Err(refused) => *refused,
@@ -70,11 +88,9 @@ impl Host {
     /// Waits until the tool or plugin of this name has loaded, or nothing is loading any more.
     pub(crate) async fn loaded_for(&self, name: &str) {
         let has_loaded = |snapshot: &Snapshot| {
-            let installed = snapshot
-                .plugins
-                .get(name)
-                .or(snapshot.tool(name).map(|tool| &tool.installed));
-            installed.is_some_and(|installed| !installed.is_loading())
+            let plugin_of_tool = snapshot.tool(name).map(|tool| &tool.installed);
+            let plugin = snapshot.plugins.get(name).or(plugin_of_tool);
+            plugin.is_some_and(|plugin| !plugin.is_loading())
         };
         self.0.executor.catalog.loaded_until(has_loaded).await;
     }
@@ -93,8 +109,29 @@ impl Host {
         self.0.executor.catalog.current()
     }
 
+    /// The folders and files that this host uses.
     pub(crate) fn places(&self) -> &Places {
         &self.0.executor.places
+    }
+
+    /// Whether the operator file is `locked`, so that grants and config are changed only there.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.snapshot().operator.locked
+    }
+
+    /// The largest `arguments` limit of any tool, and at least the default. Front ends size their
+    /// input buffers by it.
+    pub(crate) fn largest_arguments_limit(&self) -> Size {
+        self.snapshot()
+            .tools
+            .iter()
+            .map(|tool| tool.policy.limits.arguments)
+            .fold(Limits::DEFAULT.arguments, Size::max)
+    }
+
+    /// The most that the operator file lets any tool's `arguments` limit be.
+    pub(crate) fn arguments_ceiling(&self) -> Size {
+        self.snapshot().operator.ceilings().arguments
     }
 
     /// Compiles each component that is not in the cache yet. Failures show among the problems.

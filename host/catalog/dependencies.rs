@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Obstacle, ResolvedPlugin, Status};
+use super::{Obstacle, ResolvedPlugin};
 use crate::base::error::Problem;
 use crate::base::name::Name;
-use crate::model::{Dependency, Risk};
+use crate::model::{Dependency, Risk, Status};
 
 /// Stops each plugin whose dependencies cannot serve it, and passes risk up to those that call.
 pub(super) fn settle(plugins: &mut BTreeMap<Name, ResolvedPlugin>) -> Vec<Problem> {

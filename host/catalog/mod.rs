@@ -3,7 +3,6 @@
 mod current;
 mod dependencies;
 pub(crate) mod describe;
-mod info;
 mod loader;
 mod names;
 mod plugin;
@@ -15,8 +14,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::current::{Catalog, Wake};
-pub(crate) use self::info::PluginInfo;
-pub use self::info::{Status, ToolFilter, ToolInfo};
 pub(crate) use self::loader::{Loader, Scan};
 pub(crate) use self::plugin::{Obstacle, ResolvedPlugin, merged_config};
 pub(crate) use self::resolve::{Resolution, SnapshotInputs, resolve};

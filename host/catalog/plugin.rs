@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{SnapshotInputs, Status};
+use super::SnapshotInputs;
 use crate::backend::{Body, Plugin};
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::config::OperatorFile;
-use crate::model::{Config, FirstUse, FolderAccess, Grant, Rights, Risk, Settings};
+use crate::model::{Config, FirstUse, FolderAccess, Grant, Rights, Risk, Settings, Status};
 use crate::policy::{GrantCommand, Protected};
 use crate::schema::summary;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::names::Names;
-use super::{ResolvedPlugin, Snapshot, Status, Tool, dependencies, plugin};
+use super::{ResolvedPlugin, Snapshot, Tool, dependencies, plugin};
 use crate::backend::Plugin;
 use crate::base::digest::Digest;
 use crate::base::error::Problem;
@@ -19,7 +19,7 @@ use crate::catalog::Scan;
 use crate::config::OperatorFile;
 use crate::model::{
     BoundFolders, FirstUse, FolderAccess, Grant, NameKind, OwnerChanges, Owners, Principal,
-    Settings,
+    Settings, Status,
 };
 use crate::policy::{Protected, Redactor};
 

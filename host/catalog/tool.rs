@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Obstacle, ResolvedPlugin, SnapshotInputs, Status};
+use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
 use crate::base::name::Name;
 use crate::config::{PluginOverrides, ToolOverrides};
-use crate::model::{Limits, Principal, Risk, ToolDefinition};
+use crate::model::{Limits, Principal, Risk, Status, ToolDefinition};
 
 pub(crate) struct Tool {
     pub(crate) definition: Arc<ToolDefinition>,

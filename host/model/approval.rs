@@ -26,13 +26,17 @@ pub struct Approval {
     pub(crate) expires_at: Timestamp,
 }
 
-/// What came of asking the caller for approval.
+/// The answer of the callback given to [`Call::on_approval`](crate::Call::on_approval).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ApprovalDecision {
+#[non_exhaustive]
+pub enum ApprovalDecision {
+    /// The call runs.
     Approve,
+    /// The call fails with `PERMISSION_DENIED`.
     Refuse,
-    /// Nobody answered: the call fails with `APPROVAL_REQUIRED`, and the approval waits.
+    /// Nobody answered. The call fails with `APPROVAL_REQUIRED`, and its approval keeps waiting.
     Unanswered,
-    /// As `Unanswered`, but the front end will ask and call again, so this round is not counted.
+    /// Like `Unanswered`, for a front end that will ask its user and then repeat the call. Only the
+    /// repeat is logged and counted.
     AskAndRetry,
 }

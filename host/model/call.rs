@@ -106,16 +106,19 @@ impl Call {
 
     /// Approves the call in advance. It counts only from a principal who may approve.
     pub fn approved(self) -> Self {
-        self.on_approval(|_| Box::pin(async { ApprovalDecision::Approve }))
+        self.on_approval(|_| async { ApprovalDecision::Approve })
     }
 
-    /// Asks the caller when approval is needed, if the principal may approve.
-    pub(crate) fn on_approval(
-        self,
-        approver: impl Fn(Approval) -> BoxFuture<'static, ApprovalDecision> + Send + Sync + 'static,
-    ) -> Self {
+    /// Asks `approver` if the tool needs approval, and waits for its answer.
+    ///
+    /// It is asked only if the principal has [`Permission::Approve`](crate::Permission::Approve).
+    /// Anyone else's call fails with `APPROVAL_REQUIRED`, and waits for someone who may approve.
+    pub fn on_approval<F>(self, approver: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ApprovalDecision> + Send + 'static,
+    {
         Self {
-            approver: Some(Arc::new(approver)),
+            approver: Some(Arc::new(move |approval| Box::pin(approver(approval)))),
             ..self
         }
     }

@@ -16,6 +16,23 @@ const ENVELOPES: [&str; 3] = ["function", "functionCall", "function_call"];
 const ARGUMENT_KEYS: [&str; 3] = ["arguments", "input", "args"];
 const SHAPE: &str = r#"write {"name": "TOOL", "arguments": {…}}"#;
 
+impl Call {
+    /// Reads a call from JSON: `{"name": …, "arguments": …}`, or a tool call as OpenAI, Anthropic or
+    /// Gemini returns it.
+    ///
+    /// A malformed call becomes an `INVALID_ARGUMENTS` result under the call's id, which can go back
+    /// to the model like any other result.
+    ///
+    /// ```
+    /// # use serde_json::json;
+    /// let tool_use = json!({ "type": "tool_use", "id": "1", "name": "add", "input": { "a": 2, "b": 3 } });
+    /// assert!(toolbay::Call::from_json(tool_use).is_ok());
+    /// ```
+    pub fn from_json(value: Value) -> Result<Self, Box<CallResult>> {
+        parse_call(value)
+    }
+}
+
 /// Reads one call. A malformed one becomes its own `INVALID_ARGUMENTS` result, under its id if it has one.
 pub(crate) fn parse_call(value: Value) -> Result<Call, Box<CallResult>> {
     let Value::Object(mut fields) = value else {

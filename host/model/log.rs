@@ -1,4 +1,4 @@
-//! One line of the call log.
+//! The log of calls and changes: its entries, how they are selected, and how long they are kept.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,18 +15,28 @@ use crate::model::{Diagnostics, ErrorCode, Principal, Tallies, Version};
 /// The outcome of a call that succeeded. The other outcomes are the error codes.
 pub(crate) const OK: &str = "ok";
 
-/// What a line of the log records.
+/// What an entry of the log records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Action {
+#[non_exhaustive]
+pub enum Action {
+    /// A tool was called.
     Call,
+    /// A tool or a plugin was switched on.
     Enable,
+    /// A tool or a plugin was switched off.
     Disable,
+    /// The run-time changes of a tool or a plugin were dropped.
     Reset,
+    /// A plugin's config was changed.
     Configure,
+    /// A plugin was granted what it asks for.
     Grant,
+    /// A plugin's grant was taken back.
     Revoke,
+    /// A waiting call was approved.
     Approve,
+    /// A waiting call was denied.
     Deny,
     /// The log fell behind, and `message` says how many calls it left out.
     Dropped,
@@ -35,31 +45,38 @@ pub(crate) enum Action {
 /// A call, or a change that someone made.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct LogEntry {
+#[non_exhaustive]
+pub struct LogEntry {
     /// Grows with each entry, but not by one. Follow the log by asking for what comes after it.
-    pub(crate) position: u64,
+    pub position: u64,
     #[schemars(with = "String")]
     pub(crate) time: Timestamp,
-    pub(crate) action: Action,
-    pub(crate) principal: String,
+    /// What happened.
+    pub action: Action,
+    /// Who made the call or the change.
+    pub principal: String,
     /// The tool, or the plugin that a change was made to.
-    pub(crate) tool: String,
+    pub tool: String,
+    /// The call's id.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) call_id: Option<String>,
+    pub call_id: Option<String>,
+    /// The version of the plugin that was called.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) version: Option<String>,
+    pub version: Option<String>,
+    /// The SHA-256 of the component that was called.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) digest: Option<String>,
+    pub digest: Option<String>,
+    /// How long the call took.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) duration_ms: Option<f64>,
+    pub duration_ms: Option<f64>,
     /// `ok`, or an error code.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) outcome: Option<String>,
+    pub outcome: Option<String>,
     #[serde(flatten)]
     pub(crate) detail: Detail,
 }
 
-/// What most entries do without.
+/// The optional parts of an entry, which are stored together as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Detail {
@@ -82,6 +99,17 @@ pub(crate) struct Detail {
 }
 
 impl LogEntry {
+    /// When the call ended, or the change was made.
+    pub fn time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + self.time.as_duration().unsigned_abs()
+    }
+
+    /// A failed call's error message, or what a change was. It may quote untrusted text.
+    pub fn message(&self) -> Option<&str> {
+        self.detail.message.as_deref()
+    }
+
+    /// The entry for a change to a tool or a plugin. The store assigns its position.
     pub(crate) fn change(
         action: Action,
         by: &Principal,
@@ -107,9 +135,10 @@ impl LogEntry {
     }
 }
 
-/// Which entries to read.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct LogFilter {
+/// Which entries of the log to read. The default is the latest 100.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LogFilter {
     pub(crate) tool: Option<String>,
     pub(crate) principal: Option<String>,
     /// `ok`, an error code, or `error` for any of those. Case does not matter.
@@ -119,6 +148,72 @@ pub(crate) struct LogFilter {
     /// With a position, the first `limit` entries after it; without, the last `limit` of all.
     pub(crate) after: Option<u64>,
     pub(crate) limit: usize,
+}
+
+impl Default for LogFilter {
+    fn default() -> Self {
+        Self::latest(100)
+    }
+}
+
+impl LogFilter {
+    /// The latest `limit` entries.
+    pub fn latest(limit: usize) -> Self {
+        Self {
+            tool: None,
+            principal: None,
+            outcome: None,
+            since: None,
+            until: None,
+            after: None,
+            limit,
+        }
+    }
+
+    /// Only the entries about this tool.
+    pub fn tool(mut self, name: impl Into<String>) -> Self {
+        self.tool = Some(name.into());
+        self
+    }
+
+    /// Only the calls and changes that this principal made.
+    pub fn principal(mut self, name: impl Into<String>) -> Self {
+        self.principal = Some(name.into());
+        self
+    }
+
+    /// Only calls with this outcome: `ok`, an error code, or `error` for any failure.
+    pub fn outcome(mut self, outcome: impl Into<String>) -> Self {
+        self.outcome = Some(outcome.into());
+        self
+    }
+
+    /// Only the entries from this time on.
+    pub fn since(mut self, time: SystemTime) -> Self {
+        self.since = Some(nearest_timestamp(time));
+        self
+    }
+
+    /// Only the entries up to this time.
+    pub fn until(mut self, time: SystemTime) -> Self {
+        self.until = Some(nearest_timestamp(time));
+        self
+    }
+
+    /// The first entries after this [`LogEntry::position`], in place of the latest ones.
+    pub fn after(mut self, position: u64) -> Self {
+        self.after = Some(position);
+        self
+    }
+}
+
+/// Converts `time`, clamped to the years that a [`Timestamp`] can hold.
+fn nearest_timestamp(time: SystemTime) -> Timestamp {
+    match Timestamp::try_from(time) {
+        Ok(timestamp) => timestamp,
+        Err(_) if time < SystemTime::UNIX_EPOCH => Timestamp::MIN,
+        Err(_) => Timestamp::MAX,
+    }
 }
 
 /// What the call log keeps.
@@ -159,10 +254,15 @@ pub(crate) struct CallRecord {
 }
 
 impl CallRecord {
+    /// The stored form of `detail`, or `None` if it is empty.
     pub(crate) fn detail_json(detail: &Detail) -> Option<String> {
-        (*detail != Detail::default()).then(|| serde_json::to_string(detail).ok())?
+        if *detail == Detail::default() {
+            return None;
+        }
+        serde_json::to_string(detail).ok()
     }
 
+    /// Adds this call to `tallies`, unless it named an unknown tool.
     pub(crate) fn count(&self, tallies: &mut Tallies) {
         if let Ok(tool) = &self.tool {
             tallies.count(tool, self.error, self.duration);

@@ -7,6 +7,7 @@ mod call;
 mod call_json;
 mod capabilities;
 mod format;
+mod info;
 mod limits;
 mod log;
 mod plugin;
@@ -16,29 +17,28 @@ mod settings;
 mod stats;
 mod tool;
 
-pub use self::approval::Approval;
-pub(crate) use self::approval::ApprovalDecision;
+pub use self::approval::{Approval, ApprovalDecision};
 pub use self::call::{Call, Event, LogLevel};
 pub(crate) use self::call::{Listener, new_id};
 pub(crate) use self::call_json::parse_call;
 pub(crate) use self::capabilities::{Capabilities, Dependency, FolderAccess, Placement, SecretUse};
 pub use self::format::Format;
+pub(crate) use self::info::{FolderInfo, PluginInfo};
+pub use self::info::{Status, ToolFilter, ToolInfo};
 pub(crate) use self::limits::{HostLimits, LimitChanges, Limits};
-pub(crate) use self::log::{Action, CallRecord, Detail, LogEntry, LogFilter, LogPolicy, OK};
+pub use self::log::{Action, LogEntry, LogFilter};
+pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
 pub(crate) use self::plugin::{ManifestPath, PluginMetadata, ToolDefinition};
-pub(crate) use self::principal::Permission;
-pub use self::principal::Principal;
+pub use self::principal::{Permission, Principal};
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
 pub(crate) use self::result::{Diagnostics, LogLine, ResultObject};
 pub(crate) use self::settings::{
     Change, FirstUse, NameKind, Owner, OwnerChanges, Owners, Settings,
 };
-pub(crate) use self::stats::{Bucket, Tallies, Tally};
+pub(crate) use self::stats::{Bucket, Metrics, Tallies, Tally};
 pub use self::stats::{Stats, ToolStats};
 pub(crate) use self::tool::{Config, Runtime, Version};
 pub use self::tool::{Example, Risk};
-pub(crate) use crate::catalog::PluginInfo;
-pub use crate::catalog::{Status, ToolFilter, ToolInfo};
 pub use crate::policy::GrantOptions;
 pub(crate) use crate::policy::{
     BoundFolders, Grant, HeldSecret, Mount, Network, PluginRequest, Restrictions, Rights,

@@ -24,21 +24,37 @@ struct Rights {
 
 /// A right beyond calling the tools that are open to all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub(crate) enum Permission {
+#[non_exhaustive]
+pub enum Permission {
     /// Call any tool, whatever its roles.
     #[serde(rename = "tool:execute")]
     Execute,
+    /// Switch tools on.
     #[serde(rename = "tool:enable")]
     Enable,
+    /// Switch tools off.
     #[serde(rename = "tool:disable")]
     Disable,
+    /// Read and change plugins' config.
     #[serde(rename = "tool:configure")]
     Configure,
+    /// List, approve and deny the calls that wait for approval.
     #[serde(rename = "tool:approve")]
     Approve,
     /// Read statistics, the call log, problems and metrics.
     #[serde(rename = "tool:audit")]
     Audit,
+}
+
+impl Permission {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Execute,
+        Self::Enable,
+        Self::Disable,
+        Self::Configure,
+        Self::Approve,
+        Self::Audit,
+    ];
 }
 
 impl Principal {

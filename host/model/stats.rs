@@ -174,6 +174,17 @@ impl Stats {
     }
 }
 
+/// The figures of this process alone, since it started.
+pub(crate) struct Metrics {
+    pub(crate) calls: Tallies,
+    pub(crate) running: usize,
+    pub(crate) queued: usize,
+    /// How often the catalogue has changed.
+    pub(crate) reloads: u64,
+    /// The number of registered tools.
+    pub(crate) tools: usize,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,8 @@
 //! Tools and plugins as listings show them.
+//!
+//! These are copies of what the catalogue held at one moment, so a front end can keep or serialise
+//! them without holding on to the catalogue.
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -8,10 +10,8 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{ResolvedPlugin, Tool};
 use crate::base::digest::Digest;
 use crate::base::name::Name;
-use crate::base::places::Places;
 use crate::model::{
     Capabilities, Config, Example, FolderAccess, Grant, Limits, Principal, Risk, Runtime, ToolStats,
 };
@@ -40,8 +40,8 @@ pub enum Status {
 #[must_use]
 pub struct ToolFilter {
     pub(crate) principal: Principal,
-    tag: Option<String>,
-    enabled_only: bool,
+    pub(crate) tag: Option<String>,
+    pub(crate) enabled_only: bool,
 }
 
 impl Default for ToolFilter {
@@ -79,15 +79,6 @@ impl ToolFilter {
     /// Only those that `principal` has the right to call.
     pub fn principal(self, principal: Principal) -> Self {
         Self { principal, ..self }
-    }
-
-    pub(crate) fn keeps(&self, tool: &Tool) -> bool {
-        tool.is_visible_to(&self.principal)
-            && (tool.policy.enabled || !self.enabled_only)
-            && self
-                .tag
-                .as_ref()
-                .is_none_or(|tag| tool.definition.tags.contains(tag))
     }
 }
 
@@ -171,61 +162,6 @@ fn as_timestamp<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok
         .serialize(serializer)
 }
 
-impl ToolInfo {
-    pub(crate) fn new(tool: &Tool, stats: ToolStats, places: &Places, reader: &Principal) -> Self {
-        let (definition, policy, plugin) = (&tool.definition, &tool.policy, &tool.installed.plugin);
-        Self {
-            name: definition.name.to_string(),
-            plugin: plugin.name.to_string(),
-            display_name: definition
-                .display_name
-                .clone()
-                .unwrap_or_else(|| definition.name.to_string()),
-            description: definition.description.clone(),
-            version: plugin.about.version.as_ref().map(ToString::to_string),
-            author: plugin.about.author.clone(),
-            tags: definition.tags.clone(),
-            category: plugin.about.category.clone(),
-            runtime: plugin.about.runtime,
-            dependencies: plugin
-                .dependencies
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-            enabled: policy.enabled,
-            status: tool.status(),
-            reason: policy
-                .obstacle
-                .as_ref()
-                .map(|obstacle| obstacle.reason.clone()),
-            command: policy
-                .obstacle
-                .as_ref()
-                .map(|obstacle| reader.suggested_command(places, &obstacle.command)),
-            stale: tool.installed.stale,
-            registered_at: SystemTime::UNIX_EPOCH
-                + tool.installed.registered_at.as_duration().unsigned_abs(),
-            input_schema: definition.input.source.clone(),
-            output_schema: definition
-                .output
-                .as_ref()
-                .map(|schema| schema.source.clone()),
-            examples: definition.examples.clone(),
-            example: definition.example.clone(),
-            read_only: policy.read_only,
-            destructive: definition.destructive,
-            concurrency_safe: policy.concurrency_safe,
-            risk_level: policy.risk,
-            requires_approval: policy.requires_approval,
-            roles: policy.roles.clone(),
-            deferred: policy.deferred,
-            search_hints: definition.search_hints.clone(),
-            limits: policy.limits,
-            stats,
-        }
-    }
-}
-
 /// What a plugin asks for and was granted. It shows host paths, so it is for the operator and auditors.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -248,46 +184,10 @@ pub(crate) struct PluginInfo {
     pub(crate) config_schema: Option<Value>,
 }
 
+/// A folder that a plugin can reach.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct FolderInfo {
     pub(crate) name: Name,
     pub(crate) path: String,
     pub(crate) access: FolderAccess,
-}
-
-impl PluginInfo {
-    pub(crate) fn new(installed: &ResolvedPlugin) -> Self {
-        let plugin = &installed.plugin;
-        let shown = |path: &PathBuf| path.display().to_string();
-        let mounts = installed.rights.iter().flat_map(|rights| &rights.folders);
-        Self {
-            name: plugin.name.clone(),
-            display_name: plugin.about.display_name.clone(),
-            description: plugin.about.description.clone(),
-            manifest: plugin
-                .manifest
-                .as_ref()
-                .map(|manifest| shown(&manifest.file)),
-            digest: plugin.digest(),
-            tools: plugin.tools.iter().map(|tool| tool.name.clone()).collect(),
-            capabilities: plugin.request.capabilities.clone(),
-            asks: plugin.request.asks().map(|ask| ask.to_string()).collect(),
-            grant: installed.grant.clone().map(|grant| Grant {
-                asked: None,
-                ..grant
-            }),
-            folders: mounts
-                .map(|m| FolderInfo {
-                    name: m.name.clone(),
-                    path: shown(&m.given),
-                    access: m.access,
-                })
-                .collect(),
-            config: (*installed.config).clone(),
-            config_schema: plugin
-                .config_schema
-                .as_ref()
-                .map(|schema| schema.source.clone()),
-        }
-    }
 }

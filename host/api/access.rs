@@ -1,0 +1,106 @@
+//! A host as one principal may use it.
+//!
+//! This file has the handle and its calls. Its other methods are grouped by subject in `tools`,
+//! `switches`, `config`, `approvals` and `audit`.
+
+use futures_util::{Stream, StreamExt as _, TryStreamExt as _, stream};
+
+use super::Host;
+use crate::base::error::{Error, ErrorKind};
+use crate::model::{Call, CallResult, Permission, Principal};
+
+/// A [`Host`] as one principal may use it. Cheap to clone.
+///
+/// Every method applies the principal's rights. A tool that the principal may not call is left out
+/// of listings, and a method that needs a [`Permission`] fails with [`ErrorKind::Refused`] without
+/// it. So a front end only has to find out who is asking, and translate.
+///
+/// ```
+/// # use toolbay::{Call, Host, ToolFilter};
+/// # async fn serve(host: Host, token: &str) -> Result<(), Box<dyn std::error::Error>> {
+/// let principal = host.authenticate(token).ok_or("unknown token")?;
+/// let access = host.access(principal);
+/// let found = access.search("add numbers", 1, &ToolFilter::all())?;
+/// let tool = found.first().ok_or("no such tool")?;
+/// let result = access.call(Call::new(&tool.name, serde_json::json!({ "a": 2, "b": 3 }))).await;
+/// # Ok(()) }
+/// ```
+///
+/// It keeps the principal's roles and permissions as they were when it was made. Take one for each
+/// request, or use [`Access::refresh`]. Methods that are not `async` may wait for the disk.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub(super) host: Host,
+    pub(super) principal: Principal,
+}
+
+impl Host {
+    /// This host as `principal` may use it.
+    pub fn access(&self, principal: Principal) -> Access {
+        Access {
+            host: self.clone(),
+            principal,
+        }
+    }
+}
+
+impl Access {
+    /// Whose rights apply.
+    pub fn principal(&self) -> &Principal {
+        &self.principal
+    }
+
+    /// The permissions that the principal has. The operator has them all.
+    pub fn permissions(&self) -> Vec<Permission> {
+        Permission::ALL
+            .into_iter()
+            .filter(|permission| self.principal.has(*permission))
+            .collect()
+    }
+
+    /// The same principal, with the rights that the operator file gives it now.
+    ///
+    /// It is refused if the file no longer names the principal. The operator and anonymous callers
+    /// are not in the file, and stay as they are.
+    pub fn refresh(&self) -> Result<Self, Error> {
+        let name = self.principal.name();
+        if self.principal.is_operator() || name == Principal::ANONYMOUS {
+            return Ok(self.clone());
+        }
+        // The error of `Host::principal` would suggest the names of other principals.
+        match self.host.snapshot().operator.principal(name) {
+            Some(principal) => Ok(self.host.access(principal)),
+            None => Err(ErrorKind::Refused.because(format_args!(
+                "`{name}` is no longer a principal in the operator file"
+            ))),
+        }
+    }
+
+    /// Runs a tool as [`Host::call`] does, as this principal, whichever one `call` names.
+    pub fn call(&self, call: Call) -> impl Future<Output = CallResult> + Send {
+        self.host.call(call.principal(self.principal.clone()))
+    }
+
+    /// Runs the calls as [`Host::batch`] does, as this principal, whichever ones they name.
+    pub async fn batch(&self, calls: Vec<Call>) -> Vec<CallResult> {
+        self.batch_stream(stream::iter(calls).map(Ok))
+            .collect()
+            .await
+    }
+
+    /// Like [`Self::batch`], but gives results while calls are still arriving. An `Err` is the result
+    /// of a call that could not be read, and keeps its place in the order.
+    pub(crate) fn batch_stream<S>(&self, calls: S) -> impl Stream<Item = CallResult> + Send + use<S>
+    where
+        S: Stream<Item = Result<Call, Box<CallResult>>> + Send,
+    {
+        let principal = self.principal.clone();
+        self.host
+            .batch_stream(calls.map_ok(move |call| call.principal(principal.clone())))
+    }
+
+    /// Fails unless the principal has `permission`.
+    pub(crate) fn require(&self, permission: Permission) -> Result<(), Error> {
+        self.principal.require(permission)
+    }
+}
