@@ -3,31 +3,28 @@
 use super::Access;
 use crate::base::error::Error;
 use crate::model::{Approval, Permission};
+use crate::store::{Verdict, block_on};
 
 impl Access {
     /// The calls that wait for approval, oldest first. Needs [`Permission::Approve`].
     pub fn approvals(&self) -> Result<Vec<Approval>, Error> {
         self.require(Permission::Approve)?;
-        self.host.0.executor.state.waiting_approvals()
+        block_on(self.host.0.executor.store.waiting_approvals())
     }
 
     /// Lets one identical retry of a waiting call run. Needs [`Permission::Approve`].
     pub fn approve(&self, id: &str) -> Result<Approval, Error> {
-        self.require(Permission::Approve)?;
-        self.host
-            .0
-            .executor
-            .state
-            .decide_approval(&self.principal, id, true)
+        self.answer(id, Verdict::Approve)
     }
 
     /// Refuses the next identical retry of a waiting call. Needs [`Permission::Approve`].
     pub fn deny(&self, id: &str) -> Result<Approval, Error> {
+        self.answer(id, Verdict::Deny)
+    }
+
+    fn answer(&self, id: &str, verdict: Verdict) -> Result<Approval, Error> {
         self.require(Permission::Approve)?;
-        self.host
-            .0
-            .executor
-            .state
-            .decide_approval(&self.principal, id, false)
+        let store = &self.host.0.executor.store;
+        block_on(store.answer_approval(id, verdict, &self.principal))
     }
 }

@@ -10,6 +10,7 @@ use crate::base::error::{Error, Problem};
 use crate::base::name::Name;
 use crate::catalog::Tool;
 use crate::model::{LogEntry, LogFilter, Metrics, Permission, PluginInfo, Stats, ToolStats};
+use crate::store::block_on;
 
 /// Counters that tell a client whether anything has changed since it last looked.
 pub(crate) struct Revision {
@@ -119,16 +120,14 @@ impl Access {
 impl Host {
     pub(crate) fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
         self.flush_before_reading();
-        self.0
-            .executor
-            .state
-            .log(filter, &self.snapshot().operator.log)
+        let policy = self.snapshot().operator.log;
+        block_on(self.0.executor.store.log(filter, policy))
     }
 
     /// The figures of one tool or of all, including tools that are no longer registered.
     pub(crate) fn tool_stats(&self, tool: Option<&str>) -> Result<HashMap<Name, ToolStats>, Error> {
         self.flush_before_reading();
-        Ok(self.0.executor.state.tallies(tool)?.by_tool())
+        Ok(block_on(self.0.executor.store.tallies(tool))?.by_tool())
     }
 
     /// Writes out buffered calls, so that a reader sees them.

@@ -1,4 +1,7 @@
-//! The two background threads: one follows files and state, one writes statistics.
+//! The threads that keep a host up to date while nobody calls it.
+//!
+//! One writes the statistics and the log. The other scans the manifests when files change, and polls the
+//! store for the changes of other processes.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -10,21 +13,26 @@ use super::watcher::Watcher;
 use crate::base::error::{Error, ErrorKind};
 use crate::catalog::Wake;
 use crate::executor::Executor;
+use crate::store::block_on;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(250);
 const TRIM_EVERY: Duration = Duration::from_secs(60);
-const POLL_STATE_EVERY: Duration = Duration::from_millis(200);
-/// A save is often several events. A scan waits for this much quiet, but no longer than the second.
-const QUIET: Duration = Duration::from_millis(15);
-const MAX_DELAY: Duration = Duration::from_millis(100);
-/// Silent file systems are scanned this often, unless that would take more than a share of one core.
-const RESCAN_EVERY: Duration = Duration::from_secs(2);
-const RESCAN_SHARE: u32 = 1000;
+const POLL_STORE_EVERY: Duration = Duration::from_millis(200);
+/// Editors save in several steps, so wait until events stop for this long before scanning.
+const DEBOUNCE: Duration = Duration::from_millis(15);
+/// A steady stream of events delays a scan by no more than this.
+const MAX_DEBOUNCE: Duration = Duration::from_millis(100);
+/// Some file systems send no events, so the manifests are also scanned from time to time. The pause
+/// after a scan is this many times as long as the scan took, within the two bounds below.
+const RESCAN_PAUSE_FACTOR: u32 = 1000;
+const MIN_RESCAN_PAUSE: Duration = Duration::from_secs(2);
+const MAX_RESCAN_PAUSE: Duration = Duration::from_secs(60);
 
-/// Stops the threads when dropped, after a last flush.
+/// The background threads. Dropping this stops them, and waits for a last flush of the log.
 pub(super) struct BackgroundTasks {
     executor: Arc<Executor>,
-    recording: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    stop_flushing: mpsc::Sender<()>,
+    flushing: Option<JoinHandle<()>>,
 }
 
 impl BackgroundTasks {
@@ -32,32 +40,33 @@ impl BackgroundTasks {
         executor: &Arc<Executor>,
         reloader: &Arc<Reloader>,
         wakes: Receiver<Wake>,
-        watch: bool,
     ) -> Result<Self, Error> {
-        let mut keeper = Self {
-            executor: executor.clone(),
-            recording: None,
-        };
-        let (stop, stopped) = mpsc::channel();
-        let recorded = executor.clone();
-        keeper.recording = Some((
-            stop,
-            spawn("toolbay-record", move || record(&recorded, &stopped))?,
-        ));
-
-        let (executor, reloader) = (executor.clone(), reloader.clone());
-        spawn("toolbay-reload", move || {
-            follow(&reloader, watch.then(|| Watcher::new(&executor)), &wakes)
+        let (stop_flushing, stop) = mpsc::channel();
+        let flushing = spawn("toolbay-record", {
+            let executor = executor.clone();
+            move || keep_flushing(&executor, &stop)
         })?;
-        Ok(keeper)
+        let tasks = Self {
+            executor: executor.clone(),
+            stop_flushing,
+            flushing: Some(flushing),
+        };
+
+        let executor = executor.clone();
+        let reloader = reloader.clone();
+        spawn("toolbay-reload", move || {
+            let watcher = reloader.watches_files().then(|| Watcher::new(&executor));
+            keep_reloading(&reloader, watcher, &wakes);
+        })?;
+        Ok(tasks)
     }
 }
 
 impl Drop for BackgroundTasks {
     fn drop(&mut self) {
         self.executor.catalog.wake(Wake::Stop);
-        if let Some((stop, thread)) = self.recording.take() {
-            drop(stop);
+        _ = self.stop_flushing.send(());
+        if let Some(thread) = self.flushing.take() {
             _ = thread.join();
         }
     }
@@ -69,65 +78,96 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<
         .map_err(|error| ErrorKind::Setup.because(format_args!("cannot start a thread: {error}")))
 }
 
-/// Says when something starts to fail, and not again until it has worked.
+/// Warns when a repeated task starts to fail, and not again until it has worked.
 #[derive(Default)]
-struct WarnOnce(bool);
+struct WarnOnce {
+    is_failing: bool,
+}
 
 impl WarnOnce {
-    fn about(&mut self, result: Result<(), Error>) {
-        if let (Err(error), false) = (&result, self.0) {
+    fn report(&mut self, result: Result<(), Error>) {
+        if let Err(error) = &result
+            && !self.is_failing
+        {
             tracing::warn!("{error}");
         }
-        self.0 = result.is_err();
+        self.is_failing = result.is_err();
     }
 }
 
-fn record(executor: &Executor, stop: &Receiver<()>) {
-    let (mut complaint, mut trimmed) = (WarnOnce::default(), None::<Instant>);
+/// Writes the records of finished calls until told to stop, and then once more.
+fn keep_flushing(executor: &Executor, stop: &Receiver<()>) {
+    let mut failures = WarnOnce::default();
+    let mut next_trim = Instant::now();
     while stop.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
-        complaint.about(executor.flush());
-        if trimmed.is_none_or(|last| last.elapsed() > TRIM_EVERY) {
-            _ = executor
-                .state
-                .trim_log(&executor.catalog.current().operator.log);
-            trimmed = Some(Instant::now());
+        failures.report(executor.flush());
+        if Instant::now() >= next_trim {
+            let policy = executor.catalog.current().operator.log;
+            _ = block_on(executor.store.trim_log(policy));
+            next_trim = Instant::now() + TRIM_EVERY;
         }
     }
-    complaint.about(executor.flush());
+    failures.report(executor.flush());
 }
 
-fn follow(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
-    let mut complaint = WarnOnce::default();
-    let mut next_scan = Instant::now() + RESCAN_EVERY;
-    // What arrives in a folder before its watch does makes no event, so a new watch calls for a scan.
-    let mut watch_more = || {
-        watcher
-            .as_mut()
-            .map(|watcher| watcher.watch(reloader.folders(), &reloader.roots()))
-    };
-    let is_watching = watch_more().is_some();
-    let mut unseen = is_watching;
+/// Polls the store, and scans when asked to, until told to stop. With a `watcher`, it also scans when
+/// files change and from time to time.
+fn keep_reloading(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
+    let mut failures = WarnOnce::default();
+    let mut next_scan = None;
+    if let Some(watcher) = &mut watcher {
+        watcher.watch(reloader.folders(), &reloader.roots());
+        // A file that arrived before its folder was watched has sent no event.
+        next_scan = Some(Instant::now());
+    }
     loop {
-        let mut rescan = unseen || (is_watching && Instant::now() >= next_scan);
-        let mut first_event: Option<Instant> = None;
-        let mut patience = if rescan { QUIET } else { POLL_STATE_EVERY };
-        while first_event.is_none_or(|first| first.elapsed() < MAX_DELAY) {
-            match wakes.recv_timeout(patience) {
-                Ok(Wake::Stop) | Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => break,
-                Ok(Wake::Load) => reloader.start_loading(),
-                Ok(Wake::Rescan) => rescan = true,
-            }
-            first_event.get_or_insert_with(Instant::now);
-            patience = QUIET;
+        let is_due = next_scan.is_some_and(|time| Instant::now() >= time);
+        let timeout = if is_due { DEBOUNCE } else { POLL_STORE_EVERY };
+        let request = wait_for_request(reloader, wakes, timeout);
+        if request == Request::Stop {
+            return;
         }
-        if rescan {
+        if request == Request::Scan || is_due {
             let started = Instant::now();
             reloader.rescan();
-            next_scan = Instant::now()
-                + (started.elapsed() * RESCAN_SHARE).clamp(RESCAN_EVERY, 30 * RESCAN_EVERY);
-            unseen = watch_more() == Some(true);
+            let pause =
+                (started.elapsed() * RESCAN_PAUSE_FACTOR).clamp(MIN_RESCAN_PAUSE, MAX_RESCAN_PAUSE);
+            if let Some(watcher) = &mut watcher {
+                let has_new_watches = watcher.watch(reloader.folders(), &reloader.roots());
+                let pause = if has_new_watches {
+                    Duration::ZERO
+                } else {
+                    pause
+                };
+                next_scan = Some(Instant::now() + pause);
+            }
         }
-        complaint.about(reloader.follow_state());
+        failures.report(reloader.poll_store());
+    }
+}
+
+/// What a burst of wake-ups asks for.
+#[derive(PartialEq)]
+enum Request {
+    Nothing,
+    Scan,
+    Stop,
+}
+
+/// Waits up to `timeout` for a wake-up, and then for the rest of its burst.
+fn wait_for_request(reloader: &Reloader, wakes: &Receiver<Wake>, mut timeout: Duration) -> Request {
+    let mut request = Request::Nothing;
+    let mut burst_start = None;
+    loop {
+        match wakes.recv_timeout(timeout) {
+            Ok(Wake::Stop) | Err(RecvTimeoutError::Disconnected) => return Request::Stop,
+            Err(RecvTimeoutError::Timeout) => return request,
+            Ok(Wake::Load) => reloader.start_loading(),
+            Ok(Wake::Rescan) => request = Request::Scan,
+        }
+        if burst_start.get_or_insert_with(Instant::now).elapsed() >= MAX_DEBOUNCE {
+            return request;
+        }
+        timeout = DEBOUNCE;
     }
 }

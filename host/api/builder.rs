@@ -1,10 +1,10 @@
-//! Setting a host up.
+//! Setting a host up: settling its places, opening its store, and starting its background threads.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::background::BackgroundTasks;
-use super::reloader::Reloader;
+use super::reloader::{ReloadOptions, Reloader};
 use super::{Host, Parts};
 use crate::backend::Sandbox;
 use crate::base::error::{Error, ErrorKind};
@@ -14,7 +14,7 @@ use crate::catalog::Catalog;
 use crate::config::{OperatorFile, resolve_places};
 use crate::executor::Executor;
 use crate::model::BoundFolders;
-use crate::store::State;
+use crate::store;
 
 /// The choices made before a [`Host`] opens.
 #[derive(Clone, Debug, Default)]
@@ -115,28 +115,27 @@ impl HostBuilder {
             }
         }
 
-        let state = State::open(&places.state)?;
+        let store = store::open(&places.state)?;
         let sandbox = Sandbox::new(places.cache.as_deref(), self.compiler, &operator.host)?;
         let (catalog, wakes) = Catalog::new();
         let executor = Arc::new(Executor::new(
             places,
             catalog,
-            state,
+            store,
             sandbox,
             &operator.host,
         ));
-        let reloader = Arc::new(Reloader::new(
-            executor.clone(),
-            operator,
-            self.folders,
-            self.defer,
-            self.watch,
-        )?);
-        let keeper = BackgroundTasks::start(&executor, &reloader, wakes, self.watch)?;
+        let options = ReloadOptions {
+            folders: self.folders,
+            defer: self.defer,
+            watch: self.watch,
+        };
+        let reloader = Arc::new(Reloader::new(executor.clone(), operator, options)?);
+        let background = BackgroundTasks::start(&executor, &reloader, wakes)?;
         Ok(Host(Arc::new(Parts {
             executor,
             reloader,
-            _keeper: keeper,
+            _keeper: background,
         })))
     }
 }

@@ -1,4 +1,7 @@
-//! File events. They say only that it is time to scan.
+//! Listening for file events, which only ever mean that it is time to scan.
+//!
+//! The scan finds out what has changed, so an event that is lost or repeated does no harm. Each folder
+//! is watched by itself and not recursively, so that a `node_modules` among the manifests costs nothing.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -17,42 +20,68 @@ use crate::executor::Executor;
 /// As many symlinks as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
+/// Asks for a scan whenever a file that matters changes.
 pub(super) struct Watcher {
-    /// Without it, the periodic scan still finds every change.
+    /// `None` if the system gives no events. The periodic scan then still finds every change.
     events: Option<RecommendedWatcher>,
-    interest: Arc<Mutex<Interest>>,
-    /// The birth time tells a folder from another that came to its path with a parent.
-    watched: HashSet<(PathBuf, Option<SystemTime>)>,
-    has_complained: bool,
+    filter: Arc<Mutex<EventFilter>>,
+    watched: HashSet<WatchedFolder>,
+    has_warned_of_limit: bool,
 }
 
-/// Shared with the thread that receives the events. No path has a symlink above its last part.
-#[derive(Default)]
-struct Interest {
-    /// Everything directly in these matters.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct WatchedFolder {
+    path: PathBuf,
+    /// Tells this folder from another that gets the same path when a parent is swapped.
+    created: Option<SystemTime>,
+}
+
+impl WatchedFolder {
+    /// The folder at `path`, if there is one.
+    fn at(path: &Path) -> Option<Self> {
+        Some(Self {
+            path: path.to_owned(),
+            created: path.metadata().ok()?.created().ok(),
+        })
+    }
+}
+
+/// The paths whose events matter. It is shared with the thread that receives the events.
+///
+/// No path here has a symlink above its last part.
+struct EventFilter {
+    /// Folders in which every entry matters.
     folders: HashSet<PathBuf>,
-    /// These matter, and their neighbours do not.
+    /// Single entries that matter, although their neighbours do not.
     entries: HashSet<PathBuf>,
-    /// Those of either kind that were removed or renamed. A watch does not survive that.
-    lost: HashSet<PathBuf>,
+    /// The folders and entries that have been removed or renamed, which a watch does not survive.
+    removed: HashSet<PathBuf>,
 }
 
-impl Interest {
-    /// Says whether `event` calls for a scan.
-    fn note(&mut self, event: &Event) -> bool {
-        let is_loss = matches!(
+impl EventFilter {
+    fn new(folders: HashSet<PathBuf>, entries: HashSet<PathBuf>) -> Self {
+        Self {
+            folders,
+            entries,
+            removed: HashSet::new(),
+        }
+    }
+
+    /// Notes what `event` has removed, and says whether it calls for a scan.
+    fn accept(&mut self, event: &Event) -> bool {
+        let is_removal = matches!(
             event.kind,
             EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
         );
         let mut matters = event.need_rescan();
         for path in &event.paths {
-            let is_known = self.folders.contains(path) || self.entries.contains(path);
-            matters |= is_known
-                || path
-                    .parent()
-                    .is_some_and(|parent| self.folders.contains(parent));
-            if is_known && is_loss {
-                self.lost.insert(path.clone());
+            let is_listed = self.folders.contains(path) || self.entries.contains(path);
+            let is_in_listed_folder = path
+                .parent()
+                .is_some_and(|parent| self.folders.contains(parent));
+            matters |= is_listed || is_in_listed_folder;
+            if is_listed && is_removal {
+                self.removed.insert(path.clone());
             }
         }
         matters
@@ -60,97 +89,104 @@ impl Interest {
 }
 
 impl Watcher {
+    /// A watcher that watches nothing yet.
     pub(super) fn new(executor: &Arc<Executor>) -> Self {
-        let interest = Arc::<Mutex<Interest>>::default();
-        let (shared, executor) = (interest.clone(), Arc::downgrade(executor));
-        let on_event = move |event: notify::Result<Event>| {
-            let is_noise = event.is_ok_and(|event| !shared.lock().note(&event));
-            if let (false, Some(executor)) = (is_noise, executor.upgrade()) {
-                executor.catalog.wake(Wake::Rescan);
+        let filter = Arc::new(Mutex::new(EventFilter::new(HashSet::new(), HashSet::new())));
+        let on_event = {
+            let filter = filter.clone();
+            let executor = Arc::downgrade(executor);
+            move |event: notify::Result<Event>| {
+                let matters = match event {
+                    Ok(event) => filter.lock().accept(&event),
+                    // An error may stand for events that were lost.
+                    Err(_) => true,
+                };
+                if matters && let Some(executor) = executor.upgrade() {
+                    executor.catalog.wake(Wake::Rescan);
+                }
             }
         };
         let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let events = RecommendedWatcher::new(on_event, config)
-            .inspect_err(complain)
-            .ok();
+        let events = RecommendedWatcher::new(on_event, config).inspect_err(warn_of_delay);
         Self {
-            events,
-            interest,
+            events: events.ok(),
+            filter,
             watched: HashSet::new(),
-            has_complained: false,
+            has_warned_of_limit: false,
         }
     }
 
-    /// Watches what is in `folders`, each alone so that `node_modules` costs nothing, and whatever decides where
-    /// `roots` lead. Says whether any watch is new.
+    /// Watches the contents of `folders`, and every entry that decides where one of `roots` leads.
+    ///
+    /// Says whether it watches anything that it did not watch before.
     pub(super) fn watch(&mut self, folders: Vec<PathBuf>, roots: &[PathBuf]) -> bool {
         let Some(events) = &mut self.events else {
             return false;
         };
         let mut entries = HashSet::new();
         for root in roots {
-            collect_turns(root, &mut entries, &mut { MAX_LINKS });
+            let mut links_left = MAX_LINKS;
+            collect_swappable_entries(root, &mut entries, &mut links_left);
         }
+        // An entry is watched through the folder that holds it.
         let parents = entries.iter().filter_map(|entry| entry.parent());
-        let existing = (folders.iter().map(PathBuf::as_path).chain(parents))
-            .filter_map(|folder| Some((folder.to_owned(), folder.metadata().ok()?.created().ok())));
-        let wanted: HashSet<_> = existing.collect();
+        let paths = folders.iter().map(PathBuf::as_path).chain(parents);
+        let wanted: HashSet<_> = paths.filter_map(WatchedFolder::at).collect();
 
-        let interest = Interest {
-            folders: folders.into_iter().collect(),
-            entries,
-            lost: HashSet::new(),
+        let filter = EventFilter::new(folders.into_iter().collect(), entries.clone());
+        let old_filter = mem::replace(&mut *self.filter.lock(), filter);
+        let is_obsolete = |folder: &WatchedFolder| {
+            !wanted.contains(folder) || old_filter.removed.contains(&folder.path)
         };
-        let Interest {
-            lost,
-            entries: last_entries,
-            ..
-        } = mem::replace(&mut *self.interest.lock(), interest);
-        let is_void = |watch: &(PathBuf, _)| !wanted.contains(watch) || lost.contains(&watch.0);
-        for (folder, _) in self.watched.extract_if(is_void) {
-            _ = events.unwatch(&folder);
+        for folder in self.watched.extract_if(is_obsolete) {
+            _ = events.unwatch(&folder.path);
         }
 
-        let mut any_new = !self.interest.lock().entries.is_subset(&last_entries);
-        for watch in wanted
-            .into_iter()
-            .filter(|watch| !self.watched.contains(watch))
-            .collect::<Vec<_>>()
-        {
-            match events.watch(&watch.0, RecursiveMode::NonRecursive) {
-                Ok(()) => any_new |= self.watched.insert(watch),
+        let mut has_new_watches = !entries.is_subset(&old_filter.entries);
+        for folder in wanted {
+            if self.watched.contains(&folder) {
+                continue;
+            }
+            match events.watch(&folder.path, RecursiveMode::NonRecursive) {
+                Ok(()) => {
+                    self.watched.insert(folder);
+                    has_new_watches = true;
+                }
                 Err(error)
                     if matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
-                        && !self.has_complained =>
+                        && !self.has_warned_of_limit =>
                 {
-                    complain(&error);
-                    self.has_complained = true;
+                    warn_of_delay(&error);
+                    self.has_warned_of_limit = true;
                 }
-                Err(error) => tracing::debug!("cannot watch {}: {error}", watch.0.display()),
+                Err(error) => tracing::debug!("cannot watch {}: {error}", folder.path.display()),
             }
         }
-        any_new
+        has_new_watches
     }
 }
 
-fn complain(error: &notify::Error) {
+fn warn_of_delay(error: &notify::Error) {
     tracing::warn!("changes to manifests will take some seconds to show: {error}");
 }
 
-/// The entries at which `path` could come to lead elsewhere: each symlink on the way, and its last part or else
-/// the first that is missing. So a swap of `current`, or of Kubernetes's `..data`, is noticed wherever it stands.
-fn collect_turns(path: &Path, entries: &mut HashSet<PathBuf>, links_left: &mut usize) {
-    for step in path.ancestors() {
-        let (Some(parent), Some(name)) = (step.parent(), step.file_name()) else {
+/// Collects the directory entries whose replacement would make `path` lead somewhere else.
+///
+/// They are each symlink on the way, and the last part of the path or else its first missing part. So the
+/// swap of a `current` link, or of Kubernetes's `..data`, is noticed wherever in the path it stands.
+fn collect_swappable_entries(path: &Path, entries: &mut HashSet<PathBuf>, links_left: &mut usize) {
+    for ancestor in path.ancestors() {
+        let (Some(parent), Some(name)) = (ancestor.parent(), ancestor.file_name()) else {
             continue;
         };
-        let entry = || resolved(parent).join(name);
-        if let (Ok(target), 1..) = (fs::read_link(step), *links_left) {
+        if *links_left > 0
+            && let Ok(target) = fs::read_link(ancestor)
+        {
             *links_left -= 1;
-            entries.insert(entry());
-            collect_turns(&parent.join(target), entries, links_left);
-        } else if (step == path || !step.exists()) && parent.exists() {
-            entries.insert(entry());
+            entries.insert(resolved(parent).join(name));
+            collect_swappable_entries(&parent.join(target), entries, links_left);
+        } else if (ancestor == path || !ancestor.exists()) && parent.exists() {
+            entries.insert(resolved(parent).join(name));
         }
     }
 }

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use self::current::{Catalog, Wake};
 pub(crate) use self::loader::{Loader, Scan};
 pub(crate) use self::plugin::{Obstacle, ResolvedPlugin, merged_config};
-pub(crate) use self::resolve::{Resolution, SnapshotInputs, resolve};
+pub(crate) use self::resolve::{SnapshotInputs, resolve};
 use self::search::Index;
 pub(crate) use self::tool::Tool;
 use crate::base::digest::Digest;

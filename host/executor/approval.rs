@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{CallRecorder, Executor, Job};
+use super::{CallRecorder, Executor, Job, store_failed};
 use crate::base::digest::Digest;
 use crate::model::{Approval, ApprovalDecision, CallError, ErrorCode, Permission};
-use crate::store::ApprovalStatus;
+use crate::store::{ApprovalStatus, Verdict};
 
 /// A hash of `parts` in which the order of keys does not count.
 pub(super) fn fingerprint(mut parts: Value) -> Digest {
@@ -47,14 +47,13 @@ impl Executor {
                 verdict,
                 ApprovalDecision::Approve | ApprovalDecision::Refuse
             ) {
-                let (by, id, yes) = (
-                    principal.clone(),
-                    approval.id.clone(),
-                    verdict == ApprovalDecision::Approve,
-                );
+                let yes = verdict == ApprovalDecision::Approve;
+                let answer = if yes { Verdict::Approve } else { Verdict::Deny };
                 // If someone else answered first, or it expired meanwhile, the next step finds out.
-                self.with_state(move |state| Ok(state.decide_approval(&by, &id, yes).is_ok()))
-                    .await?;
+                _ = self
+                    .store
+                    .answer_approval(&approval.id, answer, &principal)
+                    .await;
                 if !yes {
                     _ = self.seek_approval(job).await;
                     return Err(refused(&name));
@@ -109,8 +108,8 @@ impl Executor {
             fresh.digest,
             entry
         ]));
-        self.with_state(move |state| state.seek_approval(fingerprint, fresh))
-            .await
+        let status = self.store.spend_or_request_approval(fingerprint, fresh);
+        status.await.map_err(store_failed)
     }
 }
 

@@ -22,14 +22,14 @@ use crate::base::error::Error;
 use crate::base::places::Places;
 use crate::catalog::{Catalog, Snapshot, Tool};
 use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Output};
-use crate::store::{LogBuffer, State};
+use crate::store::{LogBuffer, Store};
 
 type Outcome = Result<Output, CallError>;
 
 pub(crate) struct Executor {
     pub(crate) places: Places,
     pub(crate) catalog: Catalog,
-    pub(crate) state: State,
+    pub(crate) store: Arc<dyn Store>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) log_buffer: LogBuffer,
     admission: Admission,
@@ -49,14 +49,14 @@ impl Executor {
     pub(crate) fn new(
         places: Places,
         catalog: Catalog,
-        state: State,
+        store: Arc<dyn Store>,
         sandbox: Arc<Sandbox>,
         limits: &HostLimits,
     ) -> Self {
         Self {
             places,
             catalog,
-            state,
+            store,
             sandbox,
             log_buffer: LogBuffer::default(),
             admission: Admission::new(limits),
@@ -69,7 +69,7 @@ impl Executor {
 
     pub(crate) fn flush(&self) -> Result<(), Error> {
         self.log_buffer
-            .flush(&self.state, &self.catalog.current().operator.log)
+            .flush(&*self.store, self.catalog.current().operator.log)
     }
 
     /// How many calls are running, and how many wait.
@@ -145,20 +145,13 @@ impl Executor {
         let output = self.run(job, recorder).await?;
         debug_span!("validate_output").in_scope(|| validate::output(&tool, output))
     }
+}
 
-    /// Uses the state from a blocking thread. If it fails, so does the call.
-    async fn with_state<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&State) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, CallError> {
-        let executor = self.clone();
-        let done = tokio::task::spawn_blocking(move || work(&executor.state)).await;
-        done.map_err(|_| aborted())?.map_err(|error| {
-            tracing::warn!("{error}");
-            ErrorCode::ToolUnavailable
-                .because("the host cannot use its state: the operator should look at its messages")
-        })
-    }
+/// The error of a call that needs the store and cannot use it. Only the operator is told the cause.
+fn store_failed(error: Error) -> CallError {
+    tracing::warn!("{error}");
+    ErrorCode::ToolUnavailable
+        .because("the host cannot use its state: the operator should look at its messages")
 }
 
 fn aborted() -> CallError {

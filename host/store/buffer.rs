@@ -1,137 +1,155 @@
-//! The hand-over between calls, which must not wait, and the database.
+//! The buffer between calls, which must not wait, and the store.
+//!
+//! A call pushes its record under a lock that is never held for long. A background thread writes the
+//! records several times a second, and so does anyone who is about to read the statistics or the log.
 
 use std::mem;
 
 use parking_lot::Mutex;
 
+use super::{Store, block_on};
 use crate::base::error::Error;
 use crate::model::{Action, CallRecord, LogEntry, LogPolicy, Principal, Tallies};
-use crate::store::State;
 
-/// What may wait to be written. Past it, calls are still counted, but left out of the log.
-const MAX_WAITING_BYTES: usize = 32 << 20;
+/// How much memory the queued records may take. Further calls are counted, but left out of the log.
+const MAX_QUEUED_BYTES: usize = 32 << 20;
 
+/// What one flush writes to the store.
+#[derive(Default)]
+pub(crate) struct CallBatch {
+    /// The calls to log.
+    pub(super) calls: Vec<CallRecord>,
+    /// What to add to the statistics. It also counts the calls that are left out of the log.
+    pub(super) tallies: Tallies,
+    /// An entry that says how many calls were left out of the log, if any were.
+    pub(super) gap: Option<LogEntry>,
+}
+
+/// Holds the records of finished calls until they are written.
 #[derive(Default)]
 pub(crate) struct LogBuffer {
-    inbox: Mutex<Inbox>,
-    /// Held for a whole flush, so that whoever has flushed can read all that came before.
-    books: Mutex<Books>,
+    queue: Mutex<Queue>,
+    /// Locked for the whole of a flush, so that whoever has flushed finds every earlier call in the store.
+    counters: Mutex<Counters>,
 }
 
+/// The calls that have finished since the last flush.
 #[derive(Default)]
-struct Inbox {
+struct Queue {
     records: Vec<CallRecord>,
     bytes: usize,
-    dropped: u64,
-    dropped_tallies: Tallies,
+    /// How many calls found the queue full.
+    overflow: u64,
+    /// The statistics of the calls that found the queue full.
+    overflow_tallies: Tallies,
 }
 
+/// What is carried from one flush to the next.
 #[derive(Default)]
-struct Books {
-    /// Every call of this process.
+struct Counters {
+    /// The statistics of every call of this process.
     totals: Tallies,
-    /// What a failed write left over.
+    /// The statistics that the store does not have yet, because a write failed.
     unwritten: Tallies,
-    unreported_drops: u64,
+    /// How many calls were left out of the log without an entry that says so.
+    unlogged_calls: u64,
 }
 
 impl LogBuffer {
+    /// Queues the record of a finished call.
     pub(crate) fn record(&self, record: CallRecord) {
-        let bytes = size_of::<CallRecord>()
-            + record.id.len()
-            + record.detail.as_ref().map_or(0, String::len);
-        let mut inbox = self.inbox.lock();
-        if inbox.bytes > MAX_WAITING_BYTES {
-            inbox.dropped += 1;
-            record.count(&mut inbox.dropped_tallies);
+        let detail_len = record.detail.as_ref().map_or(0, String::len);
+        let bytes = size_of::<CallRecord>() + record.id.len() + detail_len;
+        let mut queue = self.queue.lock();
+        if queue.bytes > MAX_QUEUED_BYTES {
+            queue.overflow += 1;
+            record.count(&mut queue.overflow_tallies);
         } else {
-            inbox.bytes += bytes;
-            inbox.records.push(record);
+            queue.bytes += bytes;
+            queue.records.push(record);
         }
     }
 
-    /// Writes what has gathered. If that fails, the counts are kept for next time, and the log notes the gap.
-    pub(crate) fn flush(&self, state: &State, policy: &LogPolicy) -> Result<(), Error> {
-        let mut books = self.books.lock();
-        let Inbox {
-            records,
-            dropped,
-            dropped_tallies: mut tallies,
-            ..
-        } = mem::take(&mut *self.inbox.lock());
-        records.iter().for_each(|record| record.count(&mut tallies));
-        books.totals.add(&tallies);
-        books.unwritten.add(&tallies);
-        books.unreported_drops += dropped;
-        if records.is_empty() && books.unreported_drops == 0 {
+    /// Writes the queued records, and waits for that.
+    ///
+    /// If the write fails, the next flush adds their statistics and notes the gap in the log.
+    pub(crate) fn flush(&self, store: &dyn Store, policy: LogPolicy) -> Result<(), Error> {
+        let mut counters = self.counters.lock();
+        let queue = mem::take(&mut *self.queue.lock());
+
+        let mut tallies = queue.overflow_tallies;
+        for record in &queue.records {
+            record.count(&mut tallies);
+        }
+        counters.totals.add(&tallies);
+        counters.unwritten.add(&tallies);
+        counters.unlogged_calls += queue.overflow;
+        if queue.records.is_empty() && counters.unlogged_calls == 0 {
             return Ok(());
         }
 
-        let gap = (books.unreported_drops > 0).then(|| {
-            let message = format!(
-                "{} calls were counted but not logged: the log fell behind",
-                books.unreported_drops
-            );
-            LogEntry::change(Action::Dropped, &Principal::operator(), "", Some(message))
-        });
-        let written = state.record_calls(&records, &books.unwritten, gap.as_ref(), policy);
-        match written {
-            Ok(()) => (books.unwritten, books.unreported_drops) = Default::default(),
-            Err(_) => books.unreported_drops += records.len() as u64,
+        let call_count = queue.records.len() as u64;
+        let batch = CallBatch {
+            calls: queue.records,
+            tallies: counters.unwritten.clone(),
+            gap: gap_entry(counters.unlogged_calls),
+        };
+        if let Err(error) = block_on(store.record_calls(batch, policy)) {
+            counters.unlogged_calls += call_count;
+            return Err(error);
         }
-        written
+        counters.unwritten = Tallies::default();
+        counters.unlogged_calls = 0;
+        Ok(())
     }
 
-    /// The calls of this process, up to the last flush.
+    /// The statistics of this process's calls, up to the last flush.
     pub(crate) fn totals(&self) -> Tallies {
-        self.books.lock().totals.clone()
+        self.counters.lock().totals.clone()
     }
+}
+
+fn gap_entry(unlogged_calls: u64) -> Option<LogEntry> {
+    if unlogged_calls == 0 {
+        return None;
+    }
+    let message =
+        format!("{unlogged_calls} calls were counted but not logged: the log fell behind");
+    Some(LogEntry::change(
+        Action::Dropped,
+        &Principal::operator(),
+        "",
+        Some(message),
+    ))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, SystemTime};
-
     use super::*;
     use crate::model::LogFilter;
+    use crate::store::tests::call_record;
 
     #[test]
     fn calls_that_outrun_the_log_are_counted_and_their_number_is_logged() {
         let folder = tempfile::tempdir().unwrap();
-        let (state, recorder, policy) = (
-            State::open(folder.path()).unwrap(),
-            LogBuffer::default(),
-            LogPolicy::default(),
-        );
+        let store = crate::store::open(folder.path()).unwrap();
+        let buffer = LogBuffer::default();
+        let policy = LogPolicy::default();
         for _ in 0..40 {
-            recorder.record(CallRecord {
-                finished: SystemTime::now(),
-                id: "1".to_owned(),
-                principal: Principal::operator(),
-                tool: Ok("tool".parse().unwrap()),
-                version: None,
-                digest: None,
-                duration: Duration::ZERO,
-                error: None,
-                detail: Some(" ".repeat(MAX_WAITING_BYTES / 32) + "{}"),
+            buffer.record(CallRecord {
+                detail: Some(" ".repeat(MAX_QUEUED_BYTES / 32) + "{}"),
+                ..call_record("tool", "1")
             });
         }
-        recorder.flush(&state, &policy).unwrap();
+        buffer.flush(&*store, policy).unwrap();
 
-        assert_eq!(
-            state.tallies(None).unwrap().by_tool()["tool"].call_count,
-            40
-        );
-        let last = state
-            .log(
-                &LogFilter {
-                    limit: 1,
-                    ..LogFilter::default()
-                },
-                &policy,
-            )
-            .unwrap()
-            .remove(0);
+        let tallies = block_on(store.tallies(None)).unwrap();
+        assert_eq!(tallies.by_tool()["tool"].call_count, 40);
+        let newest = LogFilter {
+            limit: 1,
+            ..LogFilter::default()
+        };
+        let last = block_on(store.log(&newest, policy)).unwrap().remove(0);
         let note = "8 calls were counted but not logged: the log fell behind";
         assert_eq!(
             (last.action, last.detail.message.as_deref()),

@@ -1,173 +1,145 @@
-//! The SQLite file that processes share. No other module writes SQL.
+//! What outlasts a process: settings, owners of names, approvals, idempotency keys, statistics and the log.
+//!
+//! [`Store`] names each operation in the terms of the domain, such as "spend this approval", so that
+//! each database can make it atomic in its own way. Several processes may share one store. Nothing on
+//! the path of a plain call waits for it: finished calls gather in a [`LogBuffer`] first.
 
 mod approvals;
 mod buffer;
-mod database;
-mod history;
 mod idempotency;
 mod settings;
+mod sqlite;
+#[cfg(test)]
+mod tests;
 
-use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use serde::de::DeserializeOwned;
+use async_trait::async_trait;
+/// Waits for an operation of the [`Store`] in synchronous code. Unlike the `block_on` of Tokio or of
+/// `futures`, it does not panic when the embedder calls it from inside an executor.
+pub(crate) use pollster::block_on;
 
-pub(crate) use self::approvals::ApprovalStatus;
-pub(crate) use self::buffer::LogBuffer;
-use self::database::{Database, MIGRATIONS};
-pub(crate) use self::idempotency::{Claim, IdempotencyKey};
-pub(crate) use self::settings::{FileDigests, Stored};
-use crate::base::error::{Error, ErrorKind};
+pub(crate) use self::approvals::{ApprovalStatus, Verdict};
+pub(crate) use self::buffer::{CallBatch, LogBuffer};
+pub(crate) use self::idempotency::{IdempotencyKey, KeyStatus};
+pub(crate) use self::settings::{
+    FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
+};
+use self::sqlite::SqliteStore;
+use crate::base::digest::Digest;
+use crate::base::error::Error;
+use crate::model::{
+    Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
+    Settings, Tallies,
+};
 
-pub(crate) struct State {
-    database: Mutex<Database>,
-    file: PathBuf,
+/// Opens the store in `folder`, creating or migrating it as needed. This blocks.
+pub(crate) fn open(folder: &Path) -> Result<Arc<dyn Store>, Error> {
+    Ok(Arc::new(SqliteStore::open(folder)?))
 }
 
-/// Why an operation did not happen.
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Sql(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error(transparent)]
-    Json(#[from] serde_json::Error),
-    #[error("{0}")]
-    Damaged(&'static str),
-    #[error("it has version {0}, and this Toolbay reads up to {max}", max = MIGRATIONS.len())]
-    Newer(usize),
-    /// The caller's own refusal, passed through.
-    #[error(transparent)]
-    Other(#[from] Error),
-}
+/// A database that holds the state. Each operation happens whole or not at all.
+///
+/// An implementation does its work on threads of its own, so its futures need no particular runtime
+/// and [`block_on`] can wait for them on any thread. An operation whose future is dropped may still
+/// take effect.
+#[async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// The current revision. It is cheap to read, so processes poll it to hear of each other's changes.
+    async fn revision(&self) -> Result<Revision, Error>;
 
-/// What a write must survive.
-#[derive(Clone, Copy, PartialEq)]
-enum Durability {
-    /// A crash of the process.
-    Buffered,
-    /// A power cut.
-    Synced,
-    /// The loss of the journal, from which SQLite recovers by silently undoing what was in it.
-    Checkpointed,
-}
+    /// The run-time settings, with the revision at which they were read.
+    async fn settings(&self) -> Result<StoredSettings, Error>;
 
-impl State {
-    pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
-        let file = folder.join("state.db");
-        let database = Database::open(&file).map_err(|failure| explain(&file, failure))?;
-        Ok(Self {
-            database: Mutex::new(database),
-            file,
-        })
-    }
-
-    /// The database that other processes see. Once it is deleted and made anew, the old one would hear of no change.
-    fn current(&self) -> Result<MutexGuard<'_, Database>, Failure> {
-        let mut database = self.database.lock();
-        if database.is_replaced(&self.file) {
-            *database = Database::open(&self.file)?;
-        }
-        Ok(database)
-    }
-
-    fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Error> {
-        let value = self
-            .current()
-            .and_then(|database| read(&database.connection));
-        value.map_err(|failure| explain(&self.file, failure))
-    }
-
-    /// Runs `write` in one transaction, while no other process writes.
-    fn write<T>(
+    /// Stores `new.settings` and logs `entry`, unless the revision has moved on from `new.revision`.
+    ///
+    /// Most callers want `update_settings`, which reads, changes and retries.
+    async fn replace_settings(
         &self,
-        durability: Durability,
-        write: impl FnOnce(&Transaction<'_>) -> Result<T, Failure>,
-    ) -> Result<T, Error> {
-        let attempt = || {
-            let connection = &mut self.current()?.connection;
-            let level = if durability == Durability::Buffered {
-                "NORMAL"
-            } else {
-                "FULL"
-            };
-            connection.pragma_update(None, "synchronous", level)?;
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            Database::check_version(&transaction)?;
-            let value = write(&transaction)?;
-            transaction.commit()?;
-            if durability == Durability::Checkpointed {
-                // If this fails, the change still stands in the journal.
-                _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            }
-            Ok(value)
-        };
-        attempt().map_err(|failure| explain(&self.file, failure))
-    }
+        new: StoredSettings,
+        entry: Option<LogEntry>,
+    ) -> Result<Replacement, Error>;
+
+    /// The manifest that owns each name of a plugin or a tool.
+    async fn owners(&self) -> Result<Owners, Error>;
+
+    /// Releases and claims names. Where two processes claim one name, the first to write keeps it.
+    async fn change_owners(&self, changes: OwnerChanges) -> Result<(), Error>;
+
+    /// The digests of the components that have been hashed before.
+    async fn file_digests(&self) -> Result<FileDigests, Error>;
+
+    /// Remembers and forgets digests of components.
+    async fn change_file_digests(&self, changes: FileDigestChanges) -> Result<(), Error>;
+
+    /// Spends the answer to the call with this fingerprint, if it has one. Otherwise the call is left
+    /// waiting, and `request` is stored unless the same call is waiting already.
+    async fn spend_or_request_approval(
+        &self,
+        fingerprint: Digest,
+        request: Approval,
+    ) -> Result<ApprovalStatus, Error>;
+
+    /// The approvals that have been neither answered nor left to expire, oldest first.
+    async fn waiting_approvals(&self) -> Result<Vec<Approval>, Error>;
+
+    /// Answers a waiting approval, and logs the answer. The answer can be spent for as long as the
+    /// request was allowed to wait.
+    async fn answer_approval(
+        &self,
+        id: &str,
+        verdict: Verdict,
+        by: &Principal,
+    ) -> Result<Approval, Error>;
+
+    /// Claims `key` for the length of `lease` if it is free, and otherwise says what became of it.
+    async fn claim_key(&self, key: &IdempotencyKey, lease: Duration) -> Result<KeyStatus, Error>;
+
+    /// Extends the lease of a claimed key to `lease` from now.
+    async fn renew_key(&self, key: &IdempotencyKey, lease: Duration) -> Result<(), Error>;
+
+    /// Keeps the outcome of a claimed key's call, for repeats of that call.
+    async fn complete_key(
+        &self,
+        key: &IdempotencyKey,
+        outcome: Result<Output, CallError>,
+    ) -> Result<(), Error>;
+
+    /// Frees a claimed key whose tool never started, so that the call can be tried again.
+    async fn release_key(&self, key: &IdempotencyKey) -> Result<(), Error>;
+
+    /// Adds `batch` to the statistics and the log, and trims the log to `policy`.
+    async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error>;
+
+    /// Removes the entries that `policy` no longer keeps. An idle host calls this from time to time.
+    async fn trim_log(&self, policy: LogPolicy) -> Result<(), Error>;
+
+    /// The statistics of one tool, or of all.
+    async fn tallies(&self, tool: Option<&str>) -> Result<Tallies, Error>;
+
+    /// The entries that pass `filter`, oldest first, leaving out any that have expired under `policy`.
+    async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error>;
 }
 
-fn explain(file: &Path, failure: Failure) -> Error {
-    const DAMAGED: &str = "it is damaged. Restore it from a backup; or delete it to start afresh, \
-                           which drops every run-time switch, grant and revocation";
-    const UNWRITABLE: &str = "make it and its folder writable, or choose another `--state DIR`";
-    const FULL: &str = "the disk is full: free some space";
-    let remedy = match failure {
-        Failure::Other(error) => return error,
-        Failure::Damaged(_) | Failure::Json(_) => DAMAGED,
-        Failure::Newer(_) => {
-            "a newer Toolbay wrote it: upgrade this one, or choose another `--state DIR`"
+impl dyn Store {
+    /// Applies `change` to the latest settings and logs `entry`, both or neither.
+    ///
+    /// `change` runs outside any transaction. If another writer gets in first, it runs again on that
+    /// writer's settings.
+    pub(crate) async fn update_settings(
+        &self,
+        entry: Option<&LogEntry>,
+        mut change: impl FnMut(&mut Settings) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        loop {
+            let mut stored = self.settings().await?;
+            change(&mut stored.settings)?;
+            settings::check_storable(&stored.settings)?;
+            if self.replace_settings(stored, entry.cloned()).await? == Replacement::Done {
+                return Ok(());
+            }
         }
-        Failure::Io(ref error)
-            if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) =>
-        {
-            FULL
-        }
-        Failure::Io(_) => UNWRITABLE,
-        Failure::Sql(ref error) => match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => FULL,
-            Some(ErrorCode::SystemIoFailure) => "the disk failed, or is full: free some space",
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                "another process holds it: try again"
-            }
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                UNWRITABLE
-            }
-            _ => DAMAGED,
-        },
-    };
-    ErrorKind::State.because(format_args!(
-        "cannot use the state {} ({failure}); {remedy}",
-        file.display()
-    ))
-}
-
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-/// A text column, read as the type that serde makes from a string.
-struct Word<T>(T);
-
-impl<T: DeserializeOwned> FromSql for Word<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_value(value.as_str()?.into())
-            .map(Self)
-            .map_err(FromSqlError::other)
-    }
-}
-
-/// A text column that holds JSON.
-struct Json<T>(T);
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?)
-            .map(Self)
-            .map_err(FromSqlError::other)
     }
 }

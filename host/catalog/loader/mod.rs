@@ -21,7 +21,7 @@ use crate::base::error::Problem;
 use crate::base::places::Places;
 use crate::base::units::Size;
 use crate::config::{Manifest, OperatorFile};
-use crate::store::{FileDigests, State};
+use crate::store::FileDigests;
 
 const MAX_FALLBACKS: usize = 4;
 
@@ -72,11 +72,17 @@ struct Slot {
 }
 
 impl Loader {
-    pub(crate) fn new(state: &State) -> Self {
+    /// `digests` spares hashing the components that have not changed since they were last hashed.
+    pub(crate) fn new(digests: FileDigests) -> Self {
         Self {
             slots: BTreeMap::new(),
-            digests: state.file_digests().unwrap_or_default(),
+            digests,
         }
+    }
+
+    /// The digests of the components that the last scan found.
+    pub(crate) fn digests(&self) -> &FileDigests {
+        &self.digests
     }
 
     pub(crate) fn scan(
@@ -84,7 +90,6 @@ impl Loader {
         places: &Places,
         operator: &OperatorFile,
         sandbox: &Sandbox,
-        state: &State,
     ) -> Scan {
         let mut tree = discover(places);
         if self.misses_any_in(&tree) {
@@ -118,11 +123,7 @@ impl Loader {
 
         let (digests, folders) = components.finish();
         scan.folders = tree.folders.into_iter().chain(folders).collect();
-        if digests != self.digests {
-            // Losing these costs only the time to hash again.
-            _ = state.change_file_digests(&self.digests, &digests);
-            self.digests = digests;
-        }
+        self.digests = digests;
         scan
     }
 

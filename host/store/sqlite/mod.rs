@@ -1,0 +1,185 @@
+//! The store as one SQLite file, `state.db`, which the processes of one machine share.
+//!
+//! SQLite's calls block, so each operation is sent to a [`Worker`] thread. This file says how durable
+//! each operation must be; the SQL is in the modules named after what it stores.
+
+mod approvals;
+mod columns;
+mod database;
+mod error;
+mod history;
+mod idempotency;
+mod settings;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use self::database::{Database, Durability};
+use self::error::SqliteError;
+use self::worker::Worker;
+use super::approvals::not_waiting;
+use super::{
+    ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, IdempotencyKey, KeyStatus,
+    Replacement, Revision, Store, StoredSettings, Verdict,
+};
+use crate::base::digest::Digest;
+use crate::base::error::Error;
+use crate::model::{
+    Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
+    Tallies,
+};
+
+/// The [`Store`] in a SQLite file.
+pub(super) struct SqliteStore {
+    database: Arc<Database>,
+    worker: Worker,
+}
+
+impl SqliteStore {
+    pub(super) fn open(folder: &Path) -> Result<Self, Error> {
+        Ok(Self {
+            database: Arc::new(Database::open(folder.join("state.db"))?),
+            worker: Worker::start("toolbay-store")?,
+        })
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
+    ) -> Result<T, Error> {
+        let database = self.database.clone();
+        self.worker.run(move || database.read(query)).await
+    }
+
+    async fn write<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        change: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
+    ) -> Result<T, Error> {
+        let database = self.database.clone();
+        self.worker
+            .run(move || database.write(durability, change))
+            .await
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn revision(&self) -> Result<Revision, Error> {
+        self.read(settings::revision).await
+    }
+
+    async fn settings(&self) -> Result<StoredSettings, Error> {
+        self.read(settings::read).await
+    }
+
+    async fn replace_settings(
+        &self,
+        new: StoredSettings,
+        entry: Option<LogEntry>,
+    ) -> Result<Replacement, Error> {
+        let replace = move |db: &_| settings::replace(db, &new, entry.as_ref());
+        self.write(Durability::Checkpointed, replace).await
+    }
+
+    async fn owners(&self) -> Result<Owners, Error> {
+        self.read(settings::owners).await
+    }
+
+    async fn change_owners(&self, changes: OwnerChanges) -> Result<(), Error> {
+        let change = move |db: &_| settings::change_owners(db, &changes);
+        self.write(Durability::Buffered, change).await
+    }
+
+    async fn file_digests(&self) -> Result<FileDigests, Error> {
+        self.read(settings::file_digests).await
+    }
+
+    async fn change_file_digests(&self, changes: FileDigestChanges) -> Result<(), Error> {
+        let change = move |db: &_| settings::change_file_digests(db, &changes);
+        self.write(Durability::Buffered, change).await
+    }
+
+    async fn spend_or_request_approval(
+        &self,
+        fingerprint: Digest,
+        request: Approval,
+    ) -> Result<ApprovalStatus, Error> {
+        let spend = move |db: &_| approvals::spend_or_request(db, fingerprint, request);
+        self.write(Durability::Synced, spend).await
+    }
+
+    async fn waiting_approvals(&self) -> Result<Vec<Approval>, Error> {
+        self.read(approvals::waiting).await
+    }
+
+    async fn answer_approval(
+        &self,
+        id: &str,
+        verdict: Verdict,
+        by: &Principal,
+    ) -> Result<Approval, Error> {
+        let answer = {
+            let id = id.to_owned();
+            let by = by.clone();
+            move |db: &_| approvals::answer(db, &id, verdict, &by)
+        };
+        let answered = self.write(Durability::Synced, answer).await?;
+        answered.ok_or_else(|| not_waiting(id))
+    }
+
+    async fn claim_key(&self, key: &IdempotencyKey, lease: Duration) -> Result<KeyStatus, Error> {
+        let key = key.clone();
+        let claim = move |db: &_| idempotency::claim(db, &key, lease);
+        self.write(Durability::Synced, claim).await
+    }
+
+    async fn renew_key(&self, key: &IdempotencyKey, lease: Duration) -> Result<(), Error> {
+        let key = key.clone();
+        let renew = move |db: &_| idempotency::renew(db, &key, lease);
+        self.write(Durability::Buffered, renew).await
+    }
+
+    async fn complete_key(
+        &self,
+        key: &IdempotencyKey,
+        outcome: Result<Output, CallError>,
+    ) -> Result<(), Error> {
+        let key = key.clone();
+        let complete = move |db: &_| idempotency::complete(db, &key, &outcome);
+        self.write(Durability::Buffered, complete).await
+    }
+
+    async fn release_key(&self, key: &IdempotencyKey) -> Result<(), Error> {
+        let key = key.clone();
+        let release = move |db: &_| idempotency::release(db, &key);
+        self.write(Durability::Buffered, release).await
+    }
+
+    async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error> {
+        let record = move |db: &_| history::record_calls(db, &batch, &policy);
+        self.write(Durability::Buffered, record).await
+    }
+
+    async fn trim_log(&self, policy: LogPolicy) -> Result<(), Error> {
+        let trim = move |db: &_| history::trim(db, &policy);
+        self.write(Durability::Buffered, trim).await
+    }
+
+    async fn tallies(&self, tool: Option<&str>) -> Result<Tallies, Error> {
+        let tool = tool.map(str::to_owned);
+        self.read(move |db| history::tallies(db, tool.as_deref()))
+            .await
+    }
+
+    async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error> {
+        let filter = filter.clone();
+        self.read(move |db| history::log(db, &filter, &policy))
+            .await
+    }
+}
