@@ -34,7 +34,7 @@ use self::background::BackgroundTasks;
 pub use self::builder::HostBuilder;
 pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
-pub(crate) use self::tools::CatalogVersion;
+pub(crate) use self::tools::{CatalogVersion, OutputWrapping};
 pub(crate) use self::transitional::{Proposal, Target, finders};
 use crate::base::error::Error;
 use crate::base::name::Name;

@@ -13,31 +13,25 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse, LoggingLevel};
 use serde_json::Value;
 
 use super::approval::{ApprovalPrompt, RetryAnswer};
-use super::content::Structure;
 use super::events::EventForwarder;
 use super::server::Endpoint;
 use super::{Context, content};
+use crate::api::Access;
 use crate::base::name::Name;
-use crate::catalog::describe::wraps_output;
-use crate::model::{Call, CallError, ErrorCode, Principal};
+use crate::model::{Call, CallError, ErrorCode};
 
 /// Runs the tool that `request` names. The client hears its logs from `log_level` up, or none.
 pub(super) async fn run(
     endpoint: &Arc<Endpoint>,
-    principal: Principal,
+    access: &Access,
     request: CallToolRequestParams,
     context: Context,
     log_level: Option<LoggingLevel>,
 ) -> Result<CallToolResponse, ErrorData> {
     let name = request.name;
-    let host = &endpoint.host;
-    let definition = host
-        .snapshot()
-        .tool(&name)
-        .map(|tool| tool.definition.clone());
-
+    let wrapping = access.output_wrapping(&name);
     let arguments = request.arguments.map_or(Value::Null, Value::Object);
-    let call = new_call(&name, arguments, &context)?.principal(principal);
+    let call = new_call(&name, arguments, &context)?;
 
     let retry_answer = match &request.request_state {
         Some(state) => RetryAnswer::read(&endpoint.signer, state, request.input_responses)?,
@@ -48,23 +42,12 @@ pub(super) async fn run(
     let prompt = Arc::new(prompt);
     let call = call.on_approval({
         let prompt = prompt.clone();
-        move |approval| Box::pin(prompt.clone().ask(approval))
+        move |approval| prompt.clone().ask(approval)
     });
 
     let forwarder = EventForwarder::new(&context, &name, log_level);
-    match forwarder.run(host, call).await.outcome {
-        Ok(output) => {
-            let is_wrapped = match &definition {
-                Some(definition) => wraps_output(definition, &output.data),
-                None => !output.data.is_object(),
-            };
-            let structure = if is_wrapped {
-                Structure::Wrapped
-            } else {
-                Structure::Bare
-            };
-            Ok(content::success(output, structure).into())
-        }
+    match forwarder.run(access, call).await.outcome {
+        Ok(output) => Ok(content::success(output, &wrapping).into()),
         Err(error) => reply_to_failure(&name, error, &prompt),
     }
 }

@@ -8,19 +8,11 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::api::OutputWrapping;
 use crate::model::{CallError, Media, Output};
 
-/// Where a tool's value goes in the structured content, which older clients need to be an object.
-#[derive(Clone, Copy)]
-pub(super) enum Structure {
-    /// The value is the structured content.
-    Bare,
-    /// The value is the field `result` of the structured content.
-    Wrapped,
-}
-
 /// The result of a call that succeeded. Its blocks are the value as text, then the messages, then the media.
-pub(super) fn success(output: Output, structure: Structure) -> CallToolResult {
+pub(super) fn success(output: Output, wrapping: &OutputWrapping) -> CallToolResult {
     let text = match &output.data {
         Value::String(text) => text.clone(),
         other => other.to_string(),
@@ -32,10 +24,12 @@ pub(super) fn success(output: Output, structure: Structure) -> CallToolResult {
     }
 
     let mut result = CallToolResult::success(blocks);
-    result.structured_content = Some(match structure {
-        Structure::Bare => output.data,
-        Structure::Wrapped => object_with("result", output.data).into(),
-    });
+    let structured = if wrapping.wraps(&output.data) {
+        object_with("result", output.data).into()
+    } else {
+        output.data
+    };
+    result.structured_content = Some(structured);
     result
 }
 

@@ -15,7 +15,7 @@ use rmcp::service::OriginatingRequestId;
 use tokio::sync::mpsc;
 
 use super::Context;
-use crate::api::Host;
+use crate::api::Access;
 use crate::model::{Call, CallResult, Event, LogLevel};
 
 /// Sends the client those events of one call that it asked for.
@@ -51,7 +51,7 @@ impl<'a> EventForwarder<'a> {
     }
 
     /// Runs the call, and returns once all its notifications have been sent, so that they precede the reply.
-    pub(super) async fn run(mut self, host: &Host, call: Call) -> CallResult {
+    pub(super) async fn run(mut self, access: &Access, call: Call) -> CallResult {
         // The tool's `logs` limit bounds this queue.
         let (sender, mut queue) = mpsc::unbounded_channel();
         let call = call.on_event({
@@ -59,7 +59,7 @@ impl<'a> EventForwarder<'a> {
             move |event| _ = sender.send(Queued::Event(event))
         });
         let running = async {
-            let result = host.call(call).await;
+            let result = access.call(call).await;
             _ = sender.send(Queued::CallEnded);
             result
         };

@@ -11,7 +11,7 @@ use rmcp::model::Tool;
 use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::server::Endpoint;
-use crate::api::Host;
+use crate::api::{Access, CatalogVersion, Host};
 use crate::model::{Format, Principal};
 
 /// How long the first listing waits for plugins to load. Some clients give a server ten seconds to start.
@@ -20,28 +20,20 @@ const LOADING_TIMEOUT: Duration = Duration::from_secs(8);
 type ToolList = Arc<[Tool]>;
 
 /// Builds a principal's list once for each change to the host, however many of its clients ask.
+#[derive(Default)]
 pub(super) struct ToolListCache {
     first_wait: OnceCell<()>,
     cached: Mutex<CachedLists>,
 }
 
+#[derive(Default)]
 struct CachedLists {
-    /// Marked changed when `lists` are out of date.
-    changes: watch::Receiver<()>,
+    /// The state of the catalogue that `lists` were built from.
+    version: CatalogVersion,
     lists: Vec<(Principal, ToolList)>,
 }
 
 impl ToolListCache {
-    pub(super) fn new(host: &Host) -> Self {
-        Self {
-            first_wait: OnceCell::new(),
-            cached: Mutex::new(CachedLists {
-                changes: host.changes(),
-                lists: Vec::new(),
-            }),
-        }
-    }
-
     /// Gives plugins that are still loading a bounded time to finish, since many clients list only once.
     ///
     /// Only the first listing waits, so a plugin that never loads does not slow the later ones.
@@ -52,28 +44,27 @@ impl ToolListCache {
         self.first_wait.get_or_init(wait).await;
     }
 
-    /// The tools that `principal` can call now.
-    pub(super) async fn get(
-        &self,
-        host: &Host,
-        principal: Principal,
-    ) -> Result<ToolList, ErrorData> {
+    /// The tools that can be called now through `access`.
+    pub(super) async fn get(&self, host: &Host, access: Access) -> Result<ToolList, ErrorData> {
         let mut cached = self.cached.lock().await;
-        if cached.changes.borrow_and_update().has_changed() {
+        let version = host.catalog_version();
+        if cached.version != version {
+            cached.version = version;
             cached.lists.clear();
         }
+        let principal = access.principal().clone();
         if let Some((_, list)) = cached.lists.iter().find(|(owner, _)| *owner == principal) {
             return Ok(list.clone());
         }
-        let list = build_list(host.clone(), principal.clone()).await?;
+        let list = build_list(access).await?;
         cached.lists.push((principal, list.clone()));
         Ok(list)
     }
 }
 
 /// Works on a blocking thread, since thousands of tools would hold up the calls that share this one.
-async fn build_list(host: Host, principal: Principal) -> Result<ToolList, ErrorData> {
-    let build = move || serde_json::from_value(host.describe(&principal, Format::Mcp));
+async fn build_list(access: Access) -> Result<ToolList, ErrorData> {
+    let build = move || serde_json::from_value(access.describe(Format::Mcp));
     let built = tokio::task::spawn_blocking(build).await;
     built.map_err(listing_failed)?.map_err(listing_failed)
 }
@@ -85,17 +76,17 @@ fn listing_failed(error: impl std::error::Error) -> ErrorData {
 /// Watches one principal's list. It ignores changes that the principal cannot see, such as to others' tools.
 pub(super) struct ToolListWatcher {
     endpoint: Arc<Endpoint>,
-    principal: Principal,
+    access: Access,
     changes: watch::Receiver<()>,
     last_seen: Option<ToolList>,
 }
 
 impl ToolListWatcher {
-    pub(super) async fn start(endpoint: Arc<Endpoint>, principal: Principal) -> Self {
+    pub(super) async fn start(endpoint: Arc<Endpoint>, access: Access) -> Self {
         let mut watcher = Self {
             changes: endpoint.host.changes(),
             endpoint,
-            principal,
+            access,
             last_seen: None,
         };
         watcher.last_seen = watcher.current_list().await;
@@ -122,8 +113,8 @@ impl ToolListWatcher {
 
     /// The list as it stands. A principal that the operator has removed has none.
     async fn current_list(&self) -> Option<ToolList> {
-        let principal = self.endpoint.refresh(&self.principal).ok()?;
+        let access = self.access.refresh().ok()?;
         let host = &self.endpoint.host;
-        self.endpoint.tool_lists.get(host, principal).await.ok()
+        self.endpoint.tool_lists.get(host, access).await.ok()
     }
 }

@@ -17,6 +17,7 @@ use rmcp::model::{
 };
 use rmcp::service::SubscriptionContext;
 use rmcp::{ErrorData, ServerHandler};
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -24,12 +25,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::approval::RequestStateSigner;
 use super::listing::{ToolListCache, ToolListWatcher};
 use super::{Context, call, is_in_session};
-use crate::api::Host;
-use crate::base::error::Error;
+use crate::api::{Access, Host};
 use crate::model::Principal;
 
 /// What all the clients of one transport share.
 pub(super) struct Endpoint {
+    /// For what is the same to every principal, such as news of a change. Tools are reached through [`Access`].
     pub(super) host: Host,
     pub(super) tool_lists: ToolListCache,
     pub(super) signer: RequestStateSigner,
@@ -40,27 +41,19 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub(super) fn new(host: Host, closing: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
-            tool_lists: ToolListCache::new(&host),
             host,
+            tool_lists: ToolListCache::default(),
             signer: RequestStateSigner::new(),
             closing,
         })
-    }
-
-    /// `principal` with the rights that the operator file gives it now.
-    pub(super) fn refresh(&self, principal: &Principal) -> Result<Principal, Error> {
-        if principal.is_operator() || principal.name() == Principal::ANONYMOUS {
-            return Ok(principal.clone());
-        }
-        self.host.principal(principal.name())
     }
 }
 
 /// Serves one principal, for one session or one stateless request.
 pub(super) struct Server {
     endpoint: Arc<Endpoint>,
-    /// The principal as it was on connecting. Its rights are looked up again for each request.
-    principal: Principal,
+    /// The client's rights as they were on connecting. Each request refreshes them.
+    access: Access,
     /// The lowest level of log that the session's client wants.
     log_level: Mutex<LoggingLevel>,
     /// The task that tells the session's client when its list of tools changes.
@@ -72,27 +65,23 @@ pub(super) struct Server {
 impl Server {
     pub(super) fn new(endpoint: Arc<Endpoint>, principal: Principal) -> Self {
         Self {
+            access: endpoint.host.access(principal),
             endpoint,
-            principal,
             log_level: Mutex::new(LoggingLevel::Info),
             list_notifier: Mutex::default(),
             changes_since_subscribing: Mutex::default(),
         }
     }
 
-    fn current_principal(&self) -> Result<Principal, ErrorData> {
-        // The host's own message would suggest the names of other principals.
-        self.endpoint.refresh(&self.principal).map_err(|_| {
-            let name = self.principal.name();
-            let message = format!(
-                "PERMISSION_DENIED: `{name}` is no longer a principal in the operator file"
-            );
-            ErrorData::invalid_request(message, None)
+    /// The client's rights as they stand. It has none if the operator has removed its principal.
+    fn current_access(&self) -> Result<Access, ErrorData> {
+        self.access.refresh().map_err(|error| {
+            ErrorData::invalid_request(format!("PERMISSION_DENIED: {error}"), None)
         })
     }
 
     async fn watch_tool_list(&self) -> ToolListWatcher {
-        ToolListWatcher::start(self.endpoint.clone(), self.principal.clone()).await
+        ToolListWatcher::start(self.endpoint.clone(), self.access.clone()).await
     }
 
     /// Tells a stateless client of each change to its list, until the client leaves or the endpoint closes.
@@ -178,18 +167,16 @@ impl ServerHandler for Server {
         let host = &self.endpoint.host;
         let tool_lists = &self.endpoint.tool_lists;
         tool_lists.wait_once_for_loading(host).await;
-        let tools = tool_lists.get(host, self.current_principal()?).await?;
+        let tools = tool_lists.get(host, self.current_access()?).await?;
         Ok(ListToolsResult::with_all_items(tools.to_vec()))
     }
 
     /// rmcp asks for a tool only to check `Mcp-Param-*` headers against its input schema.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let principal = self.current_principal().ok()?;
-        let snapshot = self.endpoint.host.snapshot();
-        let tool = snapshot
-            .tool(name)
-            .filter(|tool| tool.is_offered_to(&principal))?;
-        let input_schema = tool.definition.input.source.as_object()?.clone();
+        let access = self.current_access().ok()?;
+        let Value::Object(input_schema) = access.input_schema(name)? else {
+            return None;
+        };
         Some(Tool::new(name.to_owned(), "", input_schema))
     }
 
@@ -198,12 +185,12 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let principal = self.current_principal()?;
+        let access = self.current_access()?;
         let log_level = if is_in_session(&context) {
             Some(*self.log_level.lock())
         } else {
             context.meta.log_level()
         };
-        call::run(&self.endpoint, principal, request, context, log_level).await
+        call::run(&self.endpoint, &access, request, context, log_level).await
     }
 }

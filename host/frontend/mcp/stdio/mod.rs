@@ -30,7 +30,7 @@ use super::server::{Endpoint, Server};
 use crate::api::Host;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::units::Size;
-use crate::model::{Limits, Principal};
+use crate::model::Principal;
 
 /// How long calls may run on once the input has ended, as it does at once when it is a file.
 /// The last replies get as long again to be written.
@@ -118,12 +118,7 @@ fn session_failed(error: impl std::error::Error) -> Error {
 
 /// Twice the largest arguments that any tool takes, since a client may escape more than it must.
 fn line_limit(host: &Host) -> Size {
-    let snapshot = host.snapshot();
-    let limits = snapshot
-        .tools
-        .iter()
-        .map(|tool| tool.policy.limits.arguments);
-    let largest = limits.fold(Limits::DEFAULT.arguments, Size::max);
+    let largest = host.largest_arguments_limit();
     Size(largest.0.saturating_mul(2))
 }
 
