@@ -8,12 +8,20 @@ mod access;
 mod approvals;
 mod audit;
 mod authentication;
+#[cfg(feature = "cli")]
+pub(crate) mod authoring;
 mod background;
 mod batch;
 mod builder;
+#[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
+mod compiler_process;
 mod config;
 mod deferred;
 mod errors;
+#[cfg(feature = "cli")]
+mod folder_bindings;
 mod grants;
 mod info;
 mod operator;
@@ -21,6 +29,8 @@ mod reloader;
 mod switches;
 mod tools;
 mod transitional;
+#[cfg(feature = "cli")]
+mod typed_secrets;
 mod watcher;
 
 use std::fmt;
@@ -32,10 +42,16 @@ pub use self::access::Access;
 pub(crate) use self::authentication::OperatorToken;
 use self::background::BackgroundTasks;
 pub use self::builder::HostBuilder;
+#[cfg(feature = "cli")]
+pub(crate) use self::check::{CheckReport, Checker};
+#[cfg(feature = "cli")]
+pub(crate) use self::compiler_process::run_if_compiler_process;
 pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
 pub(crate) use self::tools::{CatalogVersion, OutputWrapping};
 pub(crate) use self::transitional::{Proposal, Target, finders};
+#[cfg(feature = "cli")]
+pub(crate) use self::typed_secrets::TypedSecret;
 use crate::base::error::Error;
 use crate::base::name::Name;
 use crate::base::places::Places;

@@ -1,4 +1,7 @@
 //! The plugins that come with Toolbay, and their place in the per-user manifests folder.
+//!
+//! They are written there as ordinary files, which the user may edit or delete. A record of
+//! checksums lets an upgrade tell the files that it wrote from those that the user has changed.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,10 +9,17 @@ use std::{fs, io};
 
 use crate::base::paths::write_atomically;
 
-/// What was last written, by checksum, so that an upgrade can tell it from the user's own changes.
-const RECORD: &str = ".bundled.json";
+/// The file in the manifests folder that holds the [`Record`].
+const RECORD_FILE: &str = ".bundled.json";
 
-struct Bundled {
+/// The checksums of the files that were last offered, by plugin name.
+type Record = BTreeMap<String, Checksums>;
+
+/// The CRC-32 of a plugin's component and of its manifest. `None` stands for a missing file.
+type Checksums = [Option<u32>; 2];
+
+/// A plugin whose files are compiled into the program.
+struct BundledPlugin {
     name: &'static str,
     component: &'static [u8],
     manifest: &'static [u8],
@@ -17,7 +27,7 @@ struct Bundled {
 
 macro_rules! bundled {
     ($($name:literal),*) => {
-        [$(Bundled {
+        [$(BundledPlugin {
             name: $name,
             component: include_bytes!(concat!("../../manifests/", $name, ".wasm")),
             manifest: include_bytes!(concat!("../../manifests/", $name, ".yaml")),
@@ -25,9 +35,10 @@ macro_rules! bundled {
     };
 }
 
-static BUNDLED: [Bundled; 4] = bundled!("add", "fetch", "files", "time");
+static BUNDLED: [BundledPlugin; 4] = bundled!("add", "fetch", "files", "time");
 
-/// Adds each bundled plugin to `folder`, and refreshes those that the user has neither changed nor removed.
+/// Adds each bundled plugin to `folder`, and refreshes those that the user has neither changed nor
+/// removed.
 pub(crate) fn install(folder: &Path) {
     if let Err(error) = install_each(folder, &BUNDLED) {
         tracing::warn!(
@@ -37,36 +48,42 @@ pub(crate) fn install(folder: &Path) {
     }
 }
 
-fn install_each(folder: &Path, plugins: &[Bundled]) -> io::Result<()> {
-    let record = fs::read(folder.join(RECORD))
-        .ok()
-        .and_then(|json| serde_json::from_slice(&json).ok());
-    let mut record: BTreeMap<String, [Option<u32>; 2]> = record.unwrap_or_default();
+fn install_each(folder: &Path, plugins: &[BundledPlugin]) -> io::Result<()> {
+    let record_file = folder.join(RECORD_FILE);
+    let mut record = read_record(&record_file).unwrap_or_default();
     for plugin in plugins {
-        let files = [("wasm", plugin.component), ("yaml", plugin.manifest)]
-            .map(|(extension, bytes)| (folder.join(plugin.name).with_extension(extension), bytes));
-        let ours = files
-            .each_ref()
-            .map(|(_, bytes)| Some(crc32fast::hash(bytes)));
-        let written = record
-            .insert(plugin.name.to_owned(), ours)
-            .unwrap_or_default();
-        if written == ours {
+        let current = [plugin.component, plugin.manifest].map(|bytes| Some(crc32fast::hash(bytes)));
+        let recorded = record.get(plugin.name).copied().unwrap_or_default();
+        if recorded == current {
             continue;
         }
-        // A half that is already the new one was left by an upgrade that was cut short.
-        let found = files
-            .each_ref()
-            .map(|(path, _)| fs::read(path).ok().map(|bytes| crc32fast::hash(&bytes)));
-        if (0..2).all(|half| found[half] == written[half] || found[half] == ours[half]) {
+
+        let component_file = folder.join(plugin.name).with_extension("wasm");
+        let manifest_file = folder.join(plugin.name).with_extension("yaml");
+        let on_disk = [checksum_of(&component_file), checksum_of(&manifest_file)];
+        // A file that is already the current one was left by an upgrade that was cut short.
+        let is_untouched =
+            |file: usize| on_disk[file] == recorded[file] || on_disk[file] == current[file];
+        if (0..on_disk.len()).all(is_untouched) {
             fs::create_dir_all(folder)?;
-            files
-                .iter()
-                .try_for_each(|(path, bytes)| write_atomically(path, bytes))?;
+            write_atomically(&component_file, plugin.component)?;
+            write_atomically(&manifest_file, plugin.manifest)?;
         }
-        write_atomically(&folder.join(RECORD), &serde_json::to_vec(&record)?)?;
+
+        record.insert(plugin.name.to_owned(), current);
+        write_atomically(&record_file, &serde_json::to_vec(&record)?)?;
     }
     Ok(())
+}
+
+fn read_record(file: &Path) -> Option<Record> {
+    let json = fs::read(file).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+fn checksum_of(file: &Path) -> Option<u32> {
+    let bytes = fs::read(file).ok()?;
+    Some(crc32fast::hash(&bytes))
 }
 
 #[cfg(test)]
@@ -77,7 +94,7 @@ mod tests {
     fn an_upgrade_refreshes_only_what_the_user_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let release = |text: &'static str| {
-            ["kept", "changed", "removed"].map(|name| Bundled {
+            ["kept", "changed", "removed"].map(|name| BundledPlugin {
                 name,
                 component: text.as_bytes(),
                 manifest: text.as_bytes(),

@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::setup::{self, PlaceFlags};
 use super::text::{BOLD, DIM, Text, local_time};
-use super::{Outcome, output};
-use crate::model::{Approval, Principal};
+use super::{CommandResult, output};
+use crate::model::Approval;
 
 /// List the calls that wait for approval
 #[derive(Args)]
@@ -23,55 +23,58 @@ pub(super) struct Decision {
 }
 
 impl Approvals {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open(places.builder()).await?;
         let waiting = host.approvals()?;
         if self.json {
-            return output::json(&waiting);
+            return output::print_json(&waiting);
+        }
+        if waiting.is_empty() {
+            output::note("No call is waiting for approval.");
+            return Ok(());
         }
         for approval in &waiting {
             let mut text = Text::new();
-            text.styled(BOLD, &approval.id).plain(format_args!(
-                "  {} calls {}",
-                approval.principal, approval.tool
-            ));
-            text.styled(
-                DIM,
-                format_args!("  until {}", local_time(approval.expires_at)),
-            )
-            .end_line();
-            output::print(text.append(&arguments(approval)))?;
+            text.styled(BOLD, &approval.id)
+                .plain(format_args!(
+                    "  {} calls {}",
+                    approval.principal, approval.tool
+                ))
+                .line(
+                    DIM,
+                    format_args!("  until {}", local_time(approval.expires_at)),
+                )
+                .append(&render_arguments(approval));
+            output::print(&text)?;
         }
-        match waiting.len() {
-            0 => output::note("No call is waiting for approval."),
-            _ => output::note(format_args!(
-                "Answer with `{}`, or `deny`.",
-                host.places().command("approve ID")
-            )),
-        }
+        let command = host.places().command("approve ID");
+        output::note(format_args!("Answer with `{command}`, or `deny`."));
         Ok(())
     }
 }
 
 impl Decision {
-    pub(super) async fn run(self, places: &PlaceFlags, approve: bool) -> Outcome {
+    pub(super) async fn approve(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open(places.builder()).await?;
-        let approval = host.decide(&Principal::operator(), &self.id, approve)?;
-        let (verdict, effect) = if approve {
-            ("Approved", "may run once")
-        } else {
-            ("Denied", "will be refused")
-        };
-        let Approval {
-            principal, tool, ..
-        } = &approval;
-        let line = format!("{verdict}: `{tool}` {effect} when `{principal}` calls it again with");
-        output::print(Text::new().message(line).append(&arguments(&approval)))
+        print_decision(&host.approve(&self.id)?, "Approved", "may run once")
+    }
+
+    pub(super) async fn deny(self, places: &PlaceFlags) -> CommandResult {
+        let host = setup::open(places.builder()).await?;
+        print_decision(&host.deny(&self.id)?, "Denied", "will be refused")
     }
 }
 
-/// Never cut to fit, since what is not shown would be approved too.
-pub(super) fn arguments(approval: &Approval) -> Text {
+fn print_decision(approval: &Approval, verdict: &str, effect: &str) -> CommandResult {
+    output::print_line(format_args!(
+        "{verdict}: `{}` {effect} when `{}` calls it again with",
+        approval.tool, approval.principal
+    ))?;
+    output::print(&render_arguments(approval))
+}
+
+/// The call's arguments in full. They are never cut, since the hidden part would be approved too.
+pub(super) fn render_arguments(approval: &Approval) -> Text {
     let mut text = Text::new();
     text.block(4, format_args!("{:#}", approval.arguments));
     text

@@ -1,25 +1,29 @@
-//! `batch`: JSON Lines of calls in, results out.
+//! `batch`: reads calls as JSON Lines, and prints their results as JSON Lines.
+//!
+//! Results are printed while calls still arrive, so another program can hold a conversation with
+//! this command through a pair of pipes.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use clap::Args;
-use futures_util::{StreamExt as _, stream};
+use futures_util::{Stream, StreamExt as _, TryStreamExt as _, stream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::call::{CallFlags, input_limit};
 use super::lines::Lines;
 use super::setup::{self, CallerFlags, PlaceFlags};
-use super::{Failure, Outcome, output, problems, progress, signals};
+use super::{CommandError, CommandResult, output, problems, progress, signals};
 use crate::base::units::Size;
 use crate::model::{Call, CallResult, ErrorCode, parse_call};
 
-/// Calls that are read before the host is ready for them.
+/// How many calls are read before the host is ready for them.
 const READ_AHEAD: usize = 8;
 
-type Parsed = Result<Call, Box<CallResult>>;
+/// A line's call, or else the result that refuses the line and takes the call's place in the output.
+type ParsedLine = Result<Call, Box<CallResult>>;
 
 /// Run one call for each line of JSON, and print the results in the same order
 #[derive(Args)]
@@ -33,93 +37,112 @@ pub(super) struct Batch {
     /// The file of calls [default: stdin]
     file: Option<PathBuf>,
     #[command(flatten)]
-    terms: CallFlags,
+    call_flags: CallFlags,
     #[command(flatten)]
     caller: CallerFlags,
 }
 
 impl Batch {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let file = self.file.filter(|file| file.as_os_str() != "-");
-        let source = file
-            .as_ref()
-            .map_or("stdin".into(), |file| file.display().to_string());
-        let unreadable =
-            |error: io::Error| Failure::usage(format_args!("cannot read {source}: {error}"));
-        let input: Box<dyn Read + Send> = match file {
-            Some(file) => Box::new(File::open(file).map_err(unreadable)?),
-            None => Box::new(io::stdin()),
-        };
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let input = self.open_input().map_err(|error| self.read_error(&error))?;
         let stop = signals::stop_token()?;
-        let (host, principal) = self.caller.open(places.builder()).await?;
-        setup::say_folder(&host);
-        problems::mention(&host);
+        let (host, access) = self.caller.open(places.builder()).await?;
+        setup::note_manifests_folder(&host);
+        problems::note_load_errors(&host);
 
-        let ((sender, mut parsed), (report_end, mut end)) =
-            (mpsc::channel(READ_AHEAD), oneshot::channel());
+        let (line_sender, mut line_receiver) = mpsc::channel(READ_AHEAD);
+        let (end_sender, mut end_receiver) = oneshot::channel();
         let limit = input_limit(&host);
         // A read of stdin cannot be cancelled, so it gets a thread that nothing waits for.
-        let reader = move || report_end.send(read_calls(input, limit, &sender));
         std::thread::Builder::new()
-            .spawn(reader)
-            .map_err(unreadable)?;
-        let prepare = |call: Call| {
-            self.terms
-                .apply(call)
-                .principal(principal.clone())
-                .cancel_on(stop.clone())
-        };
-        let calls =
-            stream::poll_fn(|context| parsed.poll_recv(context)).take_until(stop.cancelled());
+            .spawn(move || end_sender.send(read_calls(input, limit, &line_sender)))
+            .map_err(|error| self.read_error(&error))?;
 
-        let answer_all = async {
-            let mut results = pin!(host.batch_stream(calls.map(|call| call.map(prepare))));
-            let mut all_went_well = true;
-            while let Some(result) = results.next().await {
-                all_went_well &= result.outcome.is_ok();
-                output::json_line(&result)?;
-                if output::reader_left() {
-                    break;
-                }
-            }
-            if all_went_well && !stop.is_cancelled() {
-                Ok(())
-            } else {
-                Err(Failure::Reported)
-            }
-        };
-        let outcome = progress::showing(&host, answer_all).await;
-        setup::finish(&host);
-        end.try_recv()
-            .unwrap_or(Ok(()))
-            .map_err(unreadable)
-            .and(outcome)
+        let calls = stream::poll_fn(|context| line_receiver.poll_recv(context))
+            .take_until(stop.cancelled())
+            .map_ok(|call| self.call_flags.apply(call).cancel_on(stop.clone()));
+        let result = progress::show_while(&host, print_results(access.batch_stream(calls))).await;
+        setup::flush_or_warn(&host);
+
+        if let Ok(Err(error)) = end_receiver.try_recv() {
+            return Err(self.read_error(&error));
+        }
+        result?;
+        if stop.is_cancelled() {
+            return Err(CommandError::AlreadyReported);
+        }
+        Ok(())
+    }
+
+    /// The file of calls, or `None` for stdin.
+    fn input_file(&self) -> Option<&Path> {
+        self.file.as_deref().filter(|file| file.as_os_str() != "-")
+    }
+
+    fn open_input(&self) -> io::Result<Box<dyn Read + Send>> {
+        match self.input_file() {
+            Some(file) => Ok(Box::new(File::open(file)?)),
+            None => Ok(Box::new(io::stdin())),
+        }
+    }
+
+    fn read_error(&self, error: &io::Error) -> CommandError {
+        let source = self.input_file().unwrap_or(Path::new("stdin"));
+        CommandError::usage(format_args!("cannot read {}: {error}", source.display()))
     }
 }
 
-fn read_calls(input: impl Read, limit: Size, calls: &mpsc::Sender<Parsed>) -> io::Result<()> {
+/// Prints each result as it comes, and fails at the end if any call did.
+async fn print_results(results: impl Stream<Item = CallResult>) -> CommandResult {
+    let mut results = pin!(results);
+    let mut has_failure = false;
+    while let Some(result) = results.next().await {
+        has_failure |= result.outcome.is_err();
+        output::print_json_line(&result)?;
+        if output::is_stdout_closed() {
+            break;
+        }
+    }
+    if has_failure {
+        Err(CommandError::AlreadyReported)
+    } else {
+        Ok(())
+    }
+}
+
+/// Sends on each line that is not blank, until the input ends or the receiver is dropped.
+fn read_calls(input: impl Read, limit: Size, sender: &mpsc::Sender<ParsedLine>) -> io::Result<()> {
     let mut lines = Lines::new(BufReader::new(input), limit)?;
-    for number in 1_u64.. {
-        let json = match lines.next_line()? {
-            None => break,
-            Some(Ok(line)) if line.trim().is_empty() => continue,
-            Some(line) => line.and_then(|line| {
-                serde_json::from_str(&line)
-                    .map_err(|error| format!("{error}; write each call as JSON on one line"))
-            }),
+    let mut number = 0;
+    while let Some(line) = lines.next_line()? {
+        number += 1;
+        let parsed = match line {
+            Ok(text) if text.trim().is_empty() => continue,
+            Ok(text) => parse_line(number, &text),
+            Err(cause) => Err(refuse_line(number, &cause)),
         };
-        let call = json
-            .map_err(|cause| malformed(number, &cause))
-            .and_then(parse_call);
-        if calls.blocking_send(call).is_err() {
+        if sender.blocking_send(parsed).is_err() {
             break;
         }
     }
     Ok(())
 }
 
-fn malformed(number: u64, cause: &str) -> Box<CallResult> {
-    let cause = cause.replace(" at line 1 column ", " at column ");
+fn parse_line(number: u64, text: &str) -> ParsedLine {
+    let json = serde_json::from_str(text).map_err(|error| {
+        // The parser sees one line at a time, so its own line number would mislead.
+        let cause = error
+            .to_string()
+            .replace(" at line 1 column ", " at column ");
+        refuse_line(
+            number,
+            &format!("{cause}; write each call as JSON on one line"),
+        )
+    })?;
+    parse_call(json)
+}
+
+fn refuse_line(number: u64, cause: &str) -> Box<CallResult> {
     let error =
         ErrorCode::InvalidArguments.because(format!("line {number} is not a call: {cause}"));
     Box::new(CallResult::new(None, String::new(), Err(error)))

@@ -1,17 +1,21 @@
-//! `call`: one tool, once.
+//! `call`: runs one tool, once.
 
 use std::io::{self, Read as _};
 
 use clap::Args;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
-use super::pairs::{self, Pair};
+use super::key_value::{self, KeyValue};
 use super::setup::{self, CallerFlags, PlaceFlags};
-use super::text::{BOLD, DIM, Text, WARN, word};
-use super::{Failure, Outcome, approvals, log, output, problems, progress, prompt, signals};
-use crate::api::{Host, finders};
+use super::text::{BOLD, DIM, PLAIN, Text, WARNING, serialized};
+use super::{
+    CommandError, CommandResult, approvals, log, output, problems, progress, prompt, signals,
+};
+use crate::api::{Access, Host};
+use crate::base::file::decode;
 use crate::base::units::{Size, Span};
-use crate::model::{Approval, ApprovalDecision, Call, CallResult, ErrorCode, Event, Limits};
+use crate::model::{Approval, ApprovalDecision, Call, CallResult, ErrorCode, Event};
 
 /// Call a tool, and print its result as JSON
 #[derive(Args)]
@@ -42,7 +46,7 @@ pub(super) struct CallTool {
     #[arg(long = "json", hide = true)]
     _json: bool,
     #[command(flatten)]
-    terms: CallFlags,
+    call_flags: CallFlags,
     #[command(flatten)]
     caller: CallerFlags,
 }
@@ -60,96 +64,126 @@ pub(super) struct CallFlags {
 
 impl CallFlags {
     pub(super) fn apply(self, mut call: Call) -> Call {
-        call.timeout = call
-            .timeout
-            .into_iter()
-            .chain(self.timeout.map(|span| span.0))
-            .min();
+        if let Some(Span(timeout)) = self.timeout {
+            call.timeout = Some(call.timeout.map_or(timeout, |own| own.min(timeout)));
+        }
         if self.yes { call.approved() } else { call }
     }
 }
 
+/// A call's arguments, as the user wrote them.
 enum Arguments {
-    /// The host parses it, so that a mistake gets the same result as on any other front end.
+    /// The host parses the text, so that a mistake gets the same result as on any other front end.
     Json(String),
-    Pairs(Vec<Pair>),
+    Pairs(Vec<KeyValue>),
 }
 
 impl CallTool {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let (host, principal) = self.caller.open(places.builder()).await?;
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let (host, access) = self.caller.open(places.builder()).await?;
         if self.verbose {
-            setup::say_folder(&host);
+            setup::note_manifests_folder(&host);
         }
-        let arguments = self.arguments(&host)?;
+        // Stdin is read before signals are caught, so that Ctrl-C can still end that read.
+        let arguments = self.read_arguments(&host)?;
         let stop = signals::stop_token()?;
         let arguments = match arguments {
             Arguments::Json(text) => Value::String(text),
-            Arguments::Pairs(pairs) => {
-                let schema = progress::showing(
-                    &host,
-                    stop.run_until_cancelled(input_schema(&host, &self.tool)),
-                );
-                let schema = schema.await.flatten().unwrap_or_default();
-                pairs::object(pairs, &schema)
-                    .map_err(Failure::usage)?
-                    .into()
-            }
+            Arguments::Pairs(pairs) => self.pairs_to_json(&host, &access, pairs, &stop).await?,
         };
 
-        let mut call = Call::new(&self.tool, arguments)
-            .principal(principal)
-            .cancel_on(stop.clone());
-        (call.id, call.idempotency_key) = (self.id.clone(), self.idempotency_key.clone());
-        if prompt::is_possible() {
-            call = call.on_approval(|approval| Box::pin(ask(approval)));
-        }
-        let verbose = self.verbose;
-        let call = self
-            .terms
-            .apply(call)
-            .on_event(move |event| show_event(event, verbose));
-        let result = progress::showing(&host, host.call(call)).await;
-
-        if stop.is_cancelled() && prompt::is_possible() {
-            // The terminal has echoed `^C`, perhaps after a question.
+        let call = self.build_call(arguments).cancel_on(stop.clone());
+        let result = progress::show_while(&host, access.call(call)).await;
+        if stop.is_cancelled() && prompt::is_interactive() {
+            // The terminal has echoed `^C`, and left that line open.
             output::note("");
         }
-        let printed = output::json_line(&result);
+
+        // The call has been made, so it is explained and recorded even if stdout fails.
+        let printed = output::print_json_line(&result);
         self.explain(&host, &result);
-        setup::finish(&host);
-        printed.and(result.outcome.map(drop).map_err(|_| Failure::Reported))
+        setup::flush_or_warn(&host);
+        printed?;
+        match result.outcome {
+            Ok(_) => Ok(()),
+            Err(_) => Err(CommandError::AlreadyReported),
+        }
     }
 
-    fn arguments(&self, host: &Host) -> Result<Arguments, Failure> {
+    fn read_arguments(&self, host: &Host) -> CommandResult<Arguments> {
         let is_json = |word: &str| word.trim_start().starts_with(['{', '[', '"']);
         match &self.arguments[..] {
-            [dash] if dash == "-" => read_stdin(input_limit(host)).map(Arguments::Json),
+            [dash] if dash == "-" => {
+                read_stdin(input_limit(host))
+                    .map(Arguments::Json)
+                    .map_err(|cause| {
+                        CommandError::usage(format_args!(
+                            "cannot read the arguments from stdin: {cause}"
+                        ))
+                    })
+            }
             [json] if is_json(json) => Ok(Arguments::Json(json.clone())),
-            [first, ..] if is_json(first) => Err(Failure::usage(
+            [first, ..] if is_json(first) => Err(CommandError::usage(
                 "JSON arguments are one word, with no pairs beside it: put them in single quotes",
             )),
-            words => pairs::parse(words)
+            words => key_value::parse(words)
                 .map(Arguments::Pairs)
-                .map_err(Failure::usage),
+                .map_err(CommandError::usage),
         }
+    }
+
+    /// Reads the pairs by the tool's schema. If there is no such tool, or the user gives up waiting
+    /// for it, they are read without a schema, and the call's result says what went wrong.
+    async fn pairs_to_json(
+        &self,
+        host: &Host,
+        access: &Access,
+        pairs: Vec<KeyValue>,
+        stop: &CancellationToken,
+    ) -> CommandResult<Value> {
+        let lookup = stop.run_until_cancelled(access.input_schema_when_loaded(&self.tool));
+        let schema = progress::show_while(host, lookup)
+            .await
+            .flatten()
+            .unwrap_or_default();
+        let object = key_value::to_object(pairs, &schema).map_err(CommandError::usage)?;
+        Ok(Value::Object(object))
+    }
+
+    fn build_call(&self, arguments: Value) -> Call {
+        let mut call = Call::new(&self.tool, arguments);
+        call.id = self.id.clone();
+        call.idempotency_key = self.idempotency_key.clone();
+        if prompt::is_interactive() {
+            call = call.on_approval(ask_for_approval);
+        }
+        let show_event = if self.verbose {
+            print_event
+        } else {
+            show_progress
+        };
+        self.call_flags.apply(call).on_event(show_event)
     }
 
     /// Adds on stderr what the result object leaves out.
     fn explain(&self, host: &Host, result: &CallResult) {
         let diagnostics = result.diagnostics.as_deref();
-        if let Some(diagnostics) = diagnostics.filter(|_| self.verbose) {
-            output::tell(&log::denials_and_trace(diagnostics, 0));
-        }
-        let Err(error) = &result.outcome else { return };
-        if !self.verbose {
-            setup::say_folder(host);
-        }
-        if error.code == ErrorCode::ToolNotFound {
-            problems::mention(host);
-        } else if !self.verbose
-            && diagnostics.is_some_and(|kept| !kept.trace.is_empty() || !kept.logs.is_empty())
+        if self.verbose
+            && let Some(diagnostics) = diagnostics
         {
+            output::eprint(&log::render_denials_and_trace(diagnostics, 0));
+        }
+        let Err(error) = &result.outcome else {
+            return;
+        };
+        if !self.verbose {
+            setup::note_manifests_folder(host);
+        }
+        let tool_said_more =
+            diagnostics.is_some_and(|said| !said.trace.is_empty() || !said.logs.is_empty());
+        if error.code == ErrorCode::ToolNotFound {
+            problems::note_load_errors(host);
+        } else if tool_said_more && !self.verbose {
             let command = host
                 .places()
                 .command(&format!("log --tool {} --verbose", result.tool_name));
@@ -160,62 +194,34 @@ impl CallTool {
     }
 }
 
-/// The most input to hold for one call: its arguments may be escaped, and in UTF-16.
+/// The most input to hold in memory for one call.
 pub(super) fn input_limit(host: &Host) -> Size {
-    let snapshot = host.snapshot();
-    let limits = snapshot
-        .tools
-        .iter()
-        .map(|tool| tool.policy.limits.arguments);
-    Size(limits.fold(Limits::DEFAULT.arguments, Size::max).0 * 4)
+    /// Arguments take more bytes when they are escaped inside a JSON string, or saved as UTF-16.
+    const ENCODING_OVERHEAD: u64 = 4;
+
+    Size(host.largest_arguments_limit().0 * ENCODING_OVERHEAD)
 }
 
-fn read_stdin(limit: Size) -> Result<String, Failure> {
-    let refuse = |cause: String| {
-        Failure::usage(format_args!(
-            "cannot read the arguments from stdin: {cause}"
-        ))
-    };
+fn read_stdin(limit: Size) -> Result<String, String> {
     let mut bytes = Vec::new();
     io::stdin()
         .take(limit.0 + 1)
         .read_to_end(&mut bytes)
-        .map_err(|error| refuse(error.to_string()))?;
+        .map_err(|error| error.to_string())?;
     if bytes.len() > limit.bytes() {
-        return Err(refuse(format!(
+        return Err(format!(
             "they are larger than {limit}: send less, or raise `limits.arguments`"
-        )));
+        ));
     }
-    crate::base::file::decode(bytes).map_err(refuse)
+    decode(bytes)
 }
 
-/// The schema of the tool `name`, as soon as its plugin has loaded.
-async fn input_schema(host: &Host, name: &str) -> Option<Value> {
-    if let Some(finder) = finders().into_iter().find(|finder| *finder.name == *name) {
-        return Some(finder.input.source.clone());
-    }
-    let mut changes = host.changes();
-    let known = || {
-        let snapshot = host.snapshot();
-        let tool = snapshot
-            .tool(name)
-            .filter(|tool| !tool.installed.is_loading())?;
-        Some(tool.definition.input.source.clone())
-    };
-    tokio::select! {
-        biased;
-        _ = changes.wait_for(|()| known().is_some()) => {}
-        () = host.loaded() => {}
-    }
-    known()
-}
-
-async fn ask(approval: Approval) -> ApprovalDecision {
+async fn ask_for_approval(approval: Approval) -> ApprovalDecision {
     let mut text = Text::new();
-    text.styled(WARN.bold(), &approval.tool)
-        .plain(" needs approval to run with:")
-        .end_line();
-    output::tell(text.append(&approvals::arguments(&approval)));
+    text.styled(WARNING.bold(), &approval.tool)
+        .line(PLAIN, " needs approval to run with:")
+        .append(&approvals::render_arguments(&approval));
+    output::eprint(&text);
     match prompt::confirm("Run it?").await {
         Some(true) => ApprovalDecision::Approve,
         Some(false) => ApprovalDecision::Refuse,
@@ -223,22 +229,36 @@ async fn ask(approval: Approval) -> ApprovalDecision {
     }
 }
 
-fn show_event(event: Event, verbose: bool) {
+/// Prints each of the tool's log messages and progress reports on a line of its own.
+fn print_event(event: Event) {
     match event {
-        Event::Log { level, message } if verbose => output::labelled(BOLD, word(level), message),
-        Event::Log { .. } => {}
+        Event::Log { level, message } => output::labelled(BOLD, serialized(level), message),
         Event::Progress {
             done,
             total,
             message,
         } => {
-            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-            let line = format!("{done}{total} {}", message.unwrap_or_default());
-            if verbose {
-                output::labelled(DIM, "progress", line)
-            } else {
-                output::status(&line)
-            }
+            output::labelled(DIM, "progress", progress_line(done, total, message));
         }
+    }
+}
+
+/// Shows the tool's progress in the status line, and passes over its log messages.
+fn show_progress(event: Event) {
+    if let Event::Progress {
+        done,
+        total,
+        message,
+    } = event
+    {
+        output::show_status(&progress_line(done, total, message));
+    }
+}
+
+fn progress_line(done: f64, total: Option<f64>, message: Option<String>) -> String {
+    let message = message.unwrap_or_default();
+    match total {
+        Some(total) => format!("{done}/{total} {message}"),
+        None => format!("{done} {message}"),
     }
 }

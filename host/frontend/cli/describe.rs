@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::setup::{CallerFlags, Defer, PlaceFlags};
 use super::text::Text;
-use super::{Outcome, output, problems};
+use super::{CommandResult, output, problems};
 use crate::model::Format;
 
 /// Print the definitions of the callable tools, for a model
@@ -27,15 +27,13 @@ pub(super) struct Describe {
 }
 
 impl Describe {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let (host, principal) = self
-            .caller
-            .open_loaded(Defer::apply(self.defer, places.builder()))
-            .await?;
-        problems::mention(&host);
-        match host.describe(&principal, self.format) {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let builder = Defer::apply(self.defer, places.builder());
+        let (host, access) = self.caller.open_loaded(builder).await?;
+        problems::note_load_errors(&host);
+        match access.describe(self.format) {
             Value::String(markdown) => output::print(Text::new().block(0, markdown)),
-            definitions => output::json(&definitions),
+            definitions => output::print_json(&definitions),
         }
     }
 }

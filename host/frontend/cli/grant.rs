@@ -1,20 +1,16 @@
-//! `grant` and `revoke`.
+//! `grant` and `revoke`: showing the operator what a plugin would get, and recording the answer.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
+use anstyle::Style;
 use clap::Args;
 use serde_json::json;
 
-use super::list::say_remedies;
-use super::setup::{self, PlaceFlags, binding};
-use super::text::{BOLD, DIM, Text, WARN};
-use super::{Failure, Outcome, output, prompt};
-use crate::api::{Host, Proposal};
-use crate::base::error::Error;
-use crate::base::paths::{create_private_folder, write_atomically};
-use crate::base::secret::SecretSource;
-use crate::model::{Grant, GrantOptions, ToolFilter};
+use super::setup::{self, PlaceFlags, parse_folder_binding};
+use super::text::{BOLD, DIM, PLAIN, Text, WARNING};
+use super::{CommandError, CommandResult, list, output, prompt};
+use crate::api::{GrantPreview, Host, TypedSecret};
+use crate::model::{Grant, GrantOptions};
 
 /// Let a plugin have what its manifest asks for
 #[derive(Args)]
@@ -29,7 +25,7 @@ pub(super) struct GrantPlugin {
     /// The plugin's name
     plugin: String,
     /// A folder's path. Without one, it keeps that of the last grant, or else each process gives its own
-    #[arg(long = "folder", value_name = "NAME=PATH", value_parser = binding)]
+    #[arg(long = "folder", value_name = "NAME=PATH", value_parser = parse_folder_binding)]
     folders: Vec<(String, PathBuf)>,
     /// Where a secret is kept: `env:VARIABLE`, `file:PATH`, or `-` to type it
     #[arg(long = "secret", value_name = "NAME=SOURCE")]
@@ -59,239 +55,158 @@ pub(super) struct Revoke {
     plugin: String,
 }
 
-/// A secret that is to be typed, and the file that will keep it.
-struct Typed<'a> {
-    name: &'a str,
-    file: PathBuf,
-}
-
 impl GrantPlugin {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open_for(places.builder(), &self.plugin).await?;
-        let (options, typed) = self.options(&host)?;
-        let proposal = host.propose(&self.plugin, &options)?;
-        output::tell(&review(&proposal));
-        self.warn_of_kept_paths(&host, &proposal.grant);
+        let (options, typed_secrets) = self.options(&host)?;
+        let preview = host.preview_grant(&self.plugin, &options)?;
+        output::eprint(&render_preview(&preview));
+        self.warn_of_kept_paths(&host, &preview.grant);
         if self.print {
-            let file = json!({ "plugins": { &self.plugin: { "grant": proposal.grant } } });
-            return output::print(
-                Text::new().block(0, serde_yaml::to_string(&file).map_err(Failure::failed)?),
-            );
+            let operator_file = json!({ "plugins": { &self.plugin: { "grant": preview.grant } } });
+            return output::print_yaml(&operator_file);
         }
-        if host.snapshot().operator.locked {
+        if host.is_locked() {
             output::warn(
                 "the operator file is `locked`, so this can only restore a grant that is written there",
             );
         }
         self.confirm().await?;
 
-        let granted = typed.iter().try_for_each(Typed::read_and_keep);
-        let granted = granted.and_then(|()| Ok(tidying_secrets(&host, || host.accept(proposal))?));
-        if granted.is_err() {
-            typed
-                .iter()
-                .for_each(|secret| _ = std::fs::remove_file(&secret.file));
-        }
-        granted?;
-        output::print(Text::new().message(format_args!("Granted `{}`.", self.plugin)))?;
-        let mut tools = host.list(&ToolFilter::all())?;
-        tools.retain(|tool| tool.plugin == self.plugin);
-        say_remedies(&tools);
+        host.accept_with_secrets(preview, &typed_secrets, prompt::read_secret)?;
+        output::print_line(format_args!("Granted `{}`.", self.plugin))?;
+        list::note_missing_grants(&list::tools_of_plugin(&host.as_operator(), &self.plugin)?);
         Ok(())
     }
 
-    fn options(&self, host: &Host) -> Result<(GrantOptions, Vec<Typed<'_>>), Failure> {
-        let mut options = self
-            .http
-            .iter()
-            .fold(GrantOptions::new(), GrantOptions::http);
-        options = self
-            .folders
-            .iter()
-            .fold(options, |options, (name, path)| options.folder(name, path));
-        options = if self.read_only {
-            options.read_only()
-        } else {
-            options
-        };
-        options = if self.pin { options.pin() } else { options };
-
-        let mut typed = Vec::new();
-        for secret in &self.secrets {
-            // The word may be the secret itself, so clap must not get to quote it in an error.
-            let (name, source) = (secret
-                .split_once('=')
-                .filter(|(_, source)| source.contains([':', '-'])))
-            .ok_or_else(|| {
-                Failure::usage("write `--secret` as NAME=env:VARIABLE, NAME=file:PATH or NAME=-")
-            })?;
-            options = match source {
-                "-" if self.print => {
-                    return Err(Failure::usage(
-                        "`--print` keeps no typed secret: use `env:VARIABLE` or `file:PATH`",
-                    ));
-                }
-                "-" => {
-                    let file = secrets_folder(host).join(uuid::Uuid::new_v4().simple().to_string());
-                    let source = SecretSource::File(file.clone()).to_string();
-                    typed.push(Typed { name, file });
-                    options.secret(name, source)
-                }
-                source => options.secret(name, source),
-            };
+    /// The options that the flags spell, and the secrets among them that have yet to be typed.
+    fn options(&self, host: &Host) -> CommandResult<(GrantOptions, Vec<TypedSecret>)> {
+        let mut options = GrantOptions::new();
+        for origin in &self.http {
+            options = options.http(origin);
         }
-        Ok((options, typed))
+        for (name, path) in &self.folders {
+            options = options.folder(name, path);
+        }
+        if self.read_only {
+            options = options.read_only();
+        }
+        if self.pin {
+            options = options.pin();
+        }
+
+        let mut typed_secrets = Vec::new();
+        for flag in &self.secrets {
+            let (name, source) = parse_secret(flag)?;
+            if source != "-" {
+                options = options.secret(name, source);
+            } else if self.print {
+                return Err(CommandError::usage(
+                    "`--print` keeps no typed secret: use `env:VARIABLE` or `file:PATH`",
+                ));
+            } else {
+                let secret = host.typed_secret(name);
+                options = options.secret(name, secret.source().to_string());
+                typed_secrets.push(secret);
+            }
+        }
+        Ok((options, typed_secrets))
     }
 
-    /// Whoever leaves a path out may mean to bind one for each process, which a kept path would defeat.
+    /// Warns of each folder that keeps its path from the last grant. An operator who leaves a path
+    /// out may mean each process to bind its own, and a kept path would defeat that.
     fn warn_of_kept_paths(&self, host: &Host, grant: &Grant) {
-        let is_given = |name: &str| self.folders.iter().any(|(given, _)| given == name);
-        for (name, _) in grant
-            .folders
-            .iter()
-            .filter(|(name, folder)| folder.path.is_some() && !is_given(name))
-        {
-            output::warn(format_args!(
-                "`{name}` keeps the path of the last grant; to let each process bind its own, first run `{}`",
-                host.places().command(&format!("revoke {}", self.plugin))
-            ));
+        let has_flag = |name: &str| self.folders.iter().any(|(given, _)| given == name);
+        for (name, folder) in &grant.folders {
+            if folder.path.is_some() && !has_flag(name) {
+                let revoke = host.places().command(&format!("revoke {}", self.plugin));
+                output::warn(format_args!(
+                    "`{name}` keeps the path of the last grant; to let each process bind its own, \
+                     first run `{revoke}`"
+                ));
+            }
         }
     }
 
-    async fn confirm(&self) -> Outcome {
+    /// Fails unless the operator says yes, with `--yes` or at the terminal.
+    async fn confirm(&self) -> CommandResult {
         if self.yes {
             return Ok(());
         }
-        if !prompt::is_possible() {
-            return Err(Failure::usage(
+        if !prompt::is_interactive() {
+            return Err(CommandError::usage(
                 "nothing was granted, since there is no terminal to ask on: add `--yes`",
             ));
         }
-        match prompt::confirm("Grant this?").await {
-            Some(true) => Ok(()),
-            _ => {
-                output::note("Nothing was granted.");
-                Err(Failure::Reported)
-            }
+        if prompt::confirm("Grant this?").await != Some(true) {
+            output::note("Nothing was granted.");
+            return Err(CommandError::AlreadyReported);
         }
+        Ok(())
     }
 }
 
 impl Revoke {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open(places.builder()).await?;
-        let had_none = host
-            .plugin(&self.plugin)
-            .is_ok_and(|plugin| plugin.grant.is_none());
-        tidying_secrets(&host, || host.revoke(&self.plugin))?;
-        let remark = if had_none { ", which had no grant" } else { "" };
-        output::print(Text::new().message(format_args!("Revoked `{}`{remark}.", self.plugin)))
-    }
-}
-
-impl Typed<'_> {
-    fn read_and_keep(&self) -> Outcome {
-        let refuse = |cause: String| {
-            Failure::usage(format_args!(
-                "cannot keep the secret `{}`: {cause}",
-                self.name
-            ))
+        let plugin = host.as_operator().plugin(&self.plugin);
+        let had_no_grant = plugin.is_ok_and(|plugin| plugin.grant.is_none());
+        host.with_secret_cleanup(|| host.revoke(&self.plugin))?;
+        let remark = if had_no_grant {
+            ", which had no grant"
+        } else {
+            ""
         };
-        let keep = |value: String| {
-            self.file.parent().map_or(Ok(()), create_private_folder)?;
-            write_atomically(&self.file, value.as_bytes())
-        };
-        prompt::secret(self.name)
-            .and_then(keep)
-            .map_err(|error| refuse(error.to_string()))?;
-        SecretSource::File(self.file.clone())
-            .read()
-            .map(drop)
-            .map_err(refuse)
+        output::print_line(format_args!("Revoked `{}`{remark}.", self.plugin))
     }
 }
 
-fn secrets_folder(host: &Host) -> PathBuf {
-    host.places().state.join("secrets")
-}
-
-/// Makes a change, and then deletes the typed secrets that it left with no grant.
-pub(super) fn tidying_secrets<T>(
-    host: &Host,
-    change: impl FnOnce() -> Result<T, Error>,
-) -> Result<T, Error> {
-    let in_use = || -> HashSet<PathBuf> {
-        let snapshot = host.snapshot();
-        let made = snapshot
-            .plugins
-            .values()
-            .filter_map(|installed| installed.grant.as_ref());
-        let written = snapshot
-            .operator
-            .plugins
-            .values()
-            .filter_map(|policy| policy.grant.as_ref());
-        let sources = made.chain(written).flat_map(|grant| grant.secrets.values());
-        let files = sources.filter_map(|secret| match &secret.from {
-            SecretSource::File(file) => Some(file.clone()),
-            SecretSource::Env(_) => None,
-        });
-        files.collect()
-    };
-    let (before, folder) = (in_use(), secrets_folder(host));
-    let changed = change()?;
-    for file in before
-        .difference(&in_use())
-        .filter(|file| file.parent() == Some(&folder))
-    {
-        if let Err(error) = std::fs::remove_file(file) {
-            output::warn(format_args!(
-                "cannot delete the unused secret {}: {error}",
-                file.display()
-            ));
-        }
+/// Splits `NAME=SOURCE`. This is not left to clap, whose errors quote the word, because a mistaken
+/// word may be the secret itself.
+fn parse_secret(flag: &str) -> CommandResult<(&str, &str)> {
+    match flag.split_once('=') {
+        Some((name, source)) if source.contains([':', '-']) => Ok((name, source)),
+        _ => Err(CommandError::usage(
+            "write `--secret` as NAME=env:VARIABLE, NAME=file:PATH or NAME=-",
+        )),
     }
-    Ok(changed)
 }
 
-/// What is asked, what has changed, and what a yes would give.
-fn review(proposal: &Proposal) -> Text {
-    let mut text = Text::new();
-    let mut section = |style, heading: String, lines: Vec<String>| {
-        if !lines.is_empty() {
-            text.end_line().styled(style, heading).end_line();
-        }
-        for line in lines {
-            text.styled(DIM, "  - ").plain(line).end_line();
-        }
-    };
-    let (grant, plugin) = (&proposal.grant, &proposal.plugin);
-    let asks = grant
+/// What the plugin asks for, what has changed since its last grant, and what a yes would give it.
+fn render_preview(preview: &GrantPreview) -> Text {
+    let grant = &preview.grant;
+    let asks: Vec<String> = grant
         .asked
         .iter()
         .flat_map(|request| request.asks())
-        .map(|ask| ask.to_string());
-    let manifest = grant.manifest.as_deref().unwrap_or_default();
-    section(
-        BOLD,
-        format!("`{plugin}` ({manifest}) asks to:"),
-        asks.collect(),
-    );
-    section(
-        WARN.bold(),
-        "Changed since its last grant:".to_owned(),
-        proposal.changes.clone(),
-    );
-    let (now, before) = (
-        grant.terms(),
-        proposal.last.as_ref().map(Grant::terms).unwrap_or_default(),
-    );
-    let lost = before
-        .into_iter()
-        .filter(|term| !now.contains(term))
+        .map(|ask| ask.to_string())
         .collect();
-    section(BOLD, "It would get:".to_owned(), now);
-    section(BOLD, "In place of:".to_owned(), lost);
+    let gained = grant.terms();
+    let mut lost = preview.last.as_ref().map(Grant::terms).unwrap_or_default();
+    lost.retain(|term| !gained.contains(term));
+
+    let manifest = grant.manifest.as_deref().unwrap_or_default();
+    let asks_title = format!("`{}` ({manifest}) asks to:", preview.plugin());
+    let mut text = Text::new();
+    add_section(&mut text, BOLD, &asks_title, &asks);
+    add_section(
+        &mut text,
+        WARNING.bold(),
+        "Changed since its last grant:",
+        preview.changes(),
+    );
+    add_section(&mut text, BOLD, "It would get:", &gained);
+    add_section(&mut text, BOLD, "In place of:", &lost);
     text.end_line();
     text
+}
+
+/// Adds a list under its title, or nothing if the list is empty.
+fn add_section(text: &mut Text, style: Style, title: &str, items: &[String]) {
+    if !items.is_empty() {
+        text.heading(style, title);
+    }
+    for item in items {
+        text.styled(DIM, "  - ").line(PLAIN, item);
+    }
 }

@@ -1,21 +1,32 @@
-//! Lines of text as they arrive, however they were saved.
+//! Reading lines of UTF-8 or UTF-16 as they arrive, with a limit on their length.
+//!
+//! `encoding_rs` turns the input into UTF-8, and tokio-util's codec splits it. The codec is driven
+//! here and not by `FramedRead`, which ends its stream at an error: a bad line must not cost the
+//! lines after it.
 
 use std::io::{self, BufRead, Read as _};
+
+use bytes::{BufMut as _, BytesMut};
+use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder as _};
 
 use crate::base::file::decode;
 use crate::base::units::Size;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-}
+/// A byte that UTF-8 never holds. It stands in for malformed input, so that its line is refused.
+const INVALID_UTF8: u8 = 0xff;
 
-/// Each line, or why it cannot be read. A bad line does not spoil the next.
+/// The text of a line, or the reason why it is refused.
+pub(super) type Line = Result<String, String>;
+
+/// Reads one line at a time, and holds little more than the limit in memory.
 pub(super) struct Lines<R> {
     input: io::Chain<io::Cursor<Vec<u8>>, R>,
-    encoding: Encoding,
+    has_input_ended: bool,
+    transcoder: encoding_rs::Decoder,
+    /// UTF-8 that has not been split into lines yet.
+    pending: BytesMut,
+    splitter: AnyDelimiterCodec,
     limit: Size,
 }
 
@@ -24,70 +35,90 @@ impl<R: BufRead> Lines<R> {
     pub(super) fn new(mut input: R, limit: Size) -> io::Result<Self> {
         let mut start = Vec::new();
         input.by_ref().take(2).read_to_end(&mut start)?;
+        // `encoding_rs` recognises UTF-16 only by a byte-order mark, which overrides this choice.
+        // Without a mark, the zero byte of the first ASCII character gives UTF-16 away.
         let encoding = match start[..] {
-            [0xff, 0xfe] | [1..=0x7f, 0] => Encoding::Utf16Le,
-            [0xfe, 0xff] | [0, 1..=0x7f] => Encoding::Utf16Be,
-            _ => Encoding::Utf8,
+            [1..=0x7f, 0] => UTF_16LE,
+            [0, 1..=0x7f] => UTF_16BE,
+            _ => UTF_8,
         };
         Ok(Self {
             input: io::Cursor::new(start).chain(input),
-            encoding,
+            has_input_ended: false,
+            transcoder: encoding.new_decoder(),
+            pending: BytesMut::new(),
+            splitter: AnyDelimiterCodec::new_with_max_length(
+                vec![b'\n'],
+                Vec::new(),
+                limit.bytes(),
+            ),
             limit,
         })
     }
 
-    pub(super) fn next_line(&mut self) -> io::Result<Option<Result<String, String>>> {
-        if self.input.fill_buf()?.is_empty() {
-            return Ok(None);
-        }
-        let line = match self.encoding {
-            Encoding::Utf8 => self.read_utf8()?,
-            Encoding::Utf16Le => self.read_utf16(u16::to_le_bytes)?,
-            Encoding::Utf16Be => self.read_utf16(u16::to_be_bytes)?,
+    /// The next line without its line ending, or `None` at the end of the input.
+    pub(super) fn next_line(&mut self) -> io::Result<Option<Line>> {
+        let line = loop {
+            let split = if self.has_input_ended {
+                self.splitter.decode_eof(&mut self.pending)
+            } else {
+                self.splitter.decode(&mut self.pending)
+            };
+            match split {
+                Ok(Some(bytes)) => break decode(bytes.into()),
+                Ok(None) if self.has_input_ended => return Ok(None),
+                Ok(None) => self.read_more()?,
+                Err(AnyDelimiterCodecError::Io(error)) => return Err(error),
+                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                    let limit = self.limit;
+                    break Err(format!(
+                        "it is longer than {limit}: send less, or raise `limits.arguments`"
+                    ));
+                }
+            }
         };
-        if line.len() > self.limit.bytes() {
-            let limit = self.limit;
-            return Ok(Some(Err(format!(
-                "it is longer than {limit}: send less, or raise `limits.arguments`"
-            ))));
-        }
-        Ok(Some(decode(line).map(|line| {
-            line.trim_matches(['\u{feff}', '\r', '\n']).to_owned()
+        Ok(Some(line.map(|text| {
+            text.trim_matches(['\u{feff}', '\r']).to_owned()
         })))
     }
 
-    /// Keeps little more than the limit, and passes over the rest of the line.
-    fn read_utf8(&mut self) -> io::Result<Vec<u8>> {
-        let mut line = Vec::new();
-        self.input
-            .by_ref()
-            .take(self.limit.0 + 1)
-            .read_until(b'\n', &mut line)?;
-        if line.len() > self.limit.bytes() && !line.ends_with(b"\n") {
-            self.input.skip_until(b'\n')?;
+    /// Waits for more input, and adds it to `pending` as UTF-8.
+    fn read_more(&mut self) -> io::Result<()> {
+        let chunk = self.input.fill_buf()?;
+        self.has_input_ended = chunk.is_empty();
+        let mut utf8 = [0; 4096];
+        let (result, read, written) = self.transcoder.decode_to_utf8_without_replacement(
+            chunk,
+            &mut utf8,
+            self.has_input_ended,
+        );
+        self.input.consume(read);
+        self.pending.extend_from_slice(&utf8[..written]);
+        if let DecoderResult::Malformed(..) = result {
+            self.pending.put_u8(INVALID_UTF8);
         }
-        Ok(line)
-    }
-
-    /// As [`Self::read_utf8`]. The line gets a byte-order mark, so that it can be decoded alone.
-    fn read_utf16(&mut self, bytes_of: fn(u16) -> [u8; 2]) -> io::Result<Vec<u8>> {
-        let (mut line, mut unit) = (bytes_of(0xfeff).to_vec(), [0; 2]);
-        while unit != bytes_of(b'\n'.into()) {
-            match self.input.read_exact(&mut unit) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
-                read => read?,
-            }
-            if line.len() <= self.limit.bytes() {
-                line.extend(unit);
-            }
-        }
-        Ok(line)
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_malformed_line_is_refused_and_the_next_is_read() {
+        let lone_surrogate: Vec<u8> = [0xfeff, 0xd800, 0x0a, 0x61]
+            .into_iter()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        for bytes in [&b"caf\xe9\na"[..], &lone_surrogate] {
+            let mut lines = Lines::new(bytes, Size(64)).unwrap();
+            let refusal = lines.next_line().unwrap().unwrap().unwrap_err();
+            assert!(refusal.contains("save it as UTF-8"), "{refusal}");
+            assert_eq!(lines.next_line().unwrap(), Some(Ok("a".to_owned())));
+            assert_eq!(lines.next_line().unwrap(), None);
+        }
+    }
 
     #[test]
     fn every_encoding_gives_the_same_lines() {

@@ -6,15 +6,17 @@ use anstyle::Style;
 use clap::Args;
 
 use super::setup::{CallerFlags, PlaceFlags};
-use super::table::{Entry, Table};
-use super::text::{BAD, DIM, GOOD, WARN, word};
-use super::{Outcome, output, problems};
-use crate::api::Host;
-use crate::model::{Principal, Status, ToolFilter, ToolInfo};
+use super::table::{Cell, Table};
+use super::text::{DIM, ERROR, SUCCESS, WARNING, serialized};
+use super::{CommandResult, output, problems};
+use crate::api::{Access, Host};
+use crate::base::error::Error;
+use crate::model::{Status, ToolFilter, ToolInfo};
 
-const MAX_REMEDIES: usize = 5;
-/// With more tools than this, a remedy for all of them names their plugin.
-const MAX_NAMED: usize = 2;
+/// The most notes about missing grants that one command prints.
+const MAX_GRANT_NOTES: usize = 5;
+/// A note that concerns all of a plugin's tools names the plugin, if it has more tools than this.
+const MAX_NAMED_TOOLS: usize = 2;
 
 /// List the tools
 #[derive(Args)]
@@ -50,109 +52,134 @@ pub(super) struct Search {
     #[arg(short = 'n', long, default_value_t = 10, value_name = "N")]
     limit: usize,
     #[command(flatten)]
-    among: List,
+    list: List,
 }
 
 impl List {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let (host, principal) = self.caller.open_loaded(places.builder()).await?;
-        let none = if host.snapshot().tools.is_empty() {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let (host, access) = self.caller.open_loaded(places.builder()).await?;
+        let if_empty = if host.as_operator().tool_counts().total == 0 {
             "No tools yet: put a manifest and its component in that folder, or start one with `toolbay new`."
         } else {
             "No tool passes these filters."
         };
-        self.print(&host, &host.list(&self.filter(principal))?, none)
+        let tools = access.list(&self.filter())?;
+        self.print(&host, &tools, if_empty)
     }
 
-    fn filter(&self, principal: Principal) -> ToolFilter {
-        let filter = self
-            .tag
-            .iter()
-            .fold(ToolFilter::all().principal(principal), ToolFilter::tag);
-        if self.enabled {
-            filter.enabled()
-        } else {
-            filter
+    fn filter(&self) -> ToolFilter {
+        let mut filter = ToolFilter::all();
+        if let Some(tag) = &self.tag {
+            filter = filter.tag(tag);
         }
+        if self.enabled {
+            filter = filter.enabled();
+        }
+        filter
     }
 
-    fn print(&self, host: &Host, tools: &[ToolInfo], none: &str) -> Outcome {
+    fn print(&self, host: &Host, tools: &[ToolInfo], if_empty: &str) -> CommandResult {
         if self.json {
-            output::json(&tools)?;
+            output::print_json(&tools)?;
         } else if tools.is_empty() {
-            output::note(none);
+            output::note(if_empty);
         } else {
             print_table(tools)?;
-            say_remedies(tools);
+            note_missing_grants(tools);
         }
-        problems::mention(host);
+        problems::note_load_errors(host);
         Ok(())
     }
 }
 
 impl Search {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let (host, principal) = self.among.caller.open_loaded(places.builder()).await?;
-        let found = host.search(
-            &self.query.join(" "),
-            self.limit,
-            &self.among.filter(principal),
-        )?;
-        self.among
-            .print(&host, &found, "No tool matches: try other words.")
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let (host, access) = self.list.caller.open_loaded(places.builder()).await?;
+        let query = self.query.join(" ");
+        let matches = access.search(&query, self.limit, &self.list.filter())?;
+        self.list
+            .print(&host, &matches, "No tool matches: try other words.")
     }
+}
+
+/// The tools of `plugin` that the principal may call.
+pub(super) fn tools_of_plugin(access: &Access, plugin: &str) -> Result<Vec<ToolInfo>, Error> {
+    let mut tools = access.list(&ToolFilter::all())?;
+    tools.retain(|tool| tool.plugin == plugin);
+    Ok(tools)
 }
 
 pub(super) fn status_style(status: Status) -> Style {
     match status {
-        Status::Ready => GOOD,
+        Status::Ready => SUCCESS,
         Status::Disabled | Status::Loading => DIM,
-        Status::NeedsGrant | Status::MissingDependency => WARN,
-        Status::Broken => BAD,
+        Status::NeedsGrant | Status::MissingDependency => WARNING,
+        Status::Broken => ERROR,
     }
 }
 
-pub(super) fn print_table(tools: &[ToolInfo]) -> Outcome {
+pub(super) fn print_table(tools: &[ToolInfo]) -> CommandResult {
     let mut table = Table::new(["TOOL", "STATUS", "PLUGIN", "RISK", "DESCRIPTION"]);
     for tool in tools {
-        let first_paragraph = tool
-            .description
-            .trim()
-            .lines()
-            .take_while(|line| !line.trim().is_empty());
-        table.row([
-            (&tool.name).into(),
-            Entry::styled(status_style(tool.status), word(tool.status)),
-            (&tool.plugin).into(),
-            word(tool.risk_level).into(),
-            first_paragraph.collect::<Vec<_>>().join(" ").into(),
+        table.add_row([
+            Cell::plain(&tool.name),
+            Cell::styled(status_style(tool.status), serialized(tool.status)),
+            Cell::plain(&tool.plugin),
+            Cell::plain(serialized(tool.risk_level)),
+            Cell::plain(first_paragraph(&tool.description)),
         ]);
     }
     output::print(&table.render())
 }
 
-/// Says which tools wait for a grant, with the command that gives it.
-pub(super) fn say_remedies(tools: &[ToolInfo]) {
-    let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for tool in tools
-        .iter()
-        .filter(|tool| tool.status == Status::NeedsGrant)
-    {
-        if let Some(remedy) = tool.reason.as_ref().zip(tool.command.as_ref()) {
-            groups
-                .entry((&tool.plugin, remedy))
-                .or_default()
-                .push(&tool.name);
+/// The text up to its first blank line, on one line.
+fn first_paragraph(text: &str) -> String {
+    let lines: Vec<&str> = text
+        .trim()
+        .lines()
+        .take_while(|line| !line.trim().is_empty())
+        .collect();
+    lines.join(" ")
+}
+
+/// Why some tools of a plugin wait for a grant, and the command that gives it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MissingGrant<'a> {
+    plugin: &'a str,
+    reason: &'a str,
+    command: &'a str,
+}
+
+/// Says on stderr which of `tools` wait for a grant, with one note for those that wait for the same.
+pub(super) fn note_missing_grants(tools: &[ToolInfo]) {
+    let mut waiting: BTreeMap<MissingGrant<'_>, Vec<&str>> = BTreeMap::new();
+    for tool in tools {
+        if tool.status == Status::NeedsGrant
+            && let Some(reason) = &tool.reason
+            && let Some(command) = &tool.command
+        {
+            let missing = MissingGrant {
+                plugin: &tool.plugin,
+                reason,
+                command,
+            };
+            waiting.entry(missing).or_default().push(&tool.name);
         }
     }
-    for ((plugin, (reason, command)), names) in groups.into_iter().take(MAX_REMEDIES) {
-        let is_whole_plugin = names.len() > MAX_NAMED
-            && names.len() == tools.iter().filter(|tool| tool.plugin == *plugin).count();
-        let label = if is_whole_plugin {
-            plugin.clone()
+    for (missing, names) in waiting.into_iter().take(MAX_GRANT_NOTES) {
+        let tools_of_plugin = tools
+            .iter()
+            .filter(|tool| tool.plugin == missing.plugin)
+            .count();
+        let label = if names.len() > MAX_NAMED_TOOLS && names.len() == tools_of_plugin {
+            missing.plugin.to_owned()
         } else {
             names.join(", ")
         };
-        output::labelled(WARN, label, format_args!("{reason}\n{command}"));
+        output::labelled(
+            WARNING,
+            label,
+            format_args!("{}\n{}", missing.reason, missing.command),
+        );
     }
 }

@@ -1,5 +1,6 @@
-//! `log`: the calls that were made, and the changes.
+//! `log`: the calls that were made, and the changes to settings and grants.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use clap::Args;
@@ -7,16 +8,21 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
 use super::setup::{self, PlaceFlags};
-use super::text::{BAD, BOLD, DIM, GOOD, Text, WARN, local_time, milliseconds, word};
-use super::{Outcome, output, signals};
-use crate::api::Host;
+use super::text::{
+    BOLD, DIM, ERROR, PLAIN, SUCCESS, Text, WARNING, local_time, milliseconds, serialized,
+};
+use super::{CommandResult, output, signals};
+use crate::api::Access;
 use crate::base::units::Span;
-use crate::model::{Detail, Diagnostics, ErrorCode, LogEntry, LogFilter, OK};
+use crate::model::{Diagnostics, ErrorCode, LogEntry, LogFilter, OK};
 
-const POLL: Duration = Duration::from_millis(200);
-/// Entries read at a time while following.
-const PAGE: usize = 1000;
+/// How long `--follow` waits before it looks for more entries.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How many entries `--follow` reads at a time.
+const PAGE_SIZE: usize = 1000;
 const INDENT: usize = 4;
+/// A name that is longer than this does not widen its column any further.
+const MAX_COLUMN_WIDTH: usize = 32;
 
 /// Show the call log, with who changed what
 #[derive(Args)]
@@ -33,13 +39,13 @@ pub(super) struct Log {
     #[arg(long)]
     principal: Option<String>,
     /// Only calls that ended so: `ok`, `error`, or a code such as `TIMEOUT`
-    #[arg(long, value_parser = outcome)]
+    #[arg(long, value_parser = parse_outcome)]
     outcome: Option<String>,
     /// Only from then on: an age such as `10min`, a date, or a date and a time
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<Timestamp>,
     /// Only up to then
-    #[arg(long, value_name = "WHEN", value_parser = moment, conflicts_with = "follow")]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time, conflicts_with = "follow")]
     until: Option<Timestamp>,
     /// How many of the latest entries to show
     #[arg(short = 'n', long, default_value_t = 100, value_name = "N")]
@@ -56,52 +62,61 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let host = setup::open(places.builder()).await?;
-        let filter = LogFilter {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let operator = setup::open(places.builder()).await?.as_operator();
+        let entries = operator.log(&self.filter())?;
+        let shown = if self.limit == 0 { &[] } else { &entries[..] };
+        if self.follow {
+            let last_position = entries.last().map_or(0, |entry| entry.position);
+            return self.follow(&operator, shown, last_position).await;
+        }
+        if self.json {
+            return output::print_json(&shown);
+        }
+        if entries.is_empty() {
+            output::note("The log has no such entries.");
+        }
+        self.print(shown, &mut ColumnWidths::default())
+    }
+
+    fn filter(&self) -> LogFilter {
+        LogFilter {
             tool: self.tool.clone(),
             principal: self.principal.clone(),
             outcome: self.outcome.clone(),
             since: self.since,
             until: self.until,
             after: None,
-            // The latest entry says where to follow from, even if it is not shown.
+            // The latest entry says where to follow from, so it is read even if it is not shown.
             limit: self.limit.max(1) as usize,
-        };
-        let entries = host.log(&filter)?;
-        let shown = if self.limit == 0 { &[] } else { &entries[..] };
-        if self.follow {
-            let after = entries.last().map_or(0, |entry| entry.position);
-            return self
-                .follow(
-                    &host,
-                    shown,
-                    LogFilter {
-                        after: Some(after),
-                        limit: PAGE,
-                        ..filter
-                    },
-                )
-                .await;
         }
-        if self.json {
-            return output::json(&shown);
-        }
-        if entries.is_empty() {
-            output::note("The log has no such entries.");
-        }
-        self.print(shown, &mut Widths::default())
     }
 
-    async fn follow(&self, host: &Host, so_far: &[LogEntry], mut filter: LogFilter) -> Outcome {
-        let (stop, mut widths) = (signals::stop_token()?, Widths::default());
-        self.print(so_far, &mut widths)?;
-        while !output::reader_left() && !stop.is_cancelled() {
-            let entries = host.log(&filter)?;
+    /// Prints `backlog`, and then each entry after `last_position` as it is written.
+    async fn follow(
+        &self,
+        operator: &Access,
+        backlog: &[LogEntry],
+        last_position: u64,
+    ) -> CommandResult {
+        let stop = signals::stop_token()?;
+        let mut widths = ColumnWidths::default();
+        self.print(backlog, &mut widths)?;
+
+        let mut filter = LogFilter {
+            after: Some(last_position),
+            limit: PAGE_SIZE,
+            ..self.filter()
+        };
+        while !output::is_stdout_closed() && !stop.is_cancelled() {
+            let entries = operator.log(&filter)?;
             self.print(&entries, &mut widths)?;
-            filter.after = entries.last().map(|entry| entry.position).or(filter.after);
-            let pause = if entries.len() < PAGE {
-                POLL
+            if let Some(last) = entries.last() {
+                filter.after = Some(last.position);
+            }
+            // After a full page there may be more. Even a pause of zero lets a signal be noticed.
+            let pause = if entries.len() < PAGE_SIZE {
+                POLL_INTERVAL
             } else {
                 Duration::ZERO
             };
@@ -110,126 +125,128 @@ impl Log {
         Ok(())
     }
 
-    fn print(&self, entries: &[LogEntry], widths: &mut Widths) -> Outcome {
+    fn print(&self, entries: &[LogEntry], widths: &mut ColumnWidths) -> CommandResult {
         if self.json {
-            return entries.iter().try_for_each(output::json_line);
+            return entries.iter().try_for_each(output::print_json_line);
         }
-        entries.iter().for_each(|entry| widths.make_room(entry));
-        entries
-            .iter()
-            .try_for_each(|entry| output::print(&render(entry, widths, self.verbose)))
+        widths.grow_to_fit(entries);
+        for entry in entries {
+            let mut text = render_summary(entry, widths);
+            if self.verbose {
+                text.append(&render_details(entry));
+            }
+            output::print(&text)?;
+        }
+        Ok(())
     }
 }
 
-/// Columns only grow, since the lines above cannot be laid out again.
+/// The widths of the columns. They only grow, since printed lines cannot be laid out again.
 #[derive(Default)]
-struct Widths {
+struct ColumnWidths {
     principal: usize,
     tool: usize,
 }
 
-impl Widths {
-    fn make_room(&mut self, entry: &LogEntry) {
-        const WIDEST: usize = 32;
-        self.principal = self.principal.max(entry.principal.len().min(WIDEST));
-        self.tool = self.tool.max(entry.tool.len().min(WIDEST));
+impl ColumnWidths {
+    fn grow_to_fit(&mut self, entries: &[LogEntry]) {
+        for entry in entries {
+            self.principal = entry
+                .principal
+                .len()
+                .clamp(self.principal, MAX_COLUMN_WIDTH);
+            self.tool = entry.tool.len().clamp(self.tool, MAX_COLUMN_WIDTH);
+        }
     }
 }
 
-fn render(entry: &LogEntry, widths: &Widths, verbose: bool) -> Text {
-    let mut text = Text::new();
+/// The entry's own line, and its message if it has one.
+fn render_summary(entry: &LogEntry, widths: &ColumnWidths) -> Text {
     let duration = entry.duration_ms.map(milliseconds).unwrap_or_default();
-    text.styled(DIM, local_time(entry.time));
-    text.plain(format_args!("  {:1$}", entry.principal, widths.principal));
-    text.plain(format_args!(
-        "  {:1$}  {duration:>6}  ",
-        entry.tool, widths.tool
-    ));
+    let mut text = Text::new();
+    text.styled(DIM, local_time(entry.time))
+        .plain(format_args!(
+            "  {:width$}",
+            entry.principal,
+            width = widths.principal
+        ))
+        .plain(format_args!("  {:width$}", entry.tool, width = widths.tool))
+        .plain(format_args!("  {duration:>6}  "));
     match entry.outcome.as_deref() {
-        Some(OK) => text.styled(GOOD, OK),
-        Some(code) => text.styled(BAD, code),
-        None => text.styled(WARN, word(entry.action)),
+        Some(OK) => text.line(SUCCESS, OK),
+        Some(error_code) => text.line(ERROR, error_code),
+        None => text.line(WARNING, serialized(entry.action)),
     };
-    text.end_line()
-        .block(INDENT, entry.detail.message.as_deref().unwrap_or_default());
-    if !verbose {
-        return text;
+    if let Some(message) = &entry.detail.message {
+        text.block(INDENT, message);
     }
-
-    let Detail {
-        traceparent,
-        parent_id,
-        diagnostics,
-        arguments,
-        output,
-        ..
-    } = &entry.detail;
-    let [arguments, output] =
-        [arguments, output].map(|json| json.as_ref().map(ToString::to_string));
-    let facts = [
-        ("id", &entry.call_id),
-        ("called from", parent_id),
-        ("version", &entry.version),
-        ("digest", &entry.digest),
-        ("traceparent", traceparent),
-        ("arguments", &arguments),
-        ("output", &output),
-    ];
-    for (label, value) in facts
-        .into_iter()
-        .filter_map(|(label, value)| Some((label, value.as_ref()?)))
-    {
-        text.styled(DIM, format_args!("{:INDENT$}{label}: ", ""))
-            .plain(value)
-            .end_line();
-    }
-    for line in &diagnostics.logs {
-        text.styled(BOLD, format_args!("{:INDENT$}{}: ", "", word(line.level)))
-            .message(&line.message);
-    }
-    text.append(&denials_and_trace(diagnostics, INDENT));
     text
 }
 
-pub(super) fn denials_and_trace(diagnostics: &Diagnostics, indent: usize) -> Text {
+/// What `--verbose` adds under an entry.
+fn render_details(entry: &LogEntry) -> Text {
+    let detail = &entry.detail;
+    let mut text = Text::new();
+    add_field(&mut text, "id", entry.call_id.as_ref());
+    add_field(&mut text, "called from", detail.parent_id.as_ref());
+    add_field(&mut text, "version", entry.version.as_ref());
+    add_field(&mut text, "digest", entry.digest.as_ref());
+    add_field(&mut text, "traceparent", detail.traceparent.as_ref());
+    add_field(&mut text, "arguments", detail.arguments.as_ref());
+    add_field(&mut text, "output", detail.output.as_ref());
+    for line in &detail.diagnostics.logs {
+        text.styled(
+            BOLD,
+            format_args!("{:INDENT$}{}: ", "", serialized(line.level)),
+        )
+        .message(&line.message);
+    }
+    text.append(&render_denials_and_trace(&detail.diagnostics, INDENT));
+    text
+}
+
+fn add_field(text: &mut Text, label: &str, value: Option<impl Display>) {
+    if let Some(value) = value {
+        text.styled(DIM, format_args!("{:INDENT$}{label}: ", ""))
+            .line(PLAIN, value);
+    }
+}
+
+/// What the sandbox denied during a call, and the tool's stack trace.
+pub(super) fn render_denials_and_trace(diagnostics: &Diagnostics, indent: usize) -> Text {
     let mut text = Text::new();
     for denial in &diagnostics.denied {
-        text.styled(WARN.bold(), format_args!("{:indent$}denied: ", ""))
+        text.styled(WARNING.bold(), format_args!("{:indent$}denied: ", ""))
             .message(denial);
     }
     if !diagnostics.trace.is_empty() {
-        text.styled(BOLD, format_args!("{:indent$}trace:", ""))
-            .end_line()
-            .block(indent + INDENT, &diagnostics.trace);
+        text.line(BOLD, format_args!("{:indent$}trace:", ""));
+        text.block(indent + INDENT, &diagnostics.trace);
     }
     text
 }
 
-fn outcome(text: &str) -> Result<String, &'static str> {
-    let is_code = serde_json::from_value::<ErrorCode>(text.to_uppercase().into()).is_ok();
-    let is_known = is_code
-        || [OK, "error"]
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(text));
-    is_known
-        .then(|| text.to_owned())
-        .ok_or("give `ok`, `error`, or an error code such as `TIMEOUT`")
+fn parse_outcome(text: &str) -> Result<String, &'static str> {
+    let is_error_code = serde_json::from_value::<ErrorCode>(text.to_uppercase().into()).is_ok();
+    if is_error_code || text.eq_ignore_ascii_case(OK) || text.eq_ignore_ascii_case("error") {
+        Ok(text.to_owned())
+    } else {
+        Err("give `ok`, `error`, or an error code such as `TIMEOUT`")
+    }
 }
 
-/// An age, an instant with its offset, or a date and perhaps a time on this machine's clock.
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || {
-        Some(
-            Timestamp::now()
-                .checked_sub(text.parse::<Span>().ok()?.0)
-                .unwrap_or(Timestamp::MIN),
-        )
-    };
-    let local = || {
-        TimeZone::system()
-            .to_timestamp(text.parse::<civil::DateTime>().ok()?)
-            .ok()
-    };
-    let moment = text.parse().ok().or_else(local).or_else(ago);
-    moment.ok_or("write it like `10min`, `2026-03-01` or `2026-03-01T14:30`")
+/// Reads an instant with its offset, a date and perhaps a time in the local time zone, or an age.
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    if let Ok(instant) = text.parse::<Timestamp>() {
+        return Ok(instant);
+    }
+    if let Ok(local) = text.parse::<civil::DateTime>()
+        && let Ok(instant) = TimeZone::system().to_timestamp(local)
+    {
+        return Ok(instant);
+    }
+    if let Ok(Span(age)) = text.parse() {
+        return Ok(Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN));
+    }
+    Err("write it like `10min`, `2026-03-01` or `2026-03-01T14:30`")
 }

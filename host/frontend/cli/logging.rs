@@ -1,4 +1,4 @@
-//! The host's own log, on stderr.
+//! The host's own diagnostic log, on stderr. The log of calls is in [`super::log`].
 
 use std::io;
 
@@ -11,10 +11,10 @@ use tracing_subscriber::layer::{Context, SubscriberExt as _};
 use tracing_subscriber::util::SubscriberInitExt as _;
 use tracing_subscriber::{EnvFilter, Layer};
 
-use super::text::{Text, inert_json};
-use super::{Failure, Outcome, output};
+use super::text::escape_controls_in_json;
+use super::{CommandError, CommandResult, output};
 
-const SERVER_FILTER: &str = "warn,rmcp=error,toolbay=info";
+const DEFAULT_SERVER_FILTER: &str = "warn,rmcp=error,toolbay=info";
 
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]
@@ -39,59 +39,61 @@ enum Format {
     Json,
 }
 
-pub(super) fn for_server(flags: &LogFlags) -> Outcome {
-    let filter = flags
+/// Sets up a server's log, which has one line for each event.
+pub(super) fn init_for_server(flags: &LogFlags) -> CommandResult {
+    let directives = flags
         .log_filter
         .clone()
-        .or_else(|| variable("TOOLBAY_LOG"))
-        .or_else(|| variable("RUST_LOG"));
-    let filter = filter.as_deref().unwrap_or(SERVER_FILTER);
-    let filter = EnvFilter::try_new(filter).map_err(|error| {
-        Failure::usage(format_args!(
-            "`{filter}` is not a log filter ({error}): write it like `{SERVER_FILTER}`"
+        .or_else(|| non_empty_variable("TOOLBAY_LOG"))
+        .or_else(|| non_empty_variable("RUST_LOG"))
+        .unwrap_or_else(|| DEFAULT_SERVER_FILTER.to_owned());
+    let filter = EnvFilter::try_new(&directives).map_err(|error| {
+        CommandError::usage(format_args!(
+            "`{directives}` is not a log filter ({error}): write it like `{DEFAULT_SERVER_FILTER}`"
         ))
     })?;
-    install(filter, flags.log_format);
+    init_event_log(filter, flags.log_format);
     Ok(())
 }
 
 /// Shows the host's warnings as the command's own, unless `TOOLBAY_LOG` asks for a server's log.
-pub(super) fn for_command() {
-    match variable("TOOLBAY_LOG") {
-        Some(filter) => install(EnvFilter::new(filter), Format::Text),
+pub(super) fn init_for_command() {
+    match non_empty_variable("TOOLBAY_LOG") {
+        Some(directives) => init_event_log(EnvFilter::new(directives), Format::Text),
         None => tracing_subscriber::registry()
             .with(LevelFilter::WARN)
-            .with(Warnings)
+            .with(WarningLayer)
             .init(),
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+fn non_empty_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn install(filter: EnvFilter, format: Format) {
+fn init_event_log(filter: EnvFilter, format: Format) {
     let registry = tracing_subscriber::registry().with(filter);
-    let lines = fmt::layer()
+    let layer = fmt::layer()
         .with_ansi(false)
         .with_span_events(FmtSpan::CLOSE)
-        .log_internal_errors(false);
-    let lines = lines.with_writer(move || Stderr(format));
+        .log_internal_errors(false)
+        .with_writer(move || EscapingStderr(format));
     match format {
-        Format::Text => registry.with(lines.with_target(false)).init(),
-        Format::Json => registry.with(lines.json().flatten_event(true)).init(),
+        Format::Text => registry.with(layer.with_target(false)).init(),
+        Format::Json => registry.with(layer.json().flatten_event(true)).init(),
     }
 }
 
-/// Is given one whole event at a time, and makes it inert.
-struct Stderr(Format);
+/// Writes events to stderr with their control characters escaped, since they may quote untrusted
+/// text. The formatter hands over one whole event in each write.
+struct EscapingStderr(Format);
 
-impl io::Write for Stderr {
+impl io::Write for EscapingStderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let event = String::from_utf8_lossy(bytes);
         match self.0 {
-            Format::Text => output::tell(Text::new().message(event)),
-            Format::Json => io::stderr().write_all(inert_json(&event).as_bytes())?,
+            Format::Text => output::note(event),
+            Format::Json => io::stderr().write_all(escape_controls_in_json(&event).as_bytes())?,
         }
         Ok(bytes.len())
     }
@@ -101,9 +103,10 @@ impl io::Write for Stderr {
     }
 }
 
-struct Warnings;
+/// Prints each event as a `warning:` or an `error:`, with no time or level before it.
+struct WarningLayer;
 
-impl<S: Subscriber> Layer<S> for Warnings {
+impl<S: Subscriber> Layer<S> for WarningLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut message = String::new();
         _ = DefaultFields::new().format_fields(Writer::new(&mut message), event);

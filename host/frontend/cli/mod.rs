@@ -1,4 +1,8 @@
-//! The command line. It translates between a terminal and the [`Host`](crate::Host), and holds no policy.
+//! The command line. It parses arguments, asks questions and prints, and leaves every decision to
+//! the [`Host`](crate::Host).
+//!
+//! Each command is a clap `Args` type with a `run` method, in the module of its name. The doc
+//! comments on those types and their fields are the `--help` text.
 
 mod approvals;
 mod author;
@@ -6,14 +10,14 @@ mod batch;
 mod call;
 mod check;
 mod describe;
-mod failure;
+mod error;
 mod grant;
+mod key_value;
 mod lines;
 mod list;
 mod log;
 mod logging;
 mod output;
-mod pairs;
 mod problems;
 mod progress;
 mod prompt;
@@ -32,7 +36,7 @@ use std::time::Duration;
 use clap::{CommandFactory as _, Parser, Subcommand};
 use tokio::runtime;
 
-use self::failure::{Failure, Outcome};
+use self::error::{CommandError, CommandResult};
 use self::setup::PlaceFlags;
 
 /// How long the exit waits for background work, such as a read of stdin that may never end.
@@ -110,37 +114,43 @@ Examples:
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::backend::run_as_compiler() {
-        return code;
+    if let Some(exit_code) = crate::api::run_if_compiler_process() {
+        return exit_code;
     }
-    let Cli { command, places } = Cli::parse();
-    command
-        .start(&places.or_variables())
-        .map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let cli = Cli::parse();
+    match cli.command.start(&cli.places.or_environment()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            error.report();
+            error.exit_code()
+        }
+    }
 }
 
 impl Command {
-    fn start(self, places: &PlaceFlags) -> Outcome {
+    /// Sets up logging and a runtime that suit the command, and runs it to its end.
+    fn start(self, places: &PlaceFlags) -> CommandResult {
         match &self {
-            Self::Serve(serve) => logging::for_server(&serve.logs)?,
-            _ => logging::for_command(),
+            Self::Serve(serve) => logging::init_for_server(&serve.logs)?,
+            _ => logging::init_for_command(),
         }
-        // Worker threads take time to start, and one call has no use for them.
+        // Worker threads take time to start, and a command that makes one call has no use for them.
         let mut builder = if matches!(self, Self::Serve(_) | Self::Batch(_)) {
             setup::raise_open_file_limit();
             runtime::Builder::new_multi_thread()
         } else {
             runtime::Builder::new_current_thread()
         };
-        let runtime = builder.enable_all().build();
-        let runtime =
-            runtime.map_err(|error| Failure::usage(format_args!("cannot start: {error}")))?;
-        let outcome = runtime.block_on(self.run(places));
+        let runtime = builder
+            .enable_all()
+            .build()
+            .map_err(|error| CommandError::usage(format_args!("cannot start: {error}")))?;
+        let result = runtime.block_on(self.run(places));
         runtime.shutdown_timeout(EXIT_GRACE);
-        outcome
+        result
     }
 
-    async fn run(self, places: &PlaceFlags) -> Outcome {
+    async fn run(self, places: &PlaceFlags) -> CommandResult {
         match self {
             Self::Call(command) => command.run(places).await,
             Self::Batch(command) => command.run(places).await,
@@ -149,15 +159,15 @@ impl Command {
             Self::Show(command) => command.run(places).await,
             Self::Search(command) => command.run(places).await,
             Self::Describe(command) => command.run(places).await,
-            Self::Enable(selection) => selection.switch(places, true).await,
-            Self::Disable(selection) => selection.switch(places, false).await,
+            Self::Enable(selection) => selection.enable(places).await,
+            Self::Disable(selection) => selection.disable(places).await,
             Self::Reset(selection) => selection.reset(places).await,
             Self::Configure(command) => command.run(places).await,
             Self::Grant(command) => command.run(places).await,
             Self::Revoke(command) => command.run(places).await,
             Self::Approvals(command) => command.run(places).await,
-            Self::Approve(decision) => decision.run(places, true).await,
-            Self::Deny(decision) => decision.run(places, false).await,
+            Self::Approve(decision) => decision.approve(places).await,
+            Self::Deny(decision) => decision.deny(places).await,
             Self::Stats(command) => command.run(places).await,
             Self::Log(command) => command.run(places).await,
             Self::Check(command) => command.run(places).await,
@@ -165,7 +175,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "toolbay", &mut script);
-                output::trusted(&script)
+                output::print_unescaped(&script)
             }
         }
     }

@@ -1,5 +1,6 @@
-//! Saying what a wait is for.
+//! Showing which components are being compiled, since that can keep a command waiting for long.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -7,29 +8,29 @@ use tokio::time::{Instant, sleep};
 use super::output;
 use crate::api::Host;
 
-const REDRAW: Duration = Duration::from_millis(100);
-/// Where a line cannot be taken back, only a wait this long is worth one.
-const WORTH_A_LINE: Duration = Duration::from_secs(2);
-const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
+const SPINNER_FRAMES: [char; 4] = ['|', '/', '-', '\\'];
+const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
+/// Without a terminal a line cannot be erased, so only a wait of this length gets one.
+const PLAIN_NOTE_DELAY: Duration = Duration::from_secs(2);
 
 /// Waits for `work`, and meanwhile shows what `host` is compiling.
-pub(super) async fn showing<T>(host: &Host, work: impl Future<Output = T>) -> T {
-    let done = tokio::select! {
+pub(super) async fn show_while<T>(host: &Host, work: impl Future<Output = T>) -> T {
+    let result = tokio::select! {
         biased;
-        done = work => done,
-        never = show(host) => match never {},
+        result = work => result,
+        never = follow_compiles(host) => match never {},
     };
     output::clear_status();
-    done
+    result
 }
 
-async fn show(host: &Host) -> std::convert::Infallible {
+async fn follow_compiles(host: &Host) -> Infallible {
     let mut compiling = host.compiling();
     loop {
         let files = compiling.borrow_and_update().join(", ");
         tokio::select! {
             Ok(()) = compiling.changed() => {}
-            () = count_time(&files) => {}
+            never = show_files(&files) => match never {},
         }
         if !files.is_empty() {
             output::clear_status();
@@ -37,24 +38,24 @@ async fn show(host: &Host) -> std::convert::Infallible {
     }
 }
 
-/// Never ends.
-async fn count_time(files: &str) {
-    match (files, output::can_redraw()) {
-        ("", _) => {}
-        (_, true) => {
-            let start = Instant::now();
-            for mark in SPINNER.iter().cycle() {
-                sleep(REDRAW).await;
-                output::status(&format!(
-                    "{mark} compiling {files} ({}s)",
-                    start.elapsed().as_secs()
-                ));
-            }
-        }
-        (_, false) => {
-            sleep(WORTH_A_LINE).await;
+/// Shows that `files` are being compiled, until the future is dropped.
+async fn show_files(files: &str) -> Infallible {
+    if !files.is_empty() {
+        if output::can_redraw() {
+            spin(files).await;
+        } else {
+            sleep(PLAIN_NOTE_DELAY).await;
             output::note(format_args!("compiling {files}"));
         }
     }
     std::future::pending().await
+}
+
+async fn spin(files: &str) {
+    let start = Instant::now();
+    for frame in SPINNER_FRAMES.iter().cycle() {
+        sleep(SPINNER_INTERVAL).await;
+        let seconds = start.elapsed().as_secs();
+        output::show_status(&format!("{frame} compiling {files} ({seconds}s)"));
+    }
 }

@@ -8,11 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::logging::LogFlags;
 use super::setup::{self, CallerFlags, Defer, PlaceFlags};
-use super::text::{Text, counted};
-use super::{Outcome, output, signals};
+use super::text::{Text, pluralize};
+use super::{CommandResult, output, signals};
 use crate::api::Host;
 use crate::frontend::http::HttpOptions;
-use crate::model::Principal;
 
 /// Serve MCP on stdio, or MCP, REST, metrics and the console over HTTP
 #[derive(Args)]
@@ -42,82 +41,83 @@ pub(super) struct Serve {
 }
 
 impl Serve {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let stop = signals::stop_token()?;
-        let (host, _) = self
-            .caller
-            .open(Defer::apply(self.defer, places.builder().watch(true)))
-            .await?;
-        let reporter = tokio::spawn(report_changes(host.clone()));
-        let served = match &self.http {
-            Some(address) => self.over_http(&host, address, stop).await,
-            None => self.on_stdio(&host, stop).await,
+        let builder = Defer::apply(self.defer, places.builder().watch(true));
+        let (host, _) = self.caller.open(builder).await?;
+        let change_logger = tokio::spawn(log_changes(host.clone()));
+        let result = match &self.http {
+            Some(address) => self.serve_http(&host, address, stop).await,
+            None => self.serve_stdio(&host, stop).await,
         };
-        reporter.abort();
-        setup::finish(&host);
-        served
+        change_logger.abort();
+        setup::flush_or_warn(&host);
+        result
     }
 
-    async fn on_stdio(&self, host: &Host, stop: CancellationToken) -> Outcome {
+    async fn serve_stdio(&self, host: &Host, stop: CancellationToken) -> CommandResult {
         tracing::info!(manifests = %host.places().manifests.display(), "serving MCP on stdio");
         if io::stdin().is_terminal() {
             tracing::info!(
                 "an MCP client should start this; for the console, add `--http 127.0.0.1:8080`"
             );
         }
-        Ok(host
-            .serve_stdio(self.caller.principal.as_deref(), stop)
-            .await?)
+        host.serve_stdio(self.caller.principal.as_deref(), stop)
+            .await?;
+        Ok(())
     }
 
-    async fn over_http(&self, host: &Host, address: &str, stop: CancellationToken) -> Outcome {
-        let options = self
-            .public_url
-            .iter()
-            .fold(HttpOptions::new(address), |options, url| {
-                options.public_url(url)
-            });
-        let server = host
-            .bind_http(if self.no_auth {
-                options.no_auth()
-            } else {
-                options
-            })
-            .await?;
+    async fn serve_http(
+        &self,
+        host: &Host,
+        address: &str,
+        stop: CancellationToken,
+    ) -> CommandResult {
+        let mut options = HttpOptions::new(address);
+        if let Some(url) = &self.public_url {
+            options = options.public_url(url);
+        }
+        if self.no_auth {
+            options = options.no_auth();
+        }
+        let server = host.bind_http(options).await?;
         tracing::info!(manifests = %host.places().manifests.display(), "serving on {}", server.url());
 
-        // The link holds a token, so it stays out of the log.
+        // The console's link holds a token, so it goes to stdout and stays out of the log.
         let mut text = Text::new();
         text.message(server.url());
         if let Some(link) = server.console_link() {
             text.plain("console: ").message(link);
         }
         output::print(&text)?;
-        Ok(server.serve(stop).await?)
+        server.serve(stop).await?;
+        Ok(())
     }
 }
 
-/// Logs each problem when it appears, and the number of callable tools when it changes.
-async fn report_changes(host: Host) {
+/// Logs each problem when it appears, and the number of callable tools whenever it changes.
+async fn log_changes(host: Host) {
     let mut changes = host.changes();
-    let (mut known, mut counts) = (HashSet::new(), None);
+    let mut logged_problems = HashSet::new();
+    let mut logged_counts = None;
     loop {
-        let snapshot = host.snapshot();
-        let problems: Vec<_> = snapshot.problems.iter().map(ToString::to_string).collect();
-        problems
-            .iter()
-            .filter(|problem| !known.contains(*problem))
-            .for_each(|problem| tracing::warn!("{problem}"));
-        known = problems.into_iter().collect();
-
-        let (ready, all) = (
-            snapshot.offered(&Principal::operator()).count(),
-            snapshot.tools.len(),
-        );
-        if counts.replace((ready, all)) != Some((ready, all)) {
-            tracing::info!("{ready} of {} ready", counted(all, "tool"));
+        let problems: Vec<String> = host.problems().iter().map(ToString::to_string).collect();
+        for problem in &problems {
+            if !logged_problems.contains(problem) {
+                tracing::warn!("{problem}");
+            }
         }
-        drop(snapshot);
+        logged_problems = problems.into_iter().collect();
+
+        let counts = host.as_operator().tool_counts();
+        if logged_counts != Some(counts) {
+            tracing::info!(
+                "{} of {} ready",
+                counts.ready,
+                pluralize(counts.total, "tool")
+            );
+            logged_counts = Some(counts);
+        }
         if changes.changed().await.is_err() {
             return;
         }

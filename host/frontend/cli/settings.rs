@@ -3,14 +3,11 @@
 use clap::Args;
 use serde_json::{Map, Value, json};
 
-use super::list::say_remedies;
 use super::setup::{self, PlaceFlags};
-use super::text::Text;
-use super::{Failure, Outcome, grant, output, pairs};
-use crate::api::{Host, Target};
-use crate::base::name::Name;
+use super::{CommandError, CommandResult, key_value, list, output};
+use crate::api::{Access, Host};
 use crate::base::text::quoted_list;
-use crate::model::{PluginInfo, Principal, ToolFilter};
+use crate::model::{PluginInfo, ToolFilter};
 
 #[derive(Args)]
 pub(super) struct Selection {
@@ -22,36 +19,50 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    fn target(&self) -> Target<'_> {
-        if self.plugin {
-            Target::Plugin(&self.name)
+    pub(super) async fn enable(self, places: &PlaceFlags) -> CommandResult {
+        let host = setup::open_for(places.builder(), &self.name).await?;
+        let enable = if self.plugin {
+            Access::enable_plugin
         } else {
-            Target::Named(&self.name)
-        }
+            Access::enable
+        };
+        let changed = enable(&host.as_operator(), &self.name)?;
+        self.report(&host, "Enabled", &changed)
     }
 
-    pub(super) async fn switch(self, places: &PlaceFlags, on: bool) -> Outcome {
+    pub(super) async fn disable(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open_for(places.builder(), &self.name).await?;
-        let tools = host.switch(&Principal::operator(), self.target(), on)?;
-        self.report(&host, if on { "Enabled" } else { "Disabled" }, &tools)
+        let disable = if self.plugin {
+            Access::disable_plugin
+        } else {
+            Access::disable
+        };
+        let changed = disable(&host.as_operator(), &self.name)?;
+        self.report(&host, "Disabled", &changed)
     }
 
-    pub(super) async fn reset(self, places: &PlaceFlags) -> Outcome {
+    pub(super) async fn reset(self, places: &PlaceFlags) -> CommandResult {
         let host = setup::open_for(places.builder(), &self.name).await?;
-        let tools = grant::tidying_secrets(&host, || host.reset_target(self.target()))?;
-        self.report(&host, "Reset", &tools)
+        let reset = if self.plugin {
+            Access::reset_plugin
+        } else {
+            Access::reset
+        };
+        let changed = host.with_secret_cleanup(|| reset(&host.as_operator(), &self.name))?;
+        self.report(&host, "Reset", &changed)
     }
 
-    fn report(&self, host: &Host, done: &str, tools: &[Name]) -> Outcome {
-        let names = if tools.is_empty() {
+    /// Says what was done to which tools, and which of them still wait for a grant.
+    fn report(&self, host: &Host, verb: &str, changed: &[String]) -> CommandResult {
+        let names = if changed.is_empty() {
             quoted_list([&self.name])
         } else {
-            quoted_list(tools)
+            quoted_list(changed)
         };
-        output::print(Text::new().message(format_args!("{done} {names}.")))?;
-        let mut changed = host.list(&ToolFilter::all())?;
-        changed.retain(|info| tools.iter().any(|tool| **tool == info.name));
-        say_remedies(&changed);
+        output::print_line(format_args!("{verb} {names}."))?;
+        let mut tools = host.list(&ToolFilter::all())?;
+        tools.retain(|tool| changed.contains(&tool.name));
+        list::note_missing_grants(&tools);
         Ok(())
     }
 }
@@ -75,29 +86,32 @@ pub(super) struct Configure {
 }
 
 impl Configure {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let pairs = pairs::parse(&self.values).map_err(Failure::usage)?;
-        let host = setup::open(places.builder()).await?;
-        let mut values =
-            pairs::object(pairs, &schema_of(host.plugin(&self.plugin)?)).map_err(Failure::usage)?;
-        values.extend(self.unset.into_iter().map(|key| (key, Value::Null)));
-        if !values.is_empty() {
-            host.configure(&self.plugin, values)?;
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let pairs = key_value::parse(&self.values).map_err(CommandError::usage)?;
+        let operator = setup::open(places.builder()).await?.as_operator();
+        let schema = config_schema(operator.plugin(&self.plugin)?);
+        let mut changes = key_value::to_object(pairs, &schema).map_err(CommandError::usage)?;
+        for key in self.unset {
+            changes.insert(key, Value::Null);
         }
-        output::json(&host.plugin(&self.plugin)?.config)
+        if !changes.is_empty() {
+            operator.configure(&self.plugin, changes)?;
+        }
+        output::print_json(&operator.config(&self.plugin)?)
     }
 }
 
-/// Without a `config_schema`, what is a string now stays one.
-fn schema_of(plugin: PluginInfo) -> Value {
-    plugin.config_schema.unwrap_or_else(|| {
-        let strings = plugin
-            .config
-            .into_iter()
-            .filter(|(_, value)| value.is_string());
-        let properties: Map<_, _> = strings
-            .map(|(key, _)| (key, json!({ "type": "string" })))
-            .collect();
-        json!({ "properties": properties })
-    })
+/// The schema by which values are read. If the plugin has none, a key that holds a string goes on
+/// holding one.
+fn config_schema(plugin: PluginInfo) -> Value {
+    if let Some(schema) = plugin.config_schema {
+        return schema;
+    }
+    let properties: Map<_, _> = plugin
+        .config
+        .into_iter()
+        .filter(|(_, value)| value.is_string())
+        .map(|(key, _)| (key, json!({ "type": "string" })))
+        .collect();
+    json!({ "properties": properties })
 }

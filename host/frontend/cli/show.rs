@@ -3,18 +3,19 @@
 use std::fmt::Display;
 
 use clap::Args;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::list::{print_table, say_remedies, status_style};
 use super::setup::{CallerFlags, PlaceFlags};
 use super::table::paragraphs;
-use super::text::{BOLD, DIM, Text, counted, local_time, milliseconds, word};
-use super::{Failure, Outcome, output, pairs};
-use crate::api::Host;
+use super::text::{BOLD, DIM, PLAIN, Text, local_time, milliseconds, pluralize, serialized};
+use super::{CommandError, CommandResult, key_value, list, output};
+use crate::api::Access;
+use crate::base::error::ErrorKind;
 use crate::base::text::shell_word;
-use crate::model::{Grant, Permission, PluginInfo, ToolFilter, ToolInfo};
+use crate::model::{PluginInfo, ToolInfo};
 
 const LABEL_WIDTH: usize = 12;
+const LIMITS_PER_LINE: usize = 4;
 
 /// Show a tool's arguments, status and rights, or a plugin's
 #[derive(Args)]
@@ -37,216 +38,240 @@ pub(super) struct Show {
 }
 
 impl Show {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let (host, reader) = self.caller.open_loaded(places.builder()).await?;
-        let (snapshot, may_audit) = (host.snapshot(), reader.has(Permission::Audit));
-        let names_plugin =
-            snapshot.tool(&self.name).is_none() && snapshot.plugins.contains_key(&*self.name);
-        if self.plugin || (names_plugin && may_audit) {
-            reader.require(Permission::Audit)?;
-            return self.show_plugin(&host, &ToolFilter::all().principal(reader));
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let (_, access) = self.caller.open_loaded(places.builder()).await?;
+        if self.plugin || access.names_plugin(&self.name) {
+            self.show_plugin(&access)
+        } else {
+            self.show_tool(&access)
         }
-
-        let tool = host.tool_as(&reader, &self.name)?;
-        if self.json {
-            return output::json(&tool);
-        }
-        let mut sheet = Sheet::titled(&tool.name, Some(&tool.display_name), &tool.description);
-        sheet.tool(&tool)?;
-        if may_audit {
-            sheet.plugin(&host.plugin(&tool.plugin)?);
-        }
-        sheet.arguments(&tool.input_schema);
-        sheet.examples(&tool);
-        output::print(&sheet.0)
     }
 
-    fn show_plugin(&self, host: &Host, visible: &ToolFilter) -> Outcome {
-        let plugin = host.plugin(&self.name)?;
+    fn show_tool(&self, access: &Access) -> CommandResult {
+        let tool = access.tool(&self.name)?;
         if self.json {
-            return output::json(&plugin);
+            return output::print_json(&tool);
+        }
+        let mut page = Page::new(&tool.name, Some(&tool.display_name), &tool.description);
+        page.add_tool_fields(&tool)?;
+        match access.plugin(&tool.plugin) {
+            Ok(plugin) => page.add_plugin_fields(&plugin),
+            // A principal that may not see the plugin still gets the rest of the page.
+            Err(error) if error.kind() == ErrorKind::Refused => {}
+            Err(error) => return Err(error.into()),
+        }
+        page.add_arguments(&tool.input_schema);
+        page.add_examples(&tool);
+        output::print(&page.text)
+    }
+
+    fn show_plugin(&self, access: &Access) -> CommandResult {
+        let plugin = access.plugin(&self.name)?;
+        if self.json {
+            return output::print_json(&plugin);
         }
         let description = plugin.description.as_deref().unwrap_or_default();
-        let mut sheet = Sheet::titled(&plugin.name, plugin.display_name.as_deref(), description);
-        sheet.plugin(&plugin);
-        output::print(sheet.0.end_line())?;
+        let mut page = Page::new(&plugin.name, plugin.display_name.as_deref(), description);
+        page.add_plugin_fields(&plugin);
+        output::print(page.text.end_line())?;
 
-        let mut tools = host.list(visible)?;
-        tools.retain(|tool| tool.plugin == self.name);
-        print_table(&tools)?;
-        say_remedies(&tools);
+        let tools = list::tools_of_plugin(access, &self.name)?;
+        list::print_table(&tools)?;
+        list::note_missing_grants(&tools);
         Ok(())
     }
 }
 
-/// Labelled facts, one under another.
-struct Sheet(Text);
+/// The output of `show`: a title and a description, then labelled fields, then sections.
+struct Page {
+    text: Text,
+}
 
-impl Sheet {
-    fn titled(name: &str, display_name: Option<&str>, description: &str) -> Self {
+impl Page {
+    fn new(name: &str, display_name: Option<&str>, description: &str) -> Self {
         let mut text = Text::new();
         text.styled(BOLD, name);
-        if let Some(display_name) = display_name.filter(|shown| *shown != name) {
+        if let Some(display_name) = display_name
+            && display_name != name
+        {
             text.plain(format_args!(" ({display_name})"));
         }
         text.end_line()
             .append(&paragraphs(4, description))
             .end_line();
-        Self(text)
+        Self { text }
     }
 
-    fn label(&mut self, label: &str) -> &mut Text {
-        self.0.styled(DIM, format_args!("{label:LABEL_WIDTH$}"))
+    fn start_field(&mut self, label: &str) -> &mut Text {
+        self.text.styled(DIM, format_args!("{label:LABEL_WIDTH$}"))
     }
 
-    /// One line for each value, and none if there are none.
-    fn facts(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+    /// Adds a field with one line for each value. A field without values is left out.
+    fn add_field(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
         for (index, value) in values.into_iter().enumerate() {
-            self.label(if index == 0 { label } else { "" })
-                .plain(value)
-                .end_line();
+            let label = if index == 0 { label } else { "" };
+            self.start_field(label).line(PLAIN, value);
         }
     }
 
-    fn list(&mut self, label: &str, items: &[String]) {
-        self.facts(label, (!items.is_empty()).then(|| items.join(", ")));
+    /// Adds a field with all its values on one line. A field without values is left out.
+    fn add_inline_field(&mut self, label: &str, values: &[String]) {
+        if !values.is_empty() {
+            self.start_field(label).line(PLAIN, values.join(", "));
+        }
     }
 
-    fn tool(&mut self, tool: &ToolInfo) -> Outcome {
-        self.label("Status")
-            .styled(status_style(tool.status), word(tool.status))
-            .end_line();
-        self.facts("", tool.reason.iter().chain(&tool.command));
-        let version = tool
-            .version
-            .as_ref()
-            .map(|version| format!(" {version}"))
-            .unwrap_or_default();
-        let author = tool
-            .author
-            .as_ref()
-            .map(|author| format!(", by {author}"))
-            .unwrap_or_default();
-        self.facts("Plugin", [format!("{}{version}{author}", tool.plugin)]);
-        self.facts("Category", &tool.category);
-        self.list("Tags", &tool.tags);
-
-        let flags = [
-            (tool.read_only, "read-only"),
-            (tool.destructive, "destructive"),
-            (tool.concurrency_safe, "concurrency-safe"),
-            (tool.requires_approval, "needs approval"),
-            (tool.deferred, "deferred"),
-        ];
-        let mut safety = vec![format!("{} risk", word(tool.risk_level))];
-        safety.extend(
-            flags
-                .into_iter()
-                .filter(|(is_set, _)| *is_set)
-                .map(|(_, flag)| flag.to_owned()),
+    fn add_tool_fields(&mut self, tool: &ToolInfo) -> CommandResult {
+        self.start_field("Status")
+            .line(list::status_style(tool.status), serialized(tool.status));
+        self.add_field("", &tool.reason);
+        self.add_field("", &tool.command);
+        self.add_field("Plugin", [plugin_credit(tool)]);
+        self.add_field("Category", &tool.category);
+        self.add_inline_field("Tags", &tool.tags);
+        self.add_inline_field("Safety", &safety_traits(tool));
+        self.add_inline_field("Roles", &tool.roles);
+        self.add_inline_field("Depends on", &tool.dependencies);
+        let limits = limits_in_force(tool)?;
+        self.add_field(
+            "Limits",
+            limits.chunks(LIMITS_PER_LINE).map(|line| line.join(", ")),
         );
-        self.list("Safety", &safety);
-        self.list("Roles", &tool.roles);
-        self.list("Depends on", &tool.dependencies);
-
-        let limits = serde_json::to_value(tool.limits).map_err(Failure::failed)?;
-        let limits = limits
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, limit)| !limit.is_null());
-        let limits: Vec<_> = limits
-            .map(|(key, limit)| format!("{key} {}", word(limit)))
-            .collect();
-        self.facts("Limits", limits.chunks(4).map(|some| some.join(", ")));
-
-        let stats = &tool.stats;
-        let mut figures = vec![counted(stats.call_count, "call")];
-        if stats.call_count > 0 {
-            figures.extend([
-                counted(stats.error_count, "error"),
-                format!("median {}", milliseconds(stats.p50_ms)),
-            ]);
+        self.add_inline_field("Used", &usage_figures(tool));
+        if let Ok(time) = tool.registered_at.try_into() {
+            self.add_field("Registered", [local_time(time)]);
         }
-        self.list("Used", &figures);
-        self.facts(
-            "Registered",
-            tool.registered_at.try_into().ok().map(local_time),
-        );
         Ok(())
     }
 
-    fn plugin(&mut self, plugin: &PluginInfo) {
-        self.facts("Manifest", &plugin.manifest);
-        self.facts("SHA-256", plugin.digest);
-        self.facts("Asks to", &plugin.asks);
-        self.facts("Granted", plugin.grant.iter().flat_map(Grant::terms));
-        self.facts(
-            "Config",
-            plugin
-                .config
-                .iter()
-                .map(|(key, value)| format!("{key} = {value}")),
-        );
+    fn add_plugin_fields(&mut self, plugin: &PluginInfo) {
+        self.add_field("Manifest", &plugin.manifest);
+        self.add_field("SHA-256", plugin.digest);
+        self.add_field("Asks to", &plugin.asks);
+        if let Some(grant) = &plugin.grant {
+            self.add_field("Granted", grant.terms());
+        }
+        let config = plugin
+            .config
+            .iter()
+            .map(|(key, value)| format!("{key} = {value}"));
+        self.add_field("Config", config);
     }
 
-    fn arguments(&mut self, schema: &Value) {
-        let Some(properties) = schema["properties"]
-            .as_object()
-            .filter(|named| !named.is_empty())
-        else {
+    fn add_arguments(&mut self, schema: &Value) {
+        let Some(properties) = schema["properties"].as_object() else {
             return;
         };
-        self.0.end_line().styled(BOLD, "Arguments").end_line();
+        if !properties.is_empty() {
+            self.text.heading(BOLD, "Arguments");
+        }
         for (name, property) in properties {
-            let mut traits = vec![match property["enum"].as_array() {
-                Some(values) => values.iter().map(word).collect::<Vec<_>>().join(" | "),
-                None => pairs::type_names(schema, property).join(" or "),
-            }];
-            let is_required = schema["required"]
-                .as_array()
-                .is_some_and(|keys| keys.iter().any(|key| key == name));
-            traits.extend(is_required.then(|| "required".to_owned()));
-            traits.extend(
-                property
-                    .get("default")
-                    .map(|default| format!("default {default}")),
-            );
-            traits.retain(|text| !text.is_empty());
-            self.0
+            let description = property["description"].as_str().unwrap_or_default();
+            self.text
                 .plain(format_args!("  {name}  "))
-                .styled(DIM, traits.join(", "))
-                .end_line();
-            self.0.append(&paragraphs(
-                6,
-                property["description"].as_str().unwrap_or_default(),
-            ));
+                .line(DIM, summarize_argument(schema, name, property))
+                .append(&paragraphs(6, description));
         }
     }
 
-    fn examples(&mut self, tool: &ToolInfo) {
+    fn add_examples(&mut self, tool: &ToolInfo) {
         if tool.examples.is_empty() && tool.example.is_none() {
             return;
         }
-        self.0.end_line().styled(BOLD, "Examples").end_line();
-        self.0
-            .block(2, tool.example.as_deref().unwrap_or_default().trim());
+        self.text.heading(BOLD, "Examples");
+        if let Some(prose) = &tool.example {
+            self.text.block(2, prose.trim());
+        }
         for example in &tool.examples {
             if let Some(description) = &example.description {
-                self.0
-                    .styled(DIM, format_args!("  # {}", description.trim()))
-                    .end_line();
+                self.text
+                    .line(DIM, format_args!("  # {}", description.trim()));
             }
             let arguments = Value::from(example.arguments.clone()).to_string();
-            self.0.plain(format_args!(
+            self.text.plain(format_args!(
                 "  toolbay call {} {}",
                 tool.name,
                 shell_word(&arguments)
             ));
             if let Some(output) = &example.output {
-                self.0.styled(DIM, format_args!("  # gives {output}"));
+                self.text.styled(DIM, format_args!("  # gives {output}"));
             }
-            self.0.end_line();
+            self.text.end_line();
         }
     }
+}
+
+/// The tool's plugin, as in `files 1.0.0, by Ada`.
+fn plugin_credit(tool: &ToolInfo) -> String {
+    let mut credit = tool.plugin.clone();
+    if let Some(version) = &tool.version {
+        credit += &format!(" {version}");
+    }
+    if let Some(author) = &tool.author {
+        credit += &format!(", by {author}");
+    }
+    credit
+}
+
+fn safety_traits(tool: &ToolInfo) -> Vec<String> {
+    let mut traits = vec![format!("{} risk", serialized(tool.risk_level))];
+    for (applies, name) in [
+        (tool.read_only, "read-only"),
+        (tool.destructive, "destructive"),
+        (tool.concurrency_safe, "concurrency-safe"),
+        (tool.requires_approval, "needs approval"),
+        (tool.deferred, "deferred"),
+    ] {
+        if applies {
+            traits.push(name.to_owned());
+        }
+    }
+    traits
+}
+
+/// Each limit that is set, as its key in a manifest followed by its value.
+fn limits_in_force(tool: &ToolInfo) -> CommandResult<Vec<String>> {
+    let limits: Map<String, Value> = serde_json::to_value(tool.limits)
+        .and_then(serde_json::from_value)
+        .map_err(CommandError::failed)?;
+    let set_limits = limits.iter().filter(|(_, value)| !value.is_null());
+    Ok(set_limits
+        .map(|(key, value)| format!("{key} {}", serialized(value)))
+        .collect())
+}
+
+fn usage_figures(tool: &ToolInfo) -> Vec<String> {
+    let stats = &tool.stats;
+    let mut figures = vec![pluralize(stats.call_count, "call")];
+    if stats.call_count > 0 {
+        figures.push(pluralize(stats.error_count, "error"));
+        figures.push(format!("median {}", milliseconds(stats.p50_ms)));
+    }
+    figures
+}
+
+/// One property of `schema` in a few words, as in `integer, default 10`.
+fn summarize_argument(schema: &Value, name: &str, property: &Value) -> String {
+    let allowed = match property["enum"].as_array() {
+        Some(values) => values
+            .iter()
+            .map(serialized)
+            .collect::<Vec<_>>()
+            .join(" | "),
+        None => key_value::type_names(schema, property).join(" or "),
+    };
+    let mut parts = Vec::new();
+    if !allowed.is_empty() {
+        parts.push(allowed);
+    }
+    if schema["required"]
+        .as_array()
+        .is_some_and(|keys| keys.iter().any(|key| key == name))
+    {
+        parts.push("required".to_owned());
+    }
+    if let Some(default) = property.get("default") {
+        parts.push(format!("default {default}"));
+    }
+    parts.join(", ")
 }

@@ -1,19 +1,18 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C and SIGTERM: the first signal asks the command to stop, and a second ends the process.
 
 use std::io;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Failure, output};
+use super::{CommandError, CommandResult, output};
 
 /// What a shell reports for a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
+const EXIT_INTERRUPTED: i32 = 130;
 
-/// A token that the first signal cancels. A second one ends the process at once.
-pub(super) fn stop_token() -> Result<CancellationToken, Failure> {
-    let signals = Signals::listen();
-    let mut signals = signals
-        .map_err(|error| Failure::usage(format_args!("cannot listen for signals: {error}")))?;
+/// Starts to listen for signals, and returns a token that the first one cancels.
+pub(super) fn stop_token() -> CommandResult<CancellationToken> {
+    let mut signals = Signals::listen()
+        .map_err(|error| CommandError::usage(format_args!("cannot listen for signals: {error}")))?;
     let token = CancellationToken::new();
     let stop = token.clone();
     tokio::spawn(async move {
@@ -21,29 +20,31 @@ pub(super) fn stop_token() -> Result<CancellationToken, Failure> {
         stop.cancel();
         signals.next().await;
         output::clear_status();
-        std::process::exit(INTERRUPTED);
+        std::process::exit(EXIT_INTERRUPTED);
     });
     Ok(token)
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
+struct Signals {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+}
 
 #[cfg(unix)]
 impl Signals {
     fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        ]))
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
     }
 
     async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Text that cannot steer a terminal, whoever wrote it.
+//! Styled text that cannot steer a terminal, and the formatting that commands share.
+//!
+//! Descriptions, arguments and tool output are untrusted. [`Text`] escapes the control characters
+//! in all that is added to it, so a command cannot forget to.
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
@@ -9,11 +12,11 @@ use serde::Serialize;
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
-pub(super) const GOOD: Style = AnsiColor::Green.on_default();
-pub(super) const WARN: Style = AnsiColor::Yellow.on_default();
-pub(super) const BAD: Style = AnsiColor::Red.on_default();
+pub(super) const SUCCESS: Style = AnsiColor::Green.on_default();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(super) const ERROR: Style = AnsiColor::Red.on_default();
 
-/// Styled lines. Whatever is added is made inert, so the only escape codes in it are its own styles.
+/// Styled lines, in which the only escape codes are those of the styles.
 #[derive(Debug, Default)]
 pub(super) struct Text(String);
 
@@ -22,13 +25,23 @@ impl Text {
         Self::default()
     }
 
+    /// Takes lines whose content is escaped already, with the styles that a table gave them.
+    pub(super) fn from_escaped(lines: String) -> Self {
+        Self(lines)
+    }
+
     /// Adds to the current line. A line break in `text` is shown as an escape.
     pub(super) fn plain(&mut self, text: impl Display) -> &mut Self {
         self.styled(PLAIN, text)
     }
 
+    /// As [`Self::plain`], in a style.
     pub(super) fn styled(&mut self, style: Style, text: impl Display) -> &mut Self {
-        _ = write!(self.0, "{style}{}{style:#}", inert(&text.to_string()));
+        _ = write!(
+            self.0,
+            "{style}{}{style:#}",
+            escape_controls(&text.to_string())
+        );
         self
     }
 
@@ -37,20 +50,43 @@ impl Text {
         self
     }
 
+    /// Ends the current line with `text`.
+    pub(super) fn line(&mut self, style: Style, text: impl Display) -> &mut Self {
+        self.styled(style, text).end_line()
+    }
+
+    /// Adds a blank line, and then `title` on a line of its own.
+    pub(super) fn heading(&mut self, style: Style, title: impl Display) -> &mut Self {
+        self.end_line().line(style, title)
+    }
+
     /// Adds whole lines, each moved right by `indent`.
     pub(super) fn block(&mut self, indent: usize, lines: impl Display) -> &mut Self {
         for line in lines.to_string().lines() {
             let indent = if line.is_empty() { 0 } else { indent };
-            self.plain(format_args!("{:indent$}{line}", "")).end_line();
+            self.line(PLAIN, format_args!("{:indent$}{line}", ""));
         }
         self
     }
 
-    /// Ends the current line with `message`. Its later lines are indented, so none can pass for ours.
+    /// Ends the current line with `message`. Any further lines of the message are indented, so that
+    /// none of them can pass for a message of Toolbay's own.
     pub(super) fn message(&mut self, message: impl Display) -> &mut Self {
         let message = message.to_string();
-        let (first, rest) = message.split_once('\n').unwrap_or((&message, ""));
-        self.plain(first.trim_end()).end_line().block(4, rest)
+        let (first_line, rest) = message.split_once('\n').unwrap_or((&message, ""));
+        self.line(PLAIN, first_line.trim_end()).block(4, rest)
+    }
+
+    /// Ends the current line with `label: message`.
+    pub(super) fn labelled(
+        &mut self,
+        style: Style,
+        label: impl Display,
+        message: impl Display,
+    ) -> &mut Self {
+        self.styled(style, format_args!("{label}:"))
+            .plain(" ")
+            .message(message)
     }
 
     pub(super) fn append(&mut self, other: &Self) -> &mut Self {
@@ -58,18 +94,13 @@ impl Text {
         self
     }
 
-    /// Takes lines whose content is inert already, with the styles that a layout gave them.
-    pub(super) fn laid_out(lines: String) -> Self {
-        Self(lines)
-    }
-
     pub(super) fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-/// Whether `c` commands a terminal, reorders the text around it, or hides in it.
-fn is_active(c: char) -> bool {
+/// Whether `c` commands a terminal, reorders the text around it, or is invisible.
+fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(
             c,
@@ -83,56 +114,54 @@ fn is_active(c: char) -> bool {
         )
 }
 
-fn replace(
-    text: &str,
-    unwanted: impl Fn(char) -> bool,
-    spell: impl Fn(char, &mut String),
-) -> Cow<'_, str> {
-    if !text.contains(&unwanted) {
+/// Puts `text` on one line, with control and invisible characters written as escapes.
+pub(super) fn escape_controls(text: &str) -> Cow<'_, str> {
+    if !text.contains(needs_escape) {
         return text.into();
     }
-    let mut safe = String::with_capacity(text.len() + 16);
-    text.chars().for_each(|c| {
-        if unwanted(c) {
-            spell(c, &mut safe)
-        } else {
-            safe.push(c)
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\t' => escaped.push_str("    "),
+            c if needs_escape(c) => escaped.extend(c.escape_default()),
+            c => escaped.push(c),
         }
-    });
-    safe.into()
+    }
+    escaped.into()
 }
 
-/// `text` on one line, with each active character spelt out.
-pub(super) fn inert(text: &str) -> Cow<'_, str> {
-    replace(text, is_active, |c, safe| match c {
-        '\t' => safe.push_str("    "),
-        c => safe.extend(c.escape_default()),
-    })
+/// Escapes the control and invisible characters that JSON lets stand in a string. The value that
+/// the JSON spells stays the same.
+pub(super) fn escape_controls_in_json(json: &str) -> Cow<'_, str> {
+    // Below DEL, the only such characters that JSON leaves bare are the whitespace of its layout.
+    let is_unsafe = |c: char| c >= '\x7f' && needs_escape(c);
+    if !json.contains(is_unsafe) {
+        return json.into();
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                _ = write!(escaped, "\\u{unit:04x}");
+            }
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
 }
 
-/// The same JSON value, with the active characters that JSON lets stand bare escaped too.
-pub(super) fn inert_json(json: &str) -> Cow<'_, str> {
-    replace(
-        json,
-        |c| c > '~' && is_active(c),
-        |c, safe| {
-            c.encode_utf16(&mut [0; 2])
-                .iter()
-                .for_each(|unit| _ = write!(safe, "\\u{unit:04x}"))
-        },
-    )
-}
-
-/// How JSON spells a case of an enum, or any other single value.
-pub(super) fn word(value: impl Serialize) -> String {
+/// A value as JSON spells it, but a string without its quotes. An enum's case thus reads the same
+/// in a table as under `--json`.
+pub(super) fn serialized(value: impl Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
-        serde_json::Value::String(word) => word,
+        serde_json::Value::String(text) => text,
         other => other.to_string(),
     }
 }
 
-/// `1 tool`, `2 tools`.
-pub(super) fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+/// A count with its noun, as in `1 tool` and `2 tools`.
+pub(super) fn pluralize<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
     let ending = if count == N::from(1) { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }
@@ -160,18 +189,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn active_characters_are_spelt_out_and_scripts_are_left_alone() {
+    fn control_characters_are_escaped_and_scripts_are_left_alone() {
         assert_eq!(
-            inert("a\x1b[2J\r\n\u{9b}\u{202e}"),
+            escape_controls("a\x1b[2J\r\n\u{9b}\u{202e}"),
             r"a\u{1b}[2J\r\n\u{9b}\u{202e}"
         );
-        assert_eq!(inert("日本語 שלום 👩‍💻"), "日本語 שלום 👩‍💻");
+        assert_eq!(escape_controls("日本語 שלום 👩‍💻"), "日本語 שלום 👩‍💻");
     }
 
     #[test]
-    fn inert_json_keeps_its_value() {
+    fn escaped_json_keeps_its_value() {
         let value = json!({ "k\u{9b}": "\x1b\x7f\u{2066}\u{e0041}é" });
-        let printed = inert_json(&value.to_string()).into_owned();
+        let printed = escape_controls_in_json(&value.to_string()).into_owned();
         assert_eq!(printed, r#"{"k\u009b":"\u001b\u007f\u2066\udb40\udc41é"}"#);
         assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), value);
     }

@@ -1,16 +1,17 @@
-//! `new`: a project that builds as it is.
+//! `new`: writes a project that builds as it is.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use super::{Language, cannot, templates};
+use super::language::Language;
+use super::{cannot, templates};
 use crate::base::name::Name;
 use crate::base::text::shell_word;
 use crate::frontend::cli::setup::PlaceFlags;
 use crate::frontend::cli::text::Text;
-use crate::frontend::cli::{Failure, Outcome, output};
+use crate::frontend::cli::{CommandError, CommandResult, output};
 
 /// Start a plugin's project
 #[derive(Args)]
@@ -28,49 +29,53 @@ pub(in crate::frontend::cli) struct New {
 }
 
 impl New {
-    pub(super) fn run(self, places: &PlaceFlags) -> Outcome {
+    pub(super) fn run(self, places: &PlaceFlags) -> CommandResult {
         let places = places.builder().places()?;
-        let name = self
-            .folder
-            .file_name()
-            .unwrap_or(self.folder.as_os_str())
-            .to_string_lossy();
-        let name = name
-            .parse()
-            .and_then(Name::unreserved)
-            .map_err(Failure::usage)?;
+        let name = self.plugin_name()?;
         self.write_files(&name)?;
 
-        let source = self.folder.join(self.lang.main_file());
+        let main_file = self.folder.join(self.lang.main_file());
         let mut text = Text::new();
         text.message(format_args!(
             "Created `{name}`. Its tool is in {}. Next:",
-            source.display()
+            main_file.display()
         ));
         text.block(
             2,
             format_args!("cd {}", shell_word(&self.folder.to_string_lossy())),
         );
-        for words in ["build", "test", &format!("call {name} name=Ada")] {
-            text.block(2, places.command(words));
+        for command in ["build", "test", &format!("call {name} name=Ada")] {
+            text.block(2, places.command(command));
         }
         output::print(&text)
     }
 
-    fn write_files(&self, name: &str) -> Outcome {
-        let is_empty =
-            |folder: &Path| fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-        if self.folder.symlink_metadata().is_ok() && !is_empty(&self.folder) {
-            let folder = self.folder.display();
-            return Err(Failure::usage(format_args!(
-                "{folder} exists already: choose another name"
+    fn plugin_name(&self) -> CommandResult<Name> {
+        let folder_name = self.folder.file_name().unwrap_or(self.folder.as_os_str());
+        folder_name
+            .to_string_lossy()
+            .parse()
+            .and_then(Name::unreserved)
+            .map_err(CommandError::usage)
+    }
+
+    fn write_files(&self, name: &str) -> CommandResult {
+        if self.folder.symlink_metadata().is_ok() && !is_empty_folder(&self.folder) {
+            return Err(CommandError::usage(format_args!(
+                "{} exists already: choose another name",
+                self.folder.display()
             )));
         }
-        templates::files(self.lang, name).try_for_each(|(path, text)| {
-            let file = self.folder.join(path);
+        for template in templates::for_language(self.lang) {
+            let file = self.folder.join(template.path(name));
             let folder = file.parent().unwrap_or(&self.folder);
             fs::create_dir_all(folder).map_err(cannot("create", folder))?;
-            fs::write(&file, text).map_err(cannot("write", &file))
-        })
+            fs::write(&file, template.text(name)).map_err(cannot("write", &file))?;
+        }
+        Ok(())
     }
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
 }

@@ -1,17 +1,51 @@
-//! The files of a new project. Each holds a copy of its SDK, since the SDKs are not published.
+//! The files of a new project. Each project gets a copy of its SDK, since the SDKs are not published.
 
-use super::Language;
+use super::language::Language;
 
-/// Each file's path in the template, and its text.
-type Template = &'static [(&'static str, &'static str)];
+/// One file of a new project, compiled into the program.
+pub(super) struct Template {
+    /// The file's path under `templates/LANGUAGE/`.
+    source: &'static str,
+    text: &'static str,
+}
 
-macro_rules! template {
-    ($folder:literal: $($path:literal,)*) => {
-        &[$(($path, include_str!(concat!("../../../../templates/", $folder, "/", $path)))),*]
+impl Template {
+    /// The file's path in a project called `name`.
+    pub(super) fn path(&self, name: &str) -> String {
+        // Under their real names, `.gitignore` and `Cargo.toml` would act on Toolbay's own
+        // repository and package.
+        match self.source {
+            "manifest.yaml" => format!("{name}.yaml"),
+            "gitignore" => ".gitignore".to_owned(),
+            source => source.trim_end_matches(".in").to_owned(),
+        }
+    }
+
+    /// The file's text in a project called `name`.
+    pub(super) fn text(&self, name: &str) -> String {
+        self.text.replace("{{name}}", name)
+    }
+}
+
+/// The files of a new project in `language`.
+pub(super) fn for_language(language: Language) -> &'static [Template] {
+    match language {
+        Language::Rust => RUST,
+        Language::Python => PYTHON,
+        Language::Javascript => JAVASCRIPT,
+    }
+}
+
+macro_rules! templates {
+    ($folder:literal: $($source:literal,)*) => {
+        &[$(Template {
+            source: $source,
+            text: include_str!(concat!("../../../../templates/", $folder, "/", $source)),
+        }),*]
     };
 }
 
-const RUST: Template = template! { "rust":
+const RUST: &[Template] = templates! { "rust":
     "Cargo.toml.in",
     "gitignore",
     "manifest.yaml",
@@ -34,7 +68,7 @@ const RUST: Template = template! { "rust":
     "src/lib.rs",
 };
 
-const PYTHON: Template = template! { "python":
+const PYTHON: &[Template] = templates! { "python":
     "gitignore",
     "main.py",
     "manifest.yaml",
@@ -53,7 +87,7 @@ const PYTHON: Template = template! { "python":
     "toolbay/wit/world.wit",
 };
 
-const JAVASCRIPT: Template = template! { "javascript":
+const JAVASCRIPT: &[Template] = templates! { "javascript":
     "gitignore",
     "main.js",
     "manifest.yaml",
@@ -67,21 +101,3 @@ const JAVASCRIPT: Template = template! { "javascript":
     "toolbay/tool.wit",
     "toolbay/tools.js",
 };
-
-/// The path and the text of each file of a project called `name`.
-pub(super) fn files(language: Language, name: &str) -> impl Iterator<Item = (String, String)> {
-    let template = match language {
-        Language::Rust => RUST,
-        Language::Python => PYTHON,
-        Language::Javascript => JAVASCRIPT,
-    };
-    template.iter().map(move |&(path, text)| {
-        // Under their real names, these would act on Toolbay's own repository and package.
-        let path = match path {
-            "manifest.yaml" => format!("{name}.yaml"),
-            "gitignore" => ".gitignore".to_owned(),
-            path => path.trim_end_matches(".in").to_owned(),
-        };
-        (path, text.replace("{{name}}", name))
-    })
-}

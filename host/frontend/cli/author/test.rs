@@ -1,22 +1,19 @@
-//! `test`: a manifest's examples, run in the sandbox under grants that end with the command.
+//! `test`: runs a manifest's examples in the sandbox, under grants that end with the command.
 
-use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::pair::{Pair, read_component};
-use super::project::Project;
-use super::trial::{Trial, tools_of};
-use super::{cannot, toolchain};
-use crate::api::Target;
+use super::language::Language;
+use super::{check_plugins, toolchain};
+use crate::api::Host;
+use crate::api::authoring::{AuthoringError, Project, ScratchHost, TestInputs, is_expected_output};
 use crate::base::text::{clip, excerpt};
-use crate::config::Manifest;
-use crate::frontend::cli::setup::{PlaceFlags, binding};
-use crate::frontend::cli::text::{BAD, DIM, GOOD, Text, word};
-use crate::frontend::cli::{Failure, Outcome, log, output, problems};
-use crate::model::{Call, CallResult, Example, GrantOptions, Principal};
+use crate::frontend::cli::setup::{PlaceFlags, parse_folder_binding};
+use crate::frontend::cli::text::{DIM, ERROR, SUCCESS, Text, serialized};
+use crate::frontend::cli::{CommandError, CommandResult, list, log, output, problems};
+use crate::model::{Call, CallResult, Example};
 
 /// The most of a value that a report quotes.
 const MAX_SHOWN_BYTES: usize = 2000;
@@ -37,7 +34,7 @@ pub(in crate::frontend::cli) struct Test {
     #[arg(default_value = ".")]
     path: PathBuf,
     /// Give this real folder in place of an empty one
-    #[arg(long = "folder", value_name = "NAME=PATH", value_parser = binding)]
+    #[arg(long = "folder", value_name = "NAME=PATH", value_parser = parse_folder_binding)]
     folders: Vec<(String, PathBuf)>,
     /// Give this secret in place of a placeholder: `env:VARIABLE` or `file:PATH`
     #[arg(long = "secret", value_name = "NAME=SOURCE")]
@@ -48,224 +45,142 @@ pub(in crate::frontend::cli) struct Test {
 }
 
 impl Test {
-    pub(super) async fn run(self, places: &PlaceFlags) -> Outcome {
-        let projects = with_dependencies(Project::open(&self.path)?, places).await?;
-        let (tested, dependencies) = (&projects[0], &projects[1..]);
-        let mut pairs = vec![pair(
-            tested,
-            read_component(places, &component_to_test(tested)?)?,
-        )?];
-        for dependency in dependencies {
-            pairs.push(pair(
-                dependency,
-                read_component(places, &dependency.component_beside())?,
-            )?);
-        }
-        let trial = Trial::open(places, &pairs.iter().collect::<Vec<_>>()).await?;
-        trial.check().await?;
+    pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
+        let project = Project::open(&self.path)?;
+        let dependencies = find_dependencies(&project, places).await?;
+        let component = component_to_test(&project)?;
+        let scratch =
+            ScratchHost::for_test(places.builder(), &project, &component, &dependencies).await?;
+        check_plugins(&scratch).await?;
 
-        self.grant(&trial, &tested.manifest, true)?;
-        dependencies
-            .iter()
-            .try_for_each(|dependency| self.grant(&trial, &dependency.manifest, false))?;
-        run_examples(&trial, &tested.manifest.name).await
+        // The flags speak only for the plugin under test.
+        grant(&scratch, &project, &self.into_inputs()?)?;
+        for dependency in &dependencies {
+            grant(&scratch, dependency, &TestInputs::default())?;
+        }
+        run_examples(scratch.host(), project.name()).await
     }
 
-    /// Switches a plugin on and grants it. The flags speak only for the plugin under test.
-    fn grant(&self, trial: &Trial, manifest: &Manifest, is_tested: bool) -> Outcome {
-        let (host, plugin, asked) = (&trial.host, &manifest.name, &manifest.capabilities);
-        host.switch(&Principal::operator(), Target::Plugin(plugin), true)?;
-        let has_flags = is_tested
-            && !(self.folders.is_empty() && self.secrets.is_empty() && self.variables.is_empty());
-        if host.plugin(plugin)?.asks.is_empty() && !has_flags {
-            return Ok(());
-        }
-
-        let mut options = GrantOptions::new();
-        for name in asked.folders.keys() {
-            options = options.folder(&**name, trial.folder(&**name)?);
-        }
-        for name in asked.secrets.keys() {
-            // No folder of a manifest's can have a name that starts with a dot.
-            let file = trial.folder(".secrets")?.join(&**name);
-            fs::write(&file, format!("placeholder-for-{name}")).map_err(cannot("write", &file))?;
-            options = options.secret(&**name, format!("file:{}", file.display()));
-        }
-        if is_tested {
-            options = self.apply_flags(options, manifest)?;
-        }
-
-        let mut proposal = host.propose(plugin, &options)?;
-        // With the network open to it, a variable of the user's could be sent anywhere.
-        proposal
-            .grant
-            .env
-            .retain(|variable| is_tested && self.variables.contains(variable));
-        for term in proposal.grant.terms() {
-            output::tell(
-                Text::new()
-                    .styled(DIM, format_args!("`{plugin}` gets {term}"))
-                    .end_line(),
-            );
-        }
-        Ok(host.accept(proposal)?)
-    }
-
-    fn apply_flags(
-        &self,
-        mut options: GrantOptions,
-        manifest: &Manifest,
-    ) -> Result<GrantOptions, Failure> {
-        if let Some(variable) = self
-            .variables
-            .iter()
-            .find(|given| !manifest.capabilities.env.contains(given))
-        {
-            let variable = excerpt(variable);
-            return Err(Failure::usage(format_args!(
-                "`{variable}` is not under `capabilities.env`: add it there"
-            )));
-        }
-        for (name, path) in &self.folders {
-            options = options.folder(name, path);
-        }
-        for secret in &self.secrets {
-            // The word may be the secret itself, so no error quotes it.
-            let (name, source) = (secret
-                .split_once('=')
-                .filter(|(_, source)| source.contains(':')))
-            .ok_or_else(|| {
-                Failure::usage("write `--secret` as NAME=env:VARIABLE or NAME=file:PATH")
-            })?;
-            options = options.secret(name, source);
-        }
-        Ok(options)
+    fn into_inputs(self) -> CommandResult<TestInputs> {
+        let secrets = self.secrets.iter().map(|flag| parse_secret(flag));
+        Ok(TestInputs {
+            secrets: secrets.collect::<CommandResult<_>>()?,
+            folders: self.folders,
+            variables: self.variables,
+        })
     }
 }
 
-/// The project, then each plugin of the manifests folder that it depends on, directly or not.
-async fn with_dependencies(project: Project, places: &PlaceFlags) -> Result<Vec<Project>, Failure> {
-    let mut wanted = project.manifest.dependencies.clone();
-    let mut projects = vec![project];
-    if wanted.is_empty() {
-        return Ok(projects);
+/// Splits `NAME=SOURCE`. This is not left to clap, whose errors quote the word, because a mistaken
+/// word may be the secret itself.
+fn parse_secret(flag: &str) -> CommandResult<(String, String)> {
+    match flag.split_once('=') {
+        Some((name, source)) if source.contains(':') => Ok((name.to_owned(), source.to_owned())),
+        _ => Err(CommandError::usage(
+            "write `--secret` as NAME=env:VARIABLE or NAME=file:PATH",
+        )),
+    }
+}
+
+/// The plugins of the user's manifests folder that the project depends on.
+async fn find_dependencies(project: &Project, places: &PlaceFlags) -> CommandResult<Vec<Project>> {
+    if !project.has_dependencies() {
+        return Ok(Vec::new());
     }
     let host = places.builder().open().await?;
-    while let Some(dependency) = wanted.pop() {
-        if projects
-            .iter()
-            .any(|known| known.manifest.name == dependency.name)
-        {
-            continue;
-        }
-        let Some(file) = host
-            .plugin(&dependency.name)
-            .ok()
-            .and_then(|plugin| plugin.manifest)
-        else {
-            problems::mention(&host);
-            let (name, folder) = (dependency.name, host.places().manifests.display());
-            return Err(Failure::usage(format_args!(
-                "the dependency `{name}` is not in {folder}: put it there"
-            )));
-        };
-        let project = Project::open(file.as_ref())?;
-        wanted.extend(project.manifest.dependencies.iter().cloned());
-        projects.push(project);
+    let dependencies = project.dependencies_in(&host);
+    if let Err(AuthoringError::MissingDependency(_)) = dependencies {
+        // The dependency may be there, with a manifest that did not load.
+        problems::note_load_errors(&host);
     }
-    Ok(projects)
+    Ok(dependencies?)
 }
 
-fn component_to_test(project: &Project) -> Result<PathBuf, Failure> {
-    let Some(language) = project.language() else {
-        return Ok(project.component_beside());
+/// The project's build, brought up to date, or else the component that the manifest names.
+fn component_to_test(project: &Project) -> CommandResult<PathBuf> {
+    let Some(language) = Language::of(project) else {
+        return Ok(project.declared_component());
     };
-    if !project.is_built() {
+    if !project.is_up_to_date() {
         toolchain::build(project, language)?;
     }
-    Ok(project.built())
+    Ok(project.built_component())
 }
 
-/// The pair for a trial, in which a component that lives elsewhere is brought beside its manifest.
-fn pair(project: &Project, bytes: Vec<u8>) -> Result<Pair, Failure> {
-    let mut pair = Pair::of(project, bytes);
-    if !pair.is_side_by_side() {
-        let mut manifest: Value = project.document.parse().map_err(Failure::failed)?;
-        manifest["component"] = "component.wasm".into();
-        // As a number, `1.10` would have lost its last digit.
-        manifest["version"] = json!(project.manifest.version);
-        (pair.text, pair.component) = (manifest.to_string(), "component.wasm".into());
+fn grant(scratch: &ScratchHost, project: &Project, inputs: &TestInputs) -> CommandResult {
+    for term in scratch.grant_for_test(project, inputs)? {
+        output::eprint(Text::new().line(DIM, format_args!("`{}` gets {term}", project.name())));
     }
-    Ok(pair)
+    Ok(())
 }
 
-async fn run_examples(trial: &Trial, plugin: &str) -> Outcome {
-    let (mut passed, mut failed) = (0, 0);
-    for tool in tools_of(&trial.host, plugin)? {
+async fn run_examples(host: &Host, plugin: &str) -> CommandResult {
+    let mut passed = 0;
+    let mut failed = 0;
+    for tool in list::tools_of_plugin(&host.as_operator(), plugin)? {
         for (index, example) in tool.examples.iter().enumerate() {
             let call = Call::new(&tool.name, example.arguments.clone().into()).approved();
-            let fault = fault(example, &trial.host.call(call).await);
-            let (style, verdict, count) = if fault.is_some() {
-                (BAD, "FAILED", &mut failed)
-            } else {
-                (GOOD, "ok    ", &mut passed)
-            };
-            *count += 1;
+            let failure = explain_failure(example, &host.call(call).await);
 
-            let title = example
-                .description
-                .clone()
-                .unwrap_or_else(|| format!("example {}", index + 1));
+            let title = match &example.description {
+                Some(description) => format!(" {}: {}", tool.name, excerpt(description.trim())),
+                None => format!(" {}: example {}", tool.name, index + 1),
+            };
             let mut text = Text::new();
-            text.styled(style, verdict)
-                .plain(format_args!(" {}: {}", tool.name, excerpt(title.trim())))
-                .end_line();
-            output::print(text.append(&fault.unwrap_or_default()))?;
+            if let Some(failure) = failure {
+                failed += 1;
+                text.styled(ERROR, "FAILED")
+                    .plain(title)
+                    .end_line()
+                    .append(&failure);
+            } else {
+                passed += 1;
+                text.styled(SUCCESS, "ok    ").plain(title).end_line();
+            }
+            output::print(&text)?;
         }
     }
+
     if passed + failed == 0 {
-        return Err(Failure::failed(format_args!(
+        return Err(CommandError::failed(format_args!(
             "`{plugin}` has no examples: give a tool `examples: [{{ arguments: {{ … }}, output: … }}]`"
         )));
     }
-    let style = if failed > 0 { BAD } else { GOOD };
-    output::print(
-        Text::new()
-            .styled(style, format_args!("{passed} passed, {failed} failed"))
-            .end_line(),
-    )?;
+    let summary = format!("{passed} passed, {failed} failed");
     if failed > 0 {
-        Err(Failure::Reported)
-    } else {
-        Ok(())
+        output::print(Text::new().line(ERROR, summary))?;
+        return Err(CommandError::AlreadyReported);
     }
+    output::print(Text::new().line(SUCCESS, summary))
 }
 
-/// How `result` falls short of `example`, if it does.
-fn fault(example: &Example, result: &CallResult) -> Option<Text> {
-    let shown = |value: &Value| clip(&value.to_string(), MAX_SHOWN_BYTES).into_owned();
+/// Says how `result` falls short of `example`. Returns `None` if the example passed.
+fn explain_failure(example: &Example, result: &CallResult) -> Option<Text> {
+    let shortened = |value: &Value| clip(&value.to_string(), MAX_SHOWN_BYTES).into_owned();
     let mut text = Text::new();
     text.plain("    arguments: ")
-        .message(shown(&example.arguments.clone().into()));
-    match (&result.outcome, &example.output) {
-        (Err(error), _) => text.plain("    error:     ").message(error),
-        (Ok(output), Some(expected)) if !is_same(expected, &output.data) => {
-            text.plain("    expected:  ").message(shown(expected));
-            text.plain("    got:       ").message(shown(&output.data))
+        .message(shortened(&example.arguments.clone().into()));
+    match &result.outcome {
+        Err(error) => {
+            text.plain("    error:     ").message(error);
         }
-        (Ok(_), _) => return None,
-    };
+        Ok(output) => {
+            // An example without an `output` passes as soon as the call succeeds.
+            let expected = example.output.as_ref()?;
+            if is_expected_output(expected, &output.data) {
+                return None;
+            }
+            text.plain("    expected:  ").message(shortened(expected));
+            text.plain("    got:       ")
+                .message(shortened(&output.data));
+        }
+    }
     if let Some(diagnostics) = &result.diagnostics {
         for line in &diagnostics.logs {
-            text.plain(format_args!("    {}: ", word(line.level)))
+            text.plain(format_args!("    {}: ", serialized(line.level)))
                 .message(&line.message);
         }
-        text.append(&log::denials_and_trace(diagnostics, 4));
+        text.append(&log::render_denials_and_trace(diagnostics, 4));
     }
     Some(text)
-}
-
-/// JSON Schema's equality, in which 5 is 5.0.
-fn is_same(expected: &Value, actual: &Value) -> bool {
-    jsonschema::draft202012::is_valid(&json!({ "const": expected }), actual)
 }

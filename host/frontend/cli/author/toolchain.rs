@@ -1,4 +1,7 @@
-//! Running each language's own tools to make a component.
+//! Running each language's own build tools to make a component.
+//!
+//! These programs run outside the sandbox, with the user's rights. What they print is progress, so
+//! it goes to stderr.
 
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -6,15 +9,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use serde_json::Value;
+use serde::Deserialize;
 
-use super::project::Project;
-use super::{Language, cannot};
+use super::cannot;
+use super::language::Language;
+use crate::api::authoring::Project;
 use crate::base::paths::resolved;
-use crate::frontend::cli::text::{GOOD, Text};
-use crate::frontend::cli::{Failure, Outcome, output};
+use crate::frontend::cli::text::{SUCCESS, Text};
+use crate::frontend::cli::{CommandError, CommandResult, output};
 
 const RUST_TARGET: &str = "wasm32-wasip2";
+
+// What to tell a user who lacks a program.
 const GET_RUST: &str = "install Rust with rustup, then run `rustup target add wasm32-wasip2`";
 const GET_PYTHON: &str =
     "install Python 3.11 or later with its venv module (Debian: `apt-get install python3-venv`)";
@@ -25,190 +31,155 @@ const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 const VENV_PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
-impl Language {
-    /// The file that the tools are written in.
-    pub(super) fn main_file(self) -> &'static str {
-        match self {
-            Self::Rust => "src/lib.rs",
-            Self::Python => "main.py",
-            Self::Javascript => "main.js",
-        }
-    }
+/// Builds the project, and leaves the component at [`Project::built_component`].
+pub(super) fn build(project: &Project, language: Language) -> CommandResult {
+    let folder = project.folder();
+    let destination = project.built_component();
+    let output_folder = destination.parent().unwrap_or(folder);
+    fs::create_dir_all(output_folder).map_err(cannot("create", output_folder))?;
 
-    /// The file that shows a folder to be a project in this language.
-    pub(super) fn marker(self) -> &'static str {
-        if self == Self::Rust {
-            "Cargo.toml"
-        } else {
-            self.main_file()
-        }
-    }
-}
-
-/// Builds the project, and leaves the component at [`Project::built`].
-pub(super) fn build(project: &Project, language: Language) -> Outcome {
-    let (folder, built) = (&project.folder, project.built());
-    let outputs = built.parent().unwrap_or(folder);
-    fs::create_dir_all(outputs).map_err(cannot("create", outputs))?;
-    // An interrupted build must not leave half a file that passes for the last one.
-    let scratch = tempfile::tempdir_in(outputs).map_err(cannot("write in", outputs))?;
+    // An interrupted build must not leave half a file that passes for a finished one.
+    let scratch = tempfile::tempdir_in(output_folder).map_err(cannot("write in", output_folder))?;
     let component = scratch.path().join("component.wasm");
     match language {
-        Language::Rust => cargo(folder, &component),
-        Language::Python => componentize_py(folder, &component),
-        Language::Javascript => jco(folder, &component),
-    }?;
-    fs::rename(&component, &built).map_err(cannot("write", &built))
+        Language::Rust => build_rust(folder, &component)?,
+        Language::Python => build_python(folder, &component)?,
+        Language::Javascript => build_javascript(folder, &component)?,
+    }
+    fs::rename(&component, &destination).map_err(cannot("write", &destination))
 }
 
-fn cargo(folder: &Path, component: &Path) -> Outcome {
-    let mut query = Step::new(folder, "rustc", GET_RUST);
-    let libraries = query
+fn build_rust(folder: &Path, component: &Path) -> CommandResult {
+    let target_libraries = Program::new(folder, "rustc", GET_RUST)
         .args(["--print", "target-libdir", "--target", RUST_TARGET])
-        .read()?;
-    if !Path::new(libraries.trim()).is_dir() {
-        return Err(Failure::usage(format_args!(
+        .read_stdout()?;
+    if !Path::new(target_libraries.trim()).is_dir() {
+        return Err(CommandError::usage(format_args!(
             "Rust's WebAssembly target is not installed: run `rustup target add {RUST_TARGET}`"
         )));
     }
 
     announce("Building", "with cargo");
-    let mut cargo = Step::new(folder, "cargo", GET_RUST);
-    cargo.args([
-        "build",
-        "--release",
-        "--target",
-        RUST_TARGET,
-        "--message-format=json-render-diagnostics",
-    ]);
-    let messages = cargo.read()?;
-    // A dependency may be a cdylib too, and cargo reports the project's own last.
-    let artifact = (messages.lines().rev())
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter_map(|mut message| {
-            serde_json::from_value::<Vec<PathBuf>>(message.get_mut("filenames")?.take()).ok()
-        })
-        .flatten()
-        .find(|file| {
-            file.extension()
-                .is_some_and(|extension| extension == "wasm")
-        })
-        .ok_or_else(|| {
-            Failure::usage("cargo made no component: set `crate-type = [\"cdylib\"]` under `[lib]`")
-        })?;
-    // Not `fs::copy`, which on some systems keeps the old time of modification.
-    fs::write(
-        component,
-        fs::read(&artifact).map_err(cannot("read", &artifact))?,
-    )
-    .map_err(cannot("write", component))
+    let messages = Program::new(folder, "cargo", GET_RUST)
+        .args(["build", "--release", "--target", RUST_TARGET])
+        .arg("--message-format=json-render-diagnostics")
+        .read_stdout()?;
+    let artifact = last_wasm_artifact(&messages).ok_or_else(|| {
+        CommandError::usage(
+            "cargo made no component: set `crate-type = [\"cdylib\"]` under `[lib]`",
+        )
+    })?;
+    // On some systems `fs::copy` keeps the old modification time, and the build would look stale.
+    let bytes = fs::read(&artifact).map_err(cannot("read", &artifact))?;
+    fs::write(component, bytes).map_err(cannot("write", component))
 }
 
-fn componentize_py(folder: &Path, component: &Path) -> Outcome {
-    let (sdk, venv) = (sdk(folder, "_component.py")?, folder.join(".venv"));
+/// Finds the project's component in cargo's JSON messages. A dependency may be a `cdylib` too, but
+/// cargo reports the project's own artifact last.
+fn last_wasm_artifact(messages: &str) -> Option<PathBuf> {
+    #[derive(Deserialize)]
+    struct ArtifactMessage {
+        filenames: Vec<PathBuf>,
+    }
+
+    messages
+        .lines()
+        .rev()
+        .filter_map(|line| serde_json::from_str::<ArtifactMessage>(line).ok())
+        .flat_map(|message| message.filenames)
+        .find(|file| file.extension() == Some(OsStr::new("wasm")))
+}
+
+fn build_python(folder: &Path, component: &Path) -> CommandResult {
+    let sdk = find_sdk(folder, "_component.py")?;
+    let venv = folder.join(".venv");
     let programs = venv.join(VENV_PROGRAMS);
     install_if_changed(folder, &["requirements.txt"], &venv, || {
-        Step::new(folder, PYTHON, GET_PYTHON)
+        let created = Program::new(folder, PYTHON, GET_PYTHON)
             .args(["-m", "venv", ".venv"])
+            .run();
+        if created.is_err() {
+            return Err(CommandError::usage(format_args!(
+                "`{PYTHON} -m venv` could not be run: {GET_PYTHON}"
+            )));
+        }
+        Program::new(folder, programs.join("python"), GET_PYTHON)
+            .args(["-m", "pip", "install", "--disable-pip-version-check"])
+            .option("--requirement", "requirements.txt")
             .run()
-            .map_err(|_| {
-                Failure::usage(format_args!(
-                    "`{PYTHON} -m venv` could not be run: {GET_PYTHON}"
-                ))
-            })?;
-        let mut pip = Step::new(folder, programs.join("python"), GET_PYTHON);
-        pip.args([
-            "-m",
-            "pip",
-            "install",
-            "--disable-pip-version-check",
-            "--requirement",
-            "requirements.txt",
-        ])
-        .run()
     })?;
 
     announce("Building", "with componentize-py");
-    let mut step = Step::new(
+    let mut componentize = Program::new(
         folder,
         programs.join("componentize-py"),
         GET_COMPONENTIZE_PY,
-    );
-    step.command
-        .env("VIRTUAL_ENV", &venv)
-        .env("RUST_BACKTRACE", "0")
-        .arg("--wit-path")
-        .arg(sdk.join("wit"));
-    step.args([
-        "--quiet",
-        "--world",
-        "python-plugin",
-        "componentize",
-        "toolbay._component",
-    ]);
-    // componentize-py follows no link out of a folder, so a shared SDK needs an entry of its own.
-    if let Some(shared) = sdk.parent().filter(|parent| *parent != resolved(folder)) {
-        step.command.arg("--python-path").arg(shared);
+    )
+    .env("VIRTUAL_ENV", &venv)
+    .env("RUST_BACKTRACE", "0")
+    .option("--wit-path", sdk.join("wit"))
+    .arg("--quiet")
+    .option("--world", "python-plugin")
+    .args(["componentize", "toolbay._component"]);
+    // componentize-py follows no link out of a folder, so a shared SDK needs a path of its own.
+    if let Some(sdk_parent) = sdk.parent()
+        && sdk_parent != resolved(folder)
+    {
+        componentize = componentize.option("--python-path", sdk_parent);
     }
-    step.args(["--python-path", ".", "--output"])
-        .command
-        .arg(component);
-    step.run()
+    componentize
+        .option("--python-path", ".")
+        .option("--output", component)
+        .run()
 }
 
-fn jco(folder: &Path, component: &Path) -> Outcome {
-    let sdk = sdk(folder, "component.js")?;
+fn build_javascript(folder: &Path, component: &Path) -> CommandResult {
+    let sdk = find_sdk(folder, "component.js")?;
+    let modules = folder.join("node_modules");
     install_if_changed(
         folder,
         &["package.json", "package-lock.json"],
-        &folder.join("node_modules"),
+        &modules,
         || {
-            Step::new(folder, NPM, GET_NODE)
+            Program::new(folder, NPM, GET_NODE)
                 .args(["install", "--include=dev", "--no-audit", "--no-fund"])
                 .run()
         },
     )?;
-    if !folder.join("node_modules/@bytecodealliance/jco").is_dir() {
-        return Err(Failure::usage(
+    if !modules.join("@bytecodealliance/jco").is_dir() {
+        return Err(CommandError::usage(
             "the project lacks jco: run `npm install --save-dev @bytecodealliance/jco`",
         ));
     }
 
     announce("Building", "with jco");
-    // jco edits the world that it is given, to add what Node's modules need.
-    let (world, copy) = (sdk.join("tool.wit"), component.with_file_name("tool.wit"));
-    fs::copy(&world, &copy).map_err(cannot("copy", &world))?;
-    let mut step = Step::new(folder, NPM, GET_NODE);
-    step.args([
-        "exec",
-        "--no",
-        "--",
-        "jco",
-        "componentize",
-        "toolbay/component.js",
-        "--world-name",
-        "plugin",
-    ]);
-    step.args([
-        "--bundle",
-        "--bundle-config",
-        "toolbay/bundle.config.js",
-        "--disable",
-        "fetch-event",
-    ]);
-    step.command
-        .arg("--wit")
-        .arg(copy.parent().unwrap_or(folder))
-        .arg("--out")
-        .arg(component);
-    step.run()
+    // jco edits the WIT world that it is given, to add what Node's modules need, so it gets a copy.
+    let world = sdk.join("tool.wit");
+    let scratch = component.parent().unwrap_or(folder);
+    fs::copy(&world, scratch.join("tool.wit")).map_err(cannot("copy", &world))?;
+    Program::new(folder, NPM, GET_NODE)
+        .args([
+            "exec",
+            "--no",
+            "--",
+            "jco",
+            "componentize",
+            "toolbay/component.js",
+        ])
+        .option("--world-name", "plugin")
+        .arg("--bundle")
+        .option("--bundle-config", "toolbay/bundle.config.js")
+        .option("--disable", "fetch-event")
+        .option("--wit", scratch)
+        .option("--out", component)
+        .run()
 }
 
-/// The real path of the project's copy of the SDK.
-fn sdk(folder: &Path, entry: &str) -> Result<PathBuf, Failure> {
+/// The real path of the project's copy of the SDK, which must hold `entry_file`.
+fn find_sdk(folder: &Path, entry_file: &str) -> CommandResult<PathBuf> {
     let sdk = resolved(&folder.join("toolbay"));
-    if !sdk.join(entry).is_file() {
-        return Err(Failure::usage(format_args!(
+    if !sdk.join(entry_file).is_file() {
+        return Err(CommandError::usage(format_args!(
             "{} does not hold the SDK: copy that folder from a project made by `toolbay new`",
             sdk.display()
         )));
@@ -216,87 +187,106 @@ fn sdk(folder: &Path, entry: &str) -> Result<PathBuf, Failure> {
     Ok(sdk)
 }
 
-/// Runs `install` unless `packages` was filled from these very `lists`.
+/// Runs `install`, unless the files that list the project's packages are as they were when it last
+/// ran. A stamp file in `packages_folder` keeps their contents for the comparison.
 fn install_if_changed(
     folder: &Path,
-    lists: &[&str],
-    packages: &Path,
-    install: impl FnOnce() -> Outcome,
-) -> Outcome {
-    let wanted = || {
-        lists
-            .iter()
-            .flat_map(|list| fs::read(folder.join(list)).unwrap_or_default())
-            .collect::<Vec<_>>()
+    package_lists: &[&str],
+    packages_folder: &Path,
+    install: impl FnOnce() -> CommandResult,
+) -> CommandResult {
+    let read_lists = || -> Vec<u8> {
+        let read = |list| fs::read(folder.join(list)).unwrap_or_default();
+        package_lists.iter().flat_map(read).collect()
     };
-    let stamp = packages.join(".toolbay-installed");
-    if fs::read(&stamp).is_ok_and(|installed| installed == wanted()) {
+    let stamp = packages_folder.join(".toolbay-installed");
+    if fs::read(&stamp).is_ok_and(|installed| installed == read_lists()) {
         return Ok(());
     }
-    announce("Installing", format_args!("what {} lists", lists[0]));
+    announce(
+        "Installing",
+        format_args!("what {} lists", package_lists[0]),
+    );
     install()?;
-    // Read again, since npm writes its lock file. Without the stamp, the next build merely installs again.
-    _ = fs::write(&stamp, wanted());
+    // The lists are read again because npm writes its lock file. If the stamp cannot be written,
+    // the only cost is that the next build installs again.
+    _ = fs::write(&stamp, read_lists());
     Ok(())
 }
 
 fn announce(verb: &str, detail: impl Display) {
-    output::tell(
+    output::eprint(
         Text::new()
-            .styled(GOOD.bold(), verb)
+            .styled(SUCCESS.bold(), verb)
             .plain(" ")
             .message(detail),
     );
 }
 
-/// A program to run in the project, and what to do if it is not there.
-struct Step {
+/// A program to run in the project's folder.
+struct Program {
     command: Command,
-    remedy: &'static str,
+    /// What the user should do if the program is not installed.
+    how_to_get: &'static str,
 }
 
-impl Step {
-    fn new(folder: &Path, program: impl AsRef<OsStr>, remedy: &'static str) -> Self {
+impl Program {
+    fn new(folder: &Path, program: impl AsRef<OsStr>, how_to_get: &'static str) -> Self {
         let mut command = Command::new(program);
         command
             .current_dir(folder)
             .stdin(Stdio::null())
             .stderr(Stdio::inherit());
-        Self { command, remedy }
+        Self {
+            command,
+            how_to_get,
+        }
     }
 
-    fn args<const N: usize>(&mut self, args: [&str; N]) -> &mut Self {
+    fn arg(self, arg: &str) -> Self {
+        self.args([arg])
+    }
+
+    fn args<const N: usize>(mut self, args: [&str; N]) -> Self {
         self.command.args(args);
         self
     }
 
-    /// Runs it with all that it prints going to stderr, since that is progress and no result.
-    fn run(&mut self) -> Outcome {
-        self.command.stdout(io::stderr());
-        self.read().map(drop)
+    fn option(mut self, flag: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.arg(flag).arg(value);
+        self
     }
 
-    /// Runs it, and gives what it wrote to stdout.
-    fn read(&mut self) -> Result<String, Failure> {
-        let program = Path::new(self.command.get_program())
+    fn env(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(variable, value);
+        self
+    }
+
+    /// Runs the program with its stdout sent to stderr.
+    fn run(mut self) -> CommandResult {
+        self.command.stdout(io::stderr());
+        self.read_stdout().map(drop)
+    }
+
+    /// Runs the program, and returns what it wrote to stdout.
+    fn read_stdout(mut self) -> CommandResult<String> {
+        let output = self.command.output();
+        let name = Path::new(self.command.get_program())
             .file_name()
             .unwrap_or_default()
-            .display()
-            .to_string();
-        match self.command.output() {
-            Ok(done) if done.status.success() => {
-                Ok(String::from_utf8_lossy(&done.stdout).into_owned())
+            .display();
+        let output = output.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                CommandError::usage(format_args!("`{name}` was not found: {}", self.how_to_get))
             }
-            Ok(done) => Err(Failure::failed(format_args!(
-                "`{program}` failed ({}): see above",
-                done.status
-            ))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Failure::usage(
-                format_args!("`{program}` was not found: {}", self.remedy),
-            )),
-            Err(error) => Err(Failure::usage(format_args!(
-                "cannot run `{program}`: {error}"
-            ))),
+            _ => CommandError::usage(format_args!("cannot run `{name}`: {error}")),
+        })?;
+        if !output.status.success() {
+            return Err(CommandError::failed(format_args!(
+                "`{name}` failed ({}): see above",
+                output.status
+            )));
         }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }

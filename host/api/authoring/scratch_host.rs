@@ -1,0 +1,101 @@
+//! A throwaway host in a temporary folder.
+//!
+//! It shares two things with the user's own host: the limits, so that a plugin behaves as it will
+//! there, and the cache of compiled code, so that nothing is compiled twice.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::api::{Host, HostBuilder};
+use crate::base::document::Document;
+use crate::base::error::{Error, ErrorKind, Problem};
+use crate::base::paths::resolved;
+use crate::config;
+use crate::install::{PluginFiles, file_error};
+
+/// A host whose manifests and state are deleted when it is dropped.
+pub(crate) struct ScratchHost {
+    host: Host,
+    copies: Vec<PluginCopy>,
+    // Fields are dropped in order, and the folder must outlive the files that the host holds open.
+    root: TempDir,
+}
+
+/// Where a plugin was copied to, and which file it came from.
+struct PluginCopy {
+    folder: PathBuf,
+    source: PathBuf,
+}
+
+impl ScratchHost {
+    /// Opens a host on copies of `plugins`, without waiting for them to load.
+    pub(super) async fn open(builder: HostBuilder, plugins: &[PluginFiles]) -> Result<Self, Error> {
+        let root = tempfile::tempdir().map_err(file_error("write in", &std::env::temp_dir()))?;
+        let real_root = resolved(root.path());
+
+        let operator_file = real_root.join("toolbay.yaml");
+        fs::write(&operator_file, operator_limits(&builder)?.to_string())
+            .map_err(file_error("write", &operator_file))?;
+
+        let manifests = real_root.join("manifests");
+        let mut copies = Vec::new();
+        for (index, plugin) in plugins.iter().enumerate() {
+            let folder = manifests.join(index.to_string());
+            fs::create_dir_all(&folder).map_err(file_error("create", &folder))?;
+            plugin.write_into(&folder)?;
+            copies.push(PluginCopy {
+                folder,
+                source: plugin.source.clone(),
+            });
+        }
+
+        let host = builder
+            .manifests(manifests)
+            .config(operator_file)
+            .state(real_root.join("state"))
+            .open()
+            .await?;
+        Ok(Self { host, copies, root })
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// The host's problems, each naming the author's own file in place of its copy.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        let mut problems = self.host.problems();
+        for problem in &mut problems {
+            let mut copies = self.copies.iter();
+            if let Some(copy) = copies.find(|copy| problem.file.starts_with(&copy.folder)) {
+                problem.file.clone_from(&copy.source);
+            }
+        }
+        problems
+    }
+
+    /// Makes an empty folder that is deleted together with this host.
+    pub(super) fn create_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf, Error> {
+        let folder = self.root.path().join("folders").join(name);
+        fs::create_dir_all(&folder).map_err(file_error("create", &folder))?;
+        Ok(folder)
+    }
+}
+
+/// The limits of the user's operator file, without its grants, its principals or any other key.
+fn operator_limits(builder: &HostBuilder) -> Result<Value, Error> {
+    let Some(file) = builder.places()?.config.filter(|file| file.exists()) else {
+        return Ok(json!({}));
+    };
+    let settings: Value = Document::read(&file, config::MAX_FILE_SIZE, "")
+        .and_then(|document| document.parse())
+        .map_err(|problem| ErrorKind::Setup.because(problem))?;
+    Ok(json!({
+        "host": settings["host"],
+        "limits": settings["limits"],
+        "ceilings": settings["ceilings"],
+    }))
+}

@@ -1,0 +1,67 @@
+//! Writing a manifest and its component into a folder that a running server may be watching.
+
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::base::error::{Error, ErrorKind};
+
+/// A plugin's manifest and component, held in memory until they are written into a folder.
+pub(crate) struct PluginFiles {
+    /// The file that problems with the plugin are reported against.
+    pub(crate) source: PathBuf,
+    /// The file name that the manifest gets.
+    pub(crate) manifest_name: PathBuf,
+    pub(crate) manifest_text: String,
+    /// The component's path, relative to the manifest, as the manifest gives it.
+    pub(crate) component_name: PathBuf,
+    pub(crate) component: Vec<u8>,
+}
+
+impl PluginFiles {
+    /// Whether the component's path is a bare file name, which cannot lead out of the folder.
+    pub(crate) fn has_plain_component_name(&self) -> bool {
+        let path = &self.component_name;
+        let name = path.strip_prefix(".").unwrap_or(path);
+        name.file_name() == Some(name.as_os_str()) && name != self.manifest_name
+    }
+
+    /// Writes both files in full before either takes its place.
+    ///
+    /// The component is moved into place first, so a server that scans the folder in between never
+    /// finds a manifest without its component.
+    pub(crate) fn write_into(&self, folder: &Path) -> Result<(), Error> {
+        debug_assert!(self.has_plain_component_name());
+        let component =
+            write_temporary(folder, &self.component).map_err(file_error("write in", folder))?;
+        let manifest = write_temporary(folder, self.manifest_text.as_bytes())
+            .map_err(file_error("write in", folder))?;
+        move_into_place(component, &folder.join(&self.component_name))?;
+        move_into_place(manifest, &folder.join(&self.manifest_name))
+    }
+}
+
+/// Writes a temporary file whose name starts with a dot, so that discovery passes over it.
+fn write_temporary(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    // A server may run as another user, so the umask decides who may read it, as for any new file.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.prefix(".draft").tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    Ok(file)
+}
+
+fn move_into_place(temporary: NamedTempFile, path: &Path) -> Result<(), Error> {
+    temporary
+        .persist(path)
+        .map_err(io::Error::from)
+        .map_err(file_error("write", path))?;
+    Ok(())
+}
+
+/// Makes a function for `map_err` that says what could not be done to which file.
+pub(crate) fn file_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| ErrorKind::Setup.because(format_args!("cannot {verb} {}: {error}", path.display()))
+}
