@@ -1,4 +1,8 @@
-//! The manifest, as its author wrote it. Nothing after the loader handles one.
+//! The manifest, as its author wrote it. The loader turns it into a plugin, and nothing later sees it.
+//!
+//! The doc comments on the keys are also their descriptions in the manifest's JSON Schema.
+
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +16,7 @@ use crate::model::{
     Capabilities, Config, Dependency, Example, LimitChanges, Risk, Runtime, Version,
 };
 
+/// The only version of the format that this host reads.
 const MANIFEST_VERSION: u16 = 1;
 
 /// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
@@ -59,6 +64,7 @@ pub(crate) struct Manifest {
     /// Exactly the tools to offer. The default is all that the component has.
     #[serde(alias = "commands")]
     pub(crate) tools: Option<Vec<ToolEntry>>,
+    // `$rest` takes the keys that no other field has.
     #[serde(rename = "$rest")]
     #[schemars(flatten)]
     pub(crate) defaults: ToolKeys,
@@ -131,29 +137,31 @@ impl ToolKeys {
 }
 
 impl Manifest {
+    /// Parses and checks all that can be known without the component.
     pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
-        let value = document.value()?;
-        if value.is_null() {
+        let parsed = document.parse_untyped()?;
+        if parsed.value.is_null() {
             return Err(Problem::error(
                 &document.file,
                 "the file is empty: give it a `name`, or delete it",
             ));
         }
-        let parsed = document.interpret::<Self>(&value);
-        // A later format has keys that we do not know, and its version is the better thing to say.
-        let version = match &parsed {
+        let result = parsed.deserialize::<Self>();
+        // A later format may fail on keys that we do not know, and then its version is the real cause.
+        let version = match &result {
             Ok(manifest) => manifest.manifest_version.map(u64::from),
-            Err(_) => value["manifest_version"].as_u64(),
+            Err(_) => parsed.value["manifest_version"].as_u64(),
         };
-        if let Some(version) = version.filter(|version| *version != u64::from(MANIFEST_VERSION)) {
-            return Err(
-                document.error(&KeyPath::of("manifest_version").error(format_args!(
-                    "this Toolbay reads version {MANIFEST_VERSION}, not {version}: upgrade Toolbay"
-                ))),
+        if let Some(version) = version
+            && version != u64::from(MANIFEST_VERSION)
+        {
+            let message = format!(
+                "this Toolbay reads version {MANIFEST_VERSION}, not {version}: upgrade Toolbay"
             );
+            return Err(document.error(&KeyPath::of("manifest_version").error(message)));
         }
-        let manifest = parsed?;
-        manifest.check().map_err(|fault| document.error(&fault))?;
+        let manifest = result?;
+        manifest.check().map_err(|error| document.error(&error))?;
         Ok(manifest)
     }
 
@@ -171,14 +179,11 @@ impl Manifest {
     }
 
     /// The component's path, relative to the manifest `file`.
-    pub(crate) fn component_name(&self, file: &std::path::Path) -> std::path::PathBuf {
-        match &self.component {
-            Some(component) => component.into(),
-            None => file
-                .with_extension("wasm")
-                .file_name()
-                .unwrap_or_default()
-                .into(),
+    pub(crate) fn component_name(&self, file: &Path) -> PathBuf {
+        if let Some(component) = &self.component {
+            return component.into();
         }
+        let beside = file.with_extension("wasm");
+        beside.file_name().unwrap_or_default().into()
     }
 }

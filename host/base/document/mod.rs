@@ -1,22 +1,34 @@
 //! Reading YAML and JSON files strictly, with errors that point at a line.
+//!
+//! A [`Document`] is only a file's text, because thousands of manifests stay in memory. Parsing it gives a
+//! short-lived [`Parsed`], which knows where each value was written, and which `deserializer` turns into
+//! a Rust type. An error that is found later names its value by a [`KeyPath`], and the document is parsed
+//! again to find the line.
 
-mod brackets;
-mod locate;
-mod strict;
+mod deserializer;
+mod events;
+mod json;
+mod scalar;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tree;
 mod yaml;
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::tree::Layout;
 use crate::base::error::Problem;
 use crate::base::file::{decode, read_bounded};
 use crate::base::text::excerpt;
 use crate::base::units::Size;
 
-/// The way from a document's root to one of its values.
+/// The keys and indices that lead from a document's root to one of its values, such as `tools[0].name`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct KeyPath(Vec<Step>);
 
@@ -27,6 +39,7 @@ enum Step {
 }
 
 impl KeyPath {
+    /// The path to a key at the top level.
     pub(crate) fn of(key: &str) -> Self {
         Self::default().key(key)
     }
@@ -41,6 +54,7 @@ impl KeyPath {
         self
     }
 
+    /// An error in the value at this path.
     pub(crate) fn error(self, message: impl fmt::Display) -> KeyError {
         KeyError {
             path: Some(self),
@@ -51,20 +65,21 @@ impl KeyPath {
 
 impl fmt::Display for KeyPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, step)| match step {
-                Step::Key(key) if at == 0 => f.write_str(&excerpt(key)),
-                Step::Key(key) => write!(f, ".{}", excerpt(key)),
-                Step::Index(index) => write!(f, "[{index}]"),
-            })
+        for (depth, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Key(key) if depth == 0 => f.write_str(&excerpt(key))?,
+                Step::Key(key) => write!(f, ".{}", excerpt(key))?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
     }
 }
 
 /// Something wrong with one value of a document.
 #[derive(Debug, thiserror::Error)]
 pub(crate) struct KeyError {
+    /// Serde makes errors with no path, and the deserializer adds it.
     path: Option<KeyPath>,
     message: String,
 }
@@ -86,7 +101,7 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    /// Reads `file`. `key` names the setting that raises `limit`.
+    /// Reads `file`. `key` names the setting that raises `limit`, and is empty if there is none.
     pub(crate) fn read(file: &Path, limit: Size, key: &str) -> Result<Self, Problem> {
         let bytes = read_bounded(file, limit, key).map_err(|error| Problem::error(file, error))?;
         let text = decode(bytes).map_err(|error| Problem::error(file, error))?;
@@ -98,42 +113,79 @@ impl Document {
 
     /// Parses the text, refusing any key that `T` does not know.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        self.interpret(&self.value()?)
+        self.parse_untyped()?.deserialize()
     }
 
-    /// The text as plain data.
-    pub(crate) fn value(&self) -> Result<Value, Problem> {
-        yaml::parse(&self.text).map_err(|(line, message)| Problem {
-            line,
-            ..Problem::error(&self.file, message)
+    /// Parses the text as plain data, for a caller that looks at it before giving it a type.
+    pub(crate) fn parse_untyped(&self) -> Result<Parsed<'_>, Problem> {
+        let (value, layout) = syntax::parse(&self.text).map_err(|error| Problem {
+            line: error.line,
+            ..Problem::error(&self.file, error.message)
+        })?;
+        let layout = match layout {
+            Some(layout) => OnceCell::from(Some(layout)),
+            None => OnceCell::new(),
+        };
+        Ok(Parsed {
+            document: self,
+            value,
+            layout,
         })
     }
 
-    /// Makes a `T` of this document's [`Self::value`].
-    pub(crate) fn interpret<T: DeserializeOwned>(&self, value: &Value) -> Result<T, Problem> {
-        strict::deserialize(value, Some(&self.text)).map_err(|fault| self.error(&fault))
-    }
-
-    pub(crate) fn error(&self, fault: &KeyError) -> Problem {
+    /// Reports `error` at its line of this file.
+    pub(crate) fn error(&self, error: &KeyError) -> Problem {
         Problem {
-            line: self.line_of(fault),
-            ..Problem::error(&self.file, fault)
+            line: self.line_of(error),
+            ..Problem::error(&self.file, error)
         }
     }
 
-    pub(crate) fn warning(&self, fault: &KeyError) -> Problem {
+    /// Reports `error` at its line of this file, as something that does not stop the file from loading.
+    pub(crate) fn warning(&self, error: &KeyError) -> Problem {
         Problem {
-            line: self.line_of(fault),
-            ..Problem::warning(&self.file, fault)
+            line: self.line_of(error),
+            ..Problem::warning(&self.file, error)
         }
     }
 
-    fn line_of(&self, fault: &KeyError) -> Option<usize> {
-        locate::line(&self.text, &fault.path.as_ref()?.0)
+    fn line_of(&self, error: &KeyError) -> Option<usize> {
+        self.parse_untyped().ok()?.line_of(error)
     }
 }
 
-/// Reads a value by the rules of a document: for what a component says about itself.
+/// A document's value, with the place and the spelling of each of its parts.
+pub(crate) struct Parsed<'a> {
+    document: &'a Document,
+    pub(crate) value: Value,
+    /// YAML gives this with the value. JSON needs a second pass, which waits until it is needed.
+    layout: OnceCell<Option<Layout>>,
+}
+
+impl Parsed<'_> {
+    /// Makes a `T` of the value, refusing any key that `T` does not know.
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        deserializer::deserialize(&self.value, Some(self)).map_err(|error| Problem {
+            line: self.line_of(&error),
+            ..Problem::error(&self.document.file, error)
+        })
+    }
+
+    fn layout(&self) -> Option<&Layout> {
+        let layout = self
+            .layout
+            .get_or_init(|| json::layout(&self.document.text));
+        layout.as_ref()
+    }
+
+    fn line_of(&self, error: &KeyError) -> Option<usize> {
+        let path = error.path.as_ref()?;
+        let offset = self.layout()?.offset_of(&self.value, &path.0)?;
+        Some(syntax::line_number(&self.document.text, offset))
+    }
+}
+
+/// Reads a value that came from no file, such as a component's description of itself, by a document's rules.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, KeyError> {
-    strict::deserialize(value, None)
+    deserializer::deserialize(value, None)
 }
