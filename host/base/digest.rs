@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use data_encoding::HEXLOWER_PERMISSIVE;
 use sha2::{Digest as _, Sha256};
 
 use crate::base::text::{excerpt, serde_as_text};
@@ -20,7 +21,7 @@ impl Digest {
         &self.0
     }
 
-    /// Enough of it to tell versions apart.
+    /// The first 12 hex digits, which are enough to tell versions apart.
     pub(crate) fn short(&self) -> String {
         self.to_string()[..12].to_owned()
     }
@@ -37,27 +38,20 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let hex = text.strip_prefix("sha256:").unwrap_or(text);
-        let nibbles: Option<Vec<u8>> = hex.chars().map(|c| Some(c.to_digit(16)? as u8)).collect();
-        match nibbles {
-            Some(nibbles) if nibbles.len() == 64 => Ok(Self(std::array::from_fn(|at| {
-                nibbles[2 * at] << 4 | nibbles[2 * at + 1]
-            }))),
-            _ => Err(format!(
+        let bytes = HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).ok();
+        let bytes = bytes.and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Self).ok_or_else(|| {
+            format!(
                 "`{}` is not a SHA-256 digest: give the 64 hex digits that `sha256sum` prints",
                 excerpt(text)
-            )),
-        }
+            )
+        })
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const DIGITS: &[u8; 16] = b"0123456789abcdef";
-        let hex: [u8; 64] = std::array::from_fn(|at| {
-            let byte = self.0[at / 2];
-            DIGITS[usize::from(if at % 2 == 0 { byte >> 4 } else { byte & 15 })]
-        });
-        f.pad(str::from_utf8(&hex).map_err(|_| fmt::Error)?)
+        f.pad(HEXLOWER_PERMISSIVE.encode_mut_str(&self.0, &mut [0; 64]))
     }
 }
 

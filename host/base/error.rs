@@ -1,4 +1,4 @@
-//! What goes wrong outside a call.
+//! What goes wrong outside a call: an [`Error`] stops an operation, and a [`Problem`] is found in a file.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -40,6 +40,7 @@ impl Error {
 }
 
 impl ErrorKind {
+    /// An error of this kind. `message` gives the cause and the remedy.
     pub(crate) fn because(self, message: impl fmt::Display) -> Error {
         Error {
             kind: self,
@@ -56,7 +57,7 @@ pub struct Problem {
     /// Whether it stops the file from loading.
     pub severity: Severity,
     /// The file to mend.
-    #[serde(serialize_with = "lossy")]
+    #[serde(serialize_with = "serialize_path")]
     pub file: PathBuf,
     /// The line, counted from 1, where it is known.
     pub line: Option<usize>,
@@ -77,12 +78,11 @@ pub enum Severity {
 
 impl Problem {
     pub(crate) fn error(file: &Path, message: impl fmt::Display) -> Self {
-        let (file, message) = (file.to_owned(), message.to_string());
         Self {
             severity: Severity::Error,
-            file,
+            file: file.to_owned(),
             line: None,
-            message,
+            message: message.to_string(),
         }
     }
 
@@ -104,6 +104,7 @@ impl fmt::Display for Problem {
     }
 }
 
-fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+/// Serde would fail on a path that is not UTF-8, so this replaces the bytes that are not.
+fn serialize_path<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }

@@ -4,9 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+
 use crate::base::units::Size;
 
-/// Reads an ordinary file of at most `limit` bytes. `key` names the setting that raises the limit.
+/// Reads an ordinary file of at most `limit` bytes.
+///
+/// `key` names the setting that raises the limit, and is empty if there is none.
 pub(crate) fn read_bounded(file: &Path, limit: Size, key: &str) -> io::Result<Vec<u8>> {
     let too_large = || {
         let remedy = if key.is_empty() {
@@ -26,6 +30,7 @@ pub(crate) fn read_bounded(file: &Path, limit: Size, key: &str) -> io::Result<Ve
     if metadata.len() > limit.0 {
         return Err(too_large());
     }
+    // The file may have grown since, so read one byte past the limit to find out.
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(file)?
         .take(limit.0 + 1)
@@ -38,23 +43,16 @@ pub(crate) fn read_bounded(file: &Path, limit: Size, key: &str) -> io::Result<Ve
 
 /// Text as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark.
 pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks::<2>();
-        let text =
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok().filter(|_| odd.is_empty())
+    // `encoding_rs` goes by the mark, and never guesses UTF-16 without one.
+    let unmarked = match bytes[..] {
+        [1..=0x7f, 0, ..] => UTF_16LE,
+        [0, 1..=0x7f, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
+    let (text, _, is_malformed) = unmarked.decode(&bytes);
     // UTF-32 reads as UTF-16 with a null after each character.
-    let text = text
-        .filter(|text| !text.contains('\0'))
-        .ok_or("the text is neither UTF-8 nor UTF-16: save it as UTF-8")?;
-    Ok(match text.strip_prefix('\u{feff}') {
-        Some(rest) => rest.to_owned(),
-        None => text,
-    })
+    if is_malformed || text.contains('\0') {
+        return Err("the text is neither UTF-8 nor UTF-16: save it as UTF-8".to_owned());
+    }
+    Ok(text.into_owned())
 }

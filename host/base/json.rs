@@ -1,38 +1,44 @@
 //! Measuring JSON values, and writing their numbers.
 
+use std::io;
+
 use serde_json::{Number, Value};
 
-/// The length of `value` as JSON.
+/// The length of `value` as compact JSON, found without building the text.
 pub(crate) fn json_len(value: &Value) -> usize {
-    struct Counter(usize);
-    impl std::io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
+    let mut counter = ByteCounter(0);
     serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+}
+
+/// A writer that only counts what it is given.
+struct ByteCounter(usize);
+
+impl io::Write for ByteCounter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// About how many bytes of memory `value` takes.
 pub(crate) fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(map) => map.iter().map(|(key, item)| key.len() + weight(item)).sum(),
-            _ => 0,
-        }
+    let contents = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(map) => map.iter().map(|(key, item)| key.len() + weight(item)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + contents
 }
 
-/// Up to here, an `f64` holds every whole number.
+/// An `f64` holds every whole number up to this one exactly.
 pub(crate) const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
-/// `value` as JSON, where a whole one has no fraction. `None` for NaN and the infinities.
+/// `value` as a JSON number, written `2` and not `2.0` if it is whole. `None` for NaN and the infinities.
 pub(crate) fn json_number(value: f64) -> Option<Value> {
     let is_whole = value.fract() == 0.0 && value.abs() <= MAX_EXACT;
     if is_whole {

@@ -1,4 +1,4 @@
-//! Validated identifiers.
+//! Validated identifiers. A name is safe to use in a path, in a URL and as a tool's name for any model.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -13,7 +13,9 @@ use crate::base::text::{excerpt, serde_as_text};
 pub(crate) struct Name(Arc<str>);
 
 impl Name {
+    /// The host's own tool that finds deferred tools.
     pub(crate) const SEARCH_TOOLS: &str = "search_tools";
+    /// The host's own tool that runs a deferred tool.
     pub(crate) const CALL_TOOL: &str = "call_tool";
     const MAX_LEN: usize = 64;
 
@@ -72,6 +74,7 @@ serde_as_text!(
     Name,
     "A letter, then at most 63 letters, digits, `_` and `-`."
 );
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,4 +1,7 @@
 //! Origins that a tool may reach, and which addresses count as public.
+//!
+//! Network access is granted by origin, because the scheme, the host and the port are what the sandbox
+//! can hold a request to.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -17,6 +20,7 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// The host, if it is written as an IP address.
     pub(crate) fn address(&self) -> Option<IpAddr> {
         match self.host {
             Host::Domain(_) => None,
@@ -33,11 +37,13 @@ impl Origin {
         self.is_localhost() || self.address().is_some_and(|address| address.is_loopback())
     }
 
-    /// The host, and the port unless it is the scheme's own.
+    /// The host, with the port unless that is the scheme's default.
     pub(crate) fn authority(&self) -> String {
-        match (self.https, self.port) {
-            (true, 443) | (false, 80) => self.host.to_string(),
-            (_, port) => format!("{}:{port}", self.host),
+        let default_port = if self.https { 443 } else { 80 };
+        if self.port == default_port {
+            self.host.to_string()
+        } else {
+            format!("{}:{}", self.host, self.port)
         }
     }
 
@@ -58,8 +64,8 @@ impl FromStr for Origin {
         };
         let url = Url::parse(text)
             .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| refuse("is not an HTTP or HTTPS address"))?;
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| refuse("is not an HTTP or HTTPS address"))?;
         if text.contains('@') {
             return Err(refuse("holds a user name"));
         }
@@ -68,18 +74,18 @@ impl FromStr for Origin {
                 "has a path, which the sandbox could not hold a tool to",
             ));
         }
-        let plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-        match (url.host(), url.port_or_known_default()) {
-            (Some(Host::Domain(name)), _) if !name.chars().all(plain) => {
-                Err(refuse("is not one exact host"))
-            }
-            (Some(host), Some(port)) => Ok(Self {
-                https: url.scheme() == "https",
-                host: host.to_owned(),
-                port,
-            }),
-            _ => Err(refuse("has no host")),
+        let (Some(host), Some(port)) = (url.host(), url.port_or_known_default()) else {
+            return Err(refuse("has no host"));
+        };
+        let is_name_char = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        if matches!(host, Host::Domain(name) if !name.chars().all(is_name_char)) {
+            return Err(refuse("is not one exact host"));
         }
+        Ok(Self {
+            https: url.scheme() == "https",
+            host: host.to_owned(),
+            port,
+        })
     }
 }
 
@@ -92,10 +98,11 @@ impl fmt::Display for Origin {
 /// A set of origins, as a manifest asks for it and a grant gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum OriginPattern {
-    /// `*`
+    /// `*`: every origin.
     Any,
     /// `https://*.example.org`: every name below this one, and not itself.
     Below(Origin),
+    /// `https://api.example.org`: this origin alone.
     Exact(Origin),
 }
 
@@ -109,28 +116,37 @@ impl OriginPattern {
                 else {
                     return false;
                 };
-                (parent.https, parent.port) == (origin.https, origin.port)
-                    && name
-                        .strip_suffix(suffix)
-                        .is_some_and(|label| label.len() > 1 && label.ends_with('.'))
+                let is_subdomain = name
+                    .strip_suffix(suffix)
+                    .is_some_and(|labels| labels.len() > 1 && labels.ends_with('.'));
+                is_subdomain && parent.https == origin.https && parent.port == origin.port
             }
         }
     }
 
-    /// Whether every origin of `other` is one of these.
+    /// Whether this matches every origin that `other` matches.
     pub(crate) fn includes(&self, other: &Self) -> bool {
-        match (self, other) {
-            (_, Self::Exact(origin)) => self.matches(origin),
-            (Self::Below(_), Self::Below(parent)) => self == other || self.matches(parent),
-            _ => *self == Self::Any,
+        match other {
+            Self::Any => self == other,
+            Self::Below(parent) => match self {
+                Self::Any => true,
+                Self::Below(_) => self == other || self.matches(parent),
+                Self::Exact(_) => false,
+            },
+            Self::Exact(origin) => self.matches(origin),
         }
     }
 
-    /// Whether granting this is granting `other` too. A wildcard opens no private address.
+    /// Whether a grant of this also grants `other`. A private address has to be granted exactly.
     pub(crate) fn grants(&self, other: &Self) -> bool {
-        let is_private = matches!(other, Self::Exact(origin)
-            if origin.is_localhost() || origin.address().is_some_and(|address| !is_public(address)));
-        self == other || (self.includes(other) && !is_private)
+        self == other || (self.includes(other) && !other.names_private_host())
+    }
+
+    fn names_private_host(&self) -> bool {
+        let Self::Exact(origin) = self else {
+            return false;
+        };
+        origin.is_localhost() || origin.address().is_some_and(|address| !is_public(address))
     }
 }
 
@@ -144,16 +160,14 @@ impl FromStr for OriginPattern {
         let Some((scheme, parent)) = text.split_once("://*.") else {
             return text.parse().map(Self::Exact);
         };
-        match format!("{scheme}://{parent}").parse()? {
-            parent @ Origin {
-                host: Host::Domain(_),
-                ..
-            } => Ok(Self::Below(parent)),
-            _ => Err(format!(
+        let parent: Origin = format!("{scheme}://{parent}").parse()?;
+        if parent.address().is_some() {
+            return Err(format!(
                 "`{}` has `*.` before an address: give the exact address",
                 excerpt(text)
-            )),
+            ));
         }
+        Ok(Self::Below(parent))
     }
 }
 
@@ -184,17 +198,17 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     !matches!(
         address.octets(),
-        [0 | 10 | 127 | 224.., ..]
+        [0 | 10 | 127 | 224.., ..] // this network, private, loopback, multicast and reserved
             | [100, 64..=127, ..] // carrier-grade NAT
             | [168, 63, 129, 16] // Azure's host endpoint, which only its own machines reach
-            | [169, 254, ..]
-            | [172, 16..=31, ..]
-            | [192, 0, 0 | 2, _]
-            | [192, 88, 99, _]
-            | [192, 168, ..]
-            | [198, 18 | 19, ..]
-            | [198, 51, 100, _]
-            | [203, 0, 113, _]
+            | [169, 254, ..] // link-local, where clouds serve metadata
+            | [172, 16..=31, ..] // private
+            | [192, 0, 0 | 2, _] // protocol assignments and documentation
+            | [192, 88, 99, _] // 6to4 relays
+            | [192, 168, ..] // private
+            | [198, 18 | 19, ..] // benchmarking
+            | [198, 51, 100, _] // documentation
+            | [203, 0, 113, _] // documentation
     )
 }
 
@@ -206,7 +220,9 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         [0, 0, 0, 0, 0, 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
         | [0x2002, high, low, ..] => embedded(high, low),
+        // Protocol assignments, such as Teredo, and documentation.
         [0x2001, ..0x200 | 0xdb8, ..] | [0x3fff, ..0x1000, ..] => false,
+        // Only 2000::/3 is global unicast.
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
 }
@@ -214,6 +230,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz::{self, survives_printing};
 
     #[test]
     fn only_addresses_on_the_open_internet_are_public() {
@@ -262,5 +279,19 @@ mod tests {
         ] {
             assert!(text.parse::<OriginPattern>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn fuzzed_patterns_survive_printing() {
+        let samples = [
+            "https://a.example:8443",
+            "https://*.example.org",
+            "http://127.0.0.1",
+            "http://[::1]:80/",
+            "*",
+        ];
+        fuzz::run("origins", 5000, |rng| {
+            survives_printing::<OriginPattern>(rng, &samples)
+        });
     }
 }

@@ -1,4 +1,6 @@
 //! Secrets and tokens, and where they are kept.
+//!
+//! Settings name only the source of a secret, so that they can be shown and committed.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,8 @@ use crate::base::text::serde_as_text;
 use crate::base::units::{KIB, Size};
 
 const MAX_SECRET_SIZE: Size = Size(16 * KIB);
-/// Where a secret or a token is kept. No file of settings holds one itself.
+
+/// Where a secret or a token is kept: in an environment variable, or in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum SecretSource {
     Env(String),
@@ -18,14 +21,14 @@ pub(crate) enum SecretSource {
 }
 
 impl SecretSource {
-    /// Makes a file's path absolute.
+    /// Makes a file's path absolute, taking a relative one from `base`.
     pub(crate) fn anchor(&mut self, base: &Path) {
         if let Self::File(path) = self {
             *path = absolute_from(base, path);
         }
     }
 
-    /// The value, or why there is none. The reason names no path.
+    /// Reads the value. An error names no path, so that it can be shown to a caller.
     pub(crate) fn read(&self) -> Result<Secret, String> {
         let text = match self {
             Self::Env(variable) => std::env::var(variable)
@@ -74,7 +77,7 @@ serde_as_text!(
     "Where the value is kept: `env:VARIABLE` or `file:PATH`."
 );
 
-/// A secret's value, which no log line prints by accident.
+/// A secret's value. Its `Debug` hides it, so that no log line prints it by accident.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Secret(String);
 
@@ -97,7 +100,6 @@ impl fmt::Debug for Secret {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

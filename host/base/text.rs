@@ -1,4 +1,4 @@
-//! Wording that many messages share.
+//! Helpers for wording messages: quoting untrusted text, suggesting names, and quoting for a shell.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -11,26 +11,32 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
 }
 
-/// Untrusted text, made short and inert enough to quote in a message.
+/// Untrusted text, shortened and with its control characters replaced, to quote in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     clip(text, 120).replace(char::is_control, "\u{fffd}")
 }
 
-/// The known names that `wanted` could be a slip for, nearest first.
+/// Up to three of the known names that `wanted` could be a typo for, nearest first.
 pub(crate) fn near<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let wanted = clip(wanted, 128).to_lowercase().replace('-', "_");
-    let mut scored: Vec<(usize, &str)> = known
+    let normalize = |name: &str| name.to_lowercase().replace('-', "_");
+    let wanted = normalize(&clip(wanted, 128));
+    let mut candidates = Vec::new();
+    for name in known {
+        let normalized = normalize(name);
+        let distance = strsim::osa_distance(&wanted, &normalized);
+        let is_close = distance <= wanted.len().div_ceil(3);
+        let one_holds_the_other = wanted.len().min(normalized.len()) >= 4
+            && (normalized.contains(&wanted) || wanted.contains(&normalized));
+        if is_close || one_holds_the_other {
+            candidates.push((distance, name));
+        }
+    }
+    candidates.sort_unstable();
+    candidates
         .into_iter()
-        .filter_map(|name| {
-            let folded = name.to_lowercase().replace('-', "_");
-            let distance = strsim::osa_distance(&wanted, &folded);
-            let overlaps = wanted.len().min(folded.len()) >= 4
-                && (folded.contains(&wanted) || wanted.contains(&folded));
-            (overlaps || distance <= wanted.len().div_ceil(3)).then_some((distance, name))
-        })
-        .collect();
-    scored.sort_unstable();
-    scored.into_iter().take(3).map(|(_, name)| name).collect()
+        .take(3)
+        .map(|(_, name)| name)
+        .collect()
 }
 
 /// The items in backticks, with commas between.
@@ -39,7 +45,7 @@ pub(crate) fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> Stri
     quoted.join(", ")
 }
 
-/// `word` as a shell reads it back, for commands that a message suggests.
+/// Quotes `word` for a shell where it needs that, for the commands that a message suggests.
 pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_alphanumeric() || "_-./:=@+,".contains(c);
     if !word.is_empty() && word.chars().all(plain) {

@@ -1,4 +1,6 @@
 //! Durations, sizes and rates, as people write them.
+//!
+//! Each needs its unit, since a bare `30` could be seconds or milliseconds.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,64 +12,81 @@ pub(crate) const KIB: u64 = 1 << 10;
 pub(crate) const MIB: u64 = 1 << 20;
 pub(crate) const GIB: u64 = 1 << 30;
 
-/// Spellings of a unit, the printed one first, and its worth in the smallest unit.
-type Unit = (&'static [&'static str], u64);
+/// A unit of time or size.
+struct Unit {
+    /// The first is the one that is printed.
+    spellings: &'static [&'static str],
+    /// How many of the smallest unit it is.
+    factor: u64,
+}
 
-const MILLISECONDS: &[Unit] = &[
-    (&["d", "day", "days"], 86_400_000),
-    (&["h", "hr", "hour", "hours"], 3_600_000),
-    (&["min", "m", "mins", "minute", "minutes"], 60_000),
-    (&["s", "sec", "secs", "second", "seconds"], 1_000),
-    (&["ms", "msec", "millisecond", "milliseconds"], 1),
+impl Unit {
+    const fn new(spellings: &'static [&'static str], factor: u64) -> Self {
+        Self { spellings, factor }
+    }
+
+    fn is_spelt(&self, text: &str) -> bool {
+        self.spellings
+            .iter()
+            .any(|spelling| spelling.eq_ignore_ascii_case(text))
+    }
+}
+
+/// In milliseconds, largest first.
+const TIME_UNITS: &[Unit] = &[
+    Unit::new(&["d", "day", "days"], 86_400_000),
+    Unit::new(&["h", "hr", "hour", "hours"], 3_600_000),
+    Unit::new(&["min", "m", "mins", "minute", "minutes"], 60_000),
+    Unit::new(&["s", "sec", "secs", "second", "seconds"], 1_000),
+    Unit::new(&["ms", "msec", "millisecond", "milliseconds"], 1),
 ];
 
-// `64MB` and `64MiB` mean the same here: whoever writes a memory limit means the binary unit.
-const BYTES: &[Unit] = &[
-    (&["TiB", "TB", "Ti", "T"], GIB << 10),
-    (&["GiB", "GB", "Gi", "G"], GIB),
-    (&["MiB", "MB", "Mi", "M"], MIB),
-    (&["KiB", "KB", "Ki", "K"], KIB),
-    (&["B", "byte", "bytes"], 1),
+/// In bytes, largest first. `64MB` means `64MiB`, since whoever writes a memory limit means the binary unit.
+const SIZE_UNITS: &[Unit] = &[
+    Unit::new(&["TiB", "TB", "Ti", "T"], GIB << 10),
+    Unit::new(&["GiB", "GB", "Gi", "G"], GIB),
+    Unit::new(&["MiB", "MB", "Mi", "M"], MIB),
+    Unit::new(&["KiB", "KB", "Ki", "K"], KIB),
+    Unit::new(&["B", "byte", "bytes"], 1),
 ];
 
 /// Keeps sums of amounts, and deadlines made from them, far from overflow.
-const LARGEST: f64 = (1_u64 << 48) as f64;
+const MAX_AMOUNT: f64 = (1_u64 << 48) as f64;
 
+/// Reads a number and one of `units`, as an amount of the smallest. An error shows `examples`.
 fn parse(text: &str, units: &[Unit], examples: &str) -> Result<u64, String> {
     let text = text.trim();
-    let digits = text
+    let refuse = |cause: &str| format!("`{}` {cause}: write it like {examples}", excerpt(text));
+    let number_len = text
         .find(|c: char| !c.is_ascii_digit() && c != '.')
         .unwrap_or(text.len());
-    let (number, unit) = (&text[..digits], text[digits..].trim_start());
-    let refuse = |cause: &str| format!("`{}` {cause}: write it like {examples}", excerpt(text));
+    let (number, suffix) = text.split_at(number_len);
 
     let number: f64 = number
         .parse()
         .map_err(|_| refuse("does not start with a number"))?;
-    if unit.is_empty() {
+    if suffix.is_empty() {
         return Err(refuse("has no unit"));
     }
-    let (_, worth) = units
+    let unit = units
         .iter()
-        .find(|(spellings, _)| {
-            spellings
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(unit))
-        })
+        .find(|unit| unit.is_spelt(suffix.trim_start()))
         .ok_or_else(|| refuse("has an unknown unit"))?;
-    let amount = (number * *worth as f64).round();
-    if amount > LARGEST {
+    let amount = (number * unit.factor as f64).round();
+    if amount > MAX_AMOUNT {
         return Err(refuse("is too large"));
     }
     Ok(amount as u64)
 }
 
+/// Writes `amount` in the largest of `units` that gives a whole number.
 fn print(amount: u64, units: &[Unit], f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let exact = units
+    let smallest = &units[units.len() - 1];
+    let unit = units
         .iter()
-        .find(|(_, worth)| amount >= *worth && amount.is_multiple_of(*worth));
-    let (spellings, worth) = exact.unwrap_or(&units[units.len() - 1]);
-    write!(f, "{}{}", amount / worth, spellings[0])
+        .find(|unit| amount >= unit.factor && amount.is_multiple_of(unit.factor))
+        .unwrap_or(smallest);
+    write!(f, "{}{}", amount / unit.factor, unit.spellings[0])
 }
 
 /// A length of time above zero, to the millisecond.
@@ -84,7 +103,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match parse(text, MILLISECONDS, "`30s`, `500ms` or `2min`")? {
+        match parse(text, TIME_UNITS, "`30s`, `500ms` or `2min`")? {
             0 => Err(format!(
                 "`{}` is no time at all: give at least `1ms`",
                 excerpt(text)
@@ -96,7 +115,7 @@ impl FromStr for Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        print(self.0.as_millis() as u64, MILLISECONDS, f)
+        print(self.0.as_millis() as u64, TIME_UNITS, f)
     }
 }
 
@@ -114,17 +133,17 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse(text, BYTES, "`64MiB` or `512KiB`").map(Self)
+        parse(text, SIZE_UNITS, "`64MiB` or `512KiB`").map(Self)
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        print(self.0, BYTES, f)
+        print(self.0, SIZE_UNITS, f)
     }
 }
 
-/// So many calls in so much time.
+/// A number of calls in a period, such as `60/min`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rate {
     pub(crate) calls: u32,
@@ -143,6 +162,7 @@ impl FromStr for Rate {
     fn from_str(text: &str) -> Result<Self, String> {
         let read = || {
             let (calls, period) = text.split_once('/')?;
+            // A bare unit, as in `60/min`, means one of it.
             let period = period
                 .parse()
                 .or_else(|_| format!("1 {period}").parse())
@@ -162,6 +182,7 @@ impl FromStr for Rate {
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let period = self.period.to_string();
+        // `60/1min` is printed as `60/min`.
         let unit = period
             .strip_prefix('1')
             .filter(|rest| rest.starts_with(char::is_alphabetic));
@@ -179,6 +200,7 @@ serde_as_text!(Rate, "Calls in a period, such as `60/min`.");
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz::{self, survives_printing};
 
     fn reprinted<T: FromStr<Err = String> + ToString>(text: &str) -> String {
         text.parse::<T>()
@@ -213,5 +235,14 @@ mod tests {
         for text in ["60", "0/s", "1/0s", "1/"] {
             assert!(reprinted::<Rate>(text).contains("not a rate"), "{text}");
         }
+    }
+
+    #[test]
+    fn fuzzed_amounts_survive_printing() {
+        fuzz::run("amounts", 4000, |rng| match rng.u8(..3) {
+            0 => survives_printing::<Span>(rng, &["30s", "1.5 min", "500ms", "3257812d"]),
+            1 => survives_printing::<Size>(rng, &["64MiB", "0.5 GB", "1B", "256T"]),
+            _ => survives_printing::<Rate>(rng, &["60/min", "5 / 10s", "4294967295/1ms"]),
+        });
     }
 }

@@ -1,4 +1,4 @@
-//! Holds the manual's pages on files and limits to the types that they describe.
+//! Checks that the manual's pages on files and limits agree with the types that they describe.
 
 use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
@@ -21,10 +21,8 @@ fn keys(schema: &Value) -> impl Iterator<Item = &String> {
 #[test]
 fn the_table_of_limits_has_every_key_with_its_default_and_ceiling() {
     let mut file = json!({});
-    for row in LIMITS
-        .lines()
-        .map(|line| line.split('|').map(str::trim).collect::<Vec<_>>())
-    {
+    for line in LIMITS.lines() {
+        let row: Vec<&str> = line.split('|').map(str::trim).collect();
         let ["", _, key, default, ceiling, ""] = row[..] else {
             continue;
         };
@@ -61,7 +59,7 @@ fn the_reference_pages_name_every_key() {
             .as_object()
             .unwrap()
             .iter()
-            .filter(|(name, _)| !elsewhere.contains(&&***name));
+            .filter(|(name, _)| !elsewhere.contains(&name.as_str()));
         let all = parts.map(|(_, part)| part).chain([&root]).flat_map(keys);
         all.filter(|key| !page.contains(&format!("`{key}`")))
             .cloned()

@@ -1,4 +1,6 @@
-//! The operator file.
+//! The operator file, in which whoever runs the host sets its limits, its callers and its grants.
+//!
+//! The doc comments on the keys are also their descriptions in the file's JSON Schema.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use crate::model::{
     Config, Grant, HostLimits, LimitChanges, Limits, LogPolicy, Permission, Principal, Risk,
 };
 
+/// The largest operator file. No setting can raise this, since the settings are in the file.
 pub(crate) const MAX_FILE_SIZE: Size = Size(16 * MIB);
 
 /// What the operator of a Toolbay host decides. Paths are relative to this file.
@@ -94,7 +97,7 @@ pub(crate) struct ToolOverrides {
 }
 
 impl PluginOverrides {
-    /// One setting of `tool`: its own, or else the plugin's.
+    /// The setting that `pick` chooses, from `tool`'s own entry or else from the plugin's.
     pub(crate) fn setting<'a, T>(
         &'a self,
         tool: &str,
@@ -112,10 +115,11 @@ impl OperatorFile {
         Self::parse(&Document::read(file, MAX_FILE_SIZE, "")?)
     }
 
+    /// Parses and checks the file, and makes its paths absolute.
     pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
         let mut operator: Self = document.parse()?;
-        operator.check().map_err(|fault| document.error(&fault))?;
-        operator.anchor_paths(document.file.parent().unwrap_or(&document.file));
+        operator.check().map_err(|error| document.error(&error))?;
+        operator.make_paths_absolute(document.file.parent().unwrap_or(&document.file));
         Ok(operator)
     }
 
@@ -126,52 +130,49 @@ impl OperatorFile {
                 return Err(KeyPath::of("principals").key(reserved).error(message));
             }
         }
-        for (plugin, policy) in &self.plugins {
-            for (name, secret) in policy.grant.iter().flat_map(|grant| &grant.secrets) {
-                let at = KeyPath::of("plugins")
-                    .key(plugin)
-                    .key("grant")
-                    .key("secrets")
-                    .key(name);
-                secret
-                    .usage()
-                    .placement()
-                    .map_err(|error| at.error(error))?;
+        for (plugin, overrides) in &self.plugins {
+            let Some(grant) = &overrides.grant else {
+                continue;
+            };
+            for (name, secret) in &grant.secrets {
+                if let Err(error) = secret.usage().placement() {
+                    let secrets = KeyPath::of("plugins")
+                        .key(plugin)
+                        .key("grant")
+                        .key("secrets");
+                    return Err(secrets.key(name).error(error));
+                }
             }
         }
         Ok(())
     }
 
-    fn anchor_paths(&mut self, base: &Path) {
-        let anchor = |path: &mut PathBuf| *path = absolute_from(base, path);
-        self.manifests
-            .iter_mut()
-            .chain(&mut self.components)
-            .for_each(anchor);
-        for token in self
-            .principals
-            .values_mut()
-            .filter_map(|entry| entry.token.as_mut())
-        {
-            token.anchor(base);
+    /// Takes each relative path from `base`, the folder of this file.
+    fn make_paths_absolute(&mut self, base: &Path) {
+        for path in self.manifests.iter_mut().chain(&mut self.components) {
+            *path = absolute_from(base, path);
         }
-        for grant in self
-            .plugins
-            .values_mut()
-            .filter_map(|policy| policy.grant.as_mut())
-        {
-            grant
-                .folders
-                .values_mut()
-                .filter_map(|folder| folder.path.as_mut())
-                .for_each(anchor);
-            grant
-                .secrets
-                .values_mut()
-                .for_each(|secret| secret.from.anchor(base));
+        for principal in self.principals.values_mut() {
+            if let Some(token) = &mut principal.token {
+                token.anchor(base);
+            }
+        }
+        for overrides in self.plugins.values_mut() {
+            let Some(grant) = &mut overrides.grant else {
+                continue;
+            };
+            for folder in grant.folders.values_mut() {
+                if let Some(path) = &mut folder.path {
+                    *path = absolute_from(base, path);
+                }
+            }
+            for secret in grant.secrets.values_mut() {
+                secret.from.anchor(base);
+            }
         }
     }
 
+    /// The caller that this file names `name`, with its rights.
     pub(crate) fn principal(&self, name: &str) -> Option<Principal> {
         let entry = self.principals.get(name)?;
         Some(
@@ -180,19 +181,23 @@ impl OperatorFile {
         )
     }
 
+    /// The limits of a tool whose manifest sets none.
     pub(crate) fn default_limits(&self) -> Limits {
         Limits::DEFAULT
             .with(&self.limits)
             .clamped(&self.ceilings(), |_, _| ())
     }
 
-    /// A default that the operator raised is also a ceiling, unless they set that too.
+    /// The most that a manifest may ask for.
+    ///
+    /// A default that the operator raised above the built-in ceiling raises that too, and a default rate
+    /// is also the highest rate. What the operator wrote under `ceilings` overrides both.
     pub(crate) fn ceilings(&self) -> Limits {
         let defaults = Limits::DEFAULT.with(&self.limits);
-        Limits {
+        let implied = Limits {
             rate: defaults.rate,
             ..Limits::CEILINGS.at_least(&defaults)
-        }
-        .with(&self.ceilings)
+        };
+        implied.with(&self.ceilings)
     }
 }

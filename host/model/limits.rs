@@ -1,4 +1,6 @@
 //! Every limit that an operator can change, with its default.
+//!
+//! A limit on one call also has a ceiling, which is the most that a manifest may raise it to.
 
 use std::num::NonZeroU16;
 
@@ -7,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::units::{GIB, KIB, MIB, Rate, Size, Span};
 
-/// Declares each limit once: as a value in force, and as a key that a file may set.
+/// Declares each limit once, for both [`Limits`] and [`LimitChanges`].
+///
+/// `rate` is handled by hand, because it has no default and rates have no plain order.
 macro_rules! limits {
     ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr, at most $ceiling:expr;)*) => {
         /// The limits in force for one call.
@@ -42,9 +46,12 @@ macro_rules! limits {
         }
 
         impl Limits {
+            /// The limits where no file sets any.
             pub(crate) const DEFAULT: Self = Self { $($name: $default,)* rate: None };
+            /// The most that a manifest may ask for, where the operator file sets no ceiling.
             pub(crate) const CEILINGS: Self = Self { $($name: $ceiling,)* rate: None };
 
+            /// These limits, with each one that `changes` sets replaced.
             pub(crate) fn with(self, changes: &LimitChanges) -> Self {
                 Self {
                     $($name: changes.$name.unwrap_or(self.$name),)*
@@ -52,23 +59,26 @@ macro_rules! limits {
                 }
             }
 
-            /// Lowers each limit to its ceiling, and tells `lowered` the key and its new value.
+            /// Lowers each limit to its ceiling, and calls `lowered` with the key and the new value.
             pub(crate) fn clamped(mut self, ceilings: &Self, mut lowered: impl FnMut(&str, String)) -> Self {
                 $(if self.$name > ceilings.$name {
                     self.$name = ceilings.$name;
                     lowered(stringify!($name), ceilings.$name.to_string());
                 })*
                 if let Some(ceiling) = ceilings.rate {
-                    if self.rate.is_some_and(|rate| rate.per_second() > ceiling.per_second()) {
-                        lowered("rate", ceiling.to_string());
-                        self.rate = None;
+                    match self.rate {
+                        Some(rate) if rate.per_second() > ceiling.per_second() => {
+                            self.rate = Some(ceiling);
+                            lowered("rate", ceiling.to_string());
+                        }
+                        Some(_) => {}
+                        None => self.rate = Some(ceiling),
                     }
-                    self.rate = self.rate.or(Some(ceiling));
                 }
                 self
             }
 
-            /// The larger of each pair of limits, with this one's rate.
+            /// Raises each limit to the one in `other`, except for the rate, which stays.
             pub(crate) fn at_least(self, other: &Self) -> Self {
                 Self { $($name: self.$name.max(other.$name),)* rate: self.rate }
             }
@@ -131,7 +141,7 @@ impl HostLimits {
     /// How deep calls may nest.
     pub(crate) const NESTING: u16 = 8;
 
-    /// Nested calls that may run at once, besides `calls`. One chain always has room for its full depth.
+    /// How many nested calls may run at once, besides `calls`. One chain always has room for its full depth.
     pub(crate) fn nested_calls(&self) -> u16 {
         self.calls.get().max(Self::NESTING)
     }

@@ -7,6 +7,8 @@ mod call;
 mod call_json;
 mod capabilities;
 mod format;
+#[cfg(test)]
+mod fuzz_tests;
 mod info;
 mod limits;
 mod log;

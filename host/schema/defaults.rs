@@ -1,71 +1,96 @@
 //! Filling in a schema's defaults.
+//!
+//! Through a `$ref`, a default can be given defaults of its own without end, so the work is bounded.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::graph::{Graph, Id};
-use super::meter::MAX_NESTING;
+use super::cost::MAX_NESTING;
+use super::graph::{Graph, Node, NodeId, ROOT};
 use crate::base::json::json_len;
 
-/// Filling may take this many steps, and [`STEPS_A_BYTE`] more for each byte that it may add.
+/// Filling may take this many steps, and [`STEPS_PER_BYTE`] more for each byte that it may add.
 const BASE_STEPS: usize = 1 << 16;
-const STEPS_A_BYTE: usize = 2;
+const STEPS_PER_BYTE: usize = 2;
 
-/// Says whether it finished. A default can itself have defaults, without end.
+/// Adds at most `bytes` of defaults to `value`, and returns whether that was all of them.
 pub(super) fn fill(graph: &Graph, value: &mut Value, bytes: usize) -> bool {
-    Filler {
+    let mut filler = Filler {
         graph,
-        bytes,
-        steps: BASE_STEPS + bytes.saturating_mul(STEPS_A_BYTE),
-    }
-    .fill(0, value, 0)
-    .is_some()
+        bytes_left: bytes,
+        steps_left: BASE_STEPS + bytes.saturating_mul(STEPS_PER_BYTE),
+    };
+    filler.fill(ROOT, value, 1).is_ok()
 }
 
+/// Filling ran out of bytes, steps or depth.
+struct LimitReached;
+
+/// Walks a value beside its schema.
 struct Filler<'a> {
     graph: &'a Graph,
-    bytes: usize,
-    steps: usize,
+    bytes_left: usize,
+    steps_left: usize,
 }
 
 impl Filler<'_> {
-    /// `None` once a bound is reached.
-    fn fill(&mut self, id: Id, value: &mut Value, nesting: usize) -> Option<()> {
-        let (nodes, nesting) = (&self.graph.nodes, nesting + 1);
-        let node = &nodes[id];
-        self.steps = self
-            .steps
-            .checked_sub(1)
-            .filter(|_| nesting <= MAX_NESTING)?;
+    fn fill(&mut self, id: NodeId, value: &mut Value, nesting: usize) -> Result<(), LimitReached> {
+        if nesting > MAX_NESTING {
+            return Err(LimitReached);
+        }
+        spend(&mut self.steps_left, 1)?;
         if !(value.is_object() || value.is_array()) {
-            return Some(());
+            return Ok(());
         }
+        let node = &self.graph.nodes[id];
+        // Branches such as `anyOf` are left out, since their defaults may not apply.
         for part in node.reference.iter().chain(&node.all_of) {
-            self.fill(*part, value, nesting)?;
+            self.fill(*part, value, nesting + 1)?;
         }
-        match (value, node.items) {
-            (Value::Object(map), _) => node.properties.iter().try_for_each(|(key, id)| {
-                self.steps = self.steps.checked_sub(1 + key.len() / 64)?;
-                if let Some(present) = map.get_mut(key) {
-                    return self.fill(*id, present, nesting);
-                }
-                let property = &nodes[*id];
-                let default = property
-                    .default
-                    .as_ref()
-                    .or_else(|| nodes[property.reference?].default.as_ref());
-                let Some(default) = default else {
-                    return Some(());
-                };
-                map.insert(key.clone(), default.clone());
-                self.bytes = self
-                    .bytes
-                    .checked_sub(key.len() + r#""":,"#.len() + json_len(default))?;
-                Some(())
-            }),
-            (Value::Array(items), Some(id)) => items
-                .iter_mut()
-                .try_for_each(|item| self.fill(id, item, nesting)),
-            _ => Some(()),
+        if let Value::Object(members) = value {
+            self.fill_members(node, members, nesting + 1)?;
+        } else if let Value::Array(items) = value
+            && let Some(item_id) = node.items
+        {
+            for item in items {
+                self.fill(item_id, item, nesting + 1)?;
+            }
         }
+        Ok(())
     }
+
+    fn fill_members(
+        &mut self,
+        node: &Node,
+        members: &mut Map<String, Value>,
+        nesting: usize,
+    ) -> Result<(), LimitReached> {
+        for (key, &id) in &node.properties {
+            spend(&mut self.steps_left, 1 + key.len() / 64)?;
+            if let Some(member) = members.get_mut(key) {
+                self.fill(id, member, nesting)?;
+            } else if let Some(default) = default_of(self.graph, id) {
+                members.insert(key.clone(), default.clone());
+                let punctuation = r#""":,"#.len();
+                spend(
+                    &mut self.bytes_left,
+                    key.len() + punctuation + json_len(default),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A node's own default, or else that of the node that its `$ref` points at.
+fn default_of(graph: &Graph, id: NodeId) -> Option<&Value> {
+    let node = &graph.nodes[id];
+    match &node.default {
+        Some(default) => Some(default),
+        None => graph.nodes[node.reference?].default.as_ref(),
+    }
+}
+
+fn spend(left: &mut usize, amount: usize) -> Result<(), LimitReached> {
+    *left = left.checked_sub(amount).ok_or(LimitReached)?;
+    Ok(())
 }

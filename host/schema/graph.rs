@@ -1,4 +1,8 @@
 //! A schema as a graph: which subschemas apply to a value and to its parts, and at what cost.
+//!
+//! Time is counted in steps, each about one simple operation of the validator. Memory is counted as
+//! weight, in estimated bytes. Building the graph also refuses the schemas that no value could be checked
+//! against in bounded time.
 
 use std::collections::HashMap;
 use std::ptr;
@@ -7,43 +11,50 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::keywords::{Place, referent, subschemas};
+use super::keywords::{Position, referent, subschemas};
 use crate::base::json::weight;
 use crate::base::text::excerpt;
 
-/// Subschemas that one value can be checked against, with each `$ref` counted where it is used.
+/// The most subschemas that one value is checked against, with each `$ref` counted wherever it is used.
 const MAX_FAN_OUT: usize = 10_000;
-/// `$ref`s and combinators that may lead to one another at one value.
+/// The longest chain of `$ref`s and combinators that stays at one value.
 const MAX_CHAIN: usize = 64;
-/// What a compiled keyword weighs, apart from the path to it, which it keeps.
+/// The memory of a compiled keyword. The validator also keeps the path to each, which is counted apart.
 const KEYWORD_WEIGHT: usize = 128;
-/// The bytes of a compiled pattern that stand for one step on each byte of text.
-const PATTERN_BYTES_A_STEP: usize = 256;
+/// A pattern takes one step on each byte of text for every this many bytes of its compiled size.
+const PATTERN_BYTES_PER_STEP: usize = 256;
 
-/// A node's place in its graph. The root is first.
-pub(super) type Id = usize;
+/// A node's index in its graph.
+pub(super) type NodeId = usize;
 
+/// The node of the whole schema.
+pub(super) const ROOT: NodeId = 0;
+
+/// All the subschemas of one schema.
 pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
 }
 
-/// One subschema. Where a keyword applies a subschema only sometimes, this takes it for always.
+/// One subschema. What the validator applies only sometimes, such as `then`, is taken to apply always.
 #[derive(Default)]
 pub(super) struct Node {
-    pub(super) reference: Option<Id>,
-    pub(super) all_of: Vec<Id>,
+    /// The target of `$ref`.
+    pub(super) reference: Option<NodeId>,
+    pub(super) all_of: Vec<NodeId>,
     /// The other subschemas for the same value: choices, conditions and negations.
-    pub(super) branches: Vec<Id>,
-    pub(super) properties: IndexMap<String, Id>,
-    /// For the members that `properties` does not name.
-    pub(super) other_members: Vec<Id>,
-    pub(super) every_member: Vec<Id>,
-    pub(super) member_names: Option<Id>,
-    /// Each with the index of its item.
-    pub(super) leading_items: Vec<(usize, Id)>,
-    pub(super) items: Option<Id>,
-    /// `contains`, and the like.
-    pub(super) every_item: Vec<Id>,
+    pub(super) branches: Vec<NodeId>,
+    pub(super) properties: IndexMap<String, NodeId>,
+    /// The subschemas for the members that `properties` does not name.
+    pub(super) other_members: Vec<NodeId>,
+    /// `patternProperties`, each of which may match any member.
+    pub(super) every_member: Vec<NodeId>,
+    /// `propertyNames`.
+    pub(super) member_names: Option<NodeId>,
+    /// The subschemas of a tuple, each with its item's index.
+    pub(super) leading_items: Vec<(usize, NodeId)>,
+    pub(super) items: Option<NodeId>,
+    /// `contains` and the like, which may apply to any item.
+    pub(super) every_item: Vec<NodeId>,
     pub(super) default: Option<Value>,
 
     /// Steps for its own keywords.
@@ -52,18 +63,19 @@ pub(super) struct Node {
     pub(super) text_steps: usize,
     /// Steps for each byte of a member's name.
     pub(super) name_steps: usize,
-    /// It compares whole items with one another.
+    /// `uniqueItems`, which compares whole items with one another.
     pub(super) is_unique: bool,
     /// How often the validator may go over its subschemas: more than once for `unevaluated…`.
     pub(super) passes: usize,
     /// How many errors its own keywords can give.
     pub(super) errors: usize,
-    /// What those errors copy of the schema.
+    /// The memory of the parts of the schema that those errors quote.
     pub(super) quoted_weight: usize,
 }
 
 impl Node {
-    pub(super) fn same_value(&self) -> impl Iterator<Item = Id> {
+    /// The subschemas that apply to the same value as this one, and not to a part of it.
+    pub(super) fn in_place_subschemas(&self) -> impl Iterator<Item = NodeId> {
         self.reference
             .iter()
             .chain(&self.all_of)
@@ -73,18 +85,20 @@ impl Node {
 }
 
 impl Graph {
-    /// Refuses references that leave the schema, loop without going deeper into the value, or multiply the work.
-    pub(super) fn of(root: &Value, budget: &mut Budget) -> Result<Self, String> {
-        let mut reader = Reader {
+    /// Builds the graph of `root`. It refuses references that leave the schema, that loop without going
+    /// deeper into the value, or that multiply the work.
+    pub(super) fn new(root: &Value, budget: &mut Budget) -> Result<Self, String> {
+        let mut builder = GraphBuilder {
             root,
             budget,
             ids: HashMap::new(),
             found: Vec::new(),
         };
-        reader.id(root, 0);
+        builder.intern(root, 0);
         let mut nodes = Vec::new();
-        while let Some(&(schema, path_len)) = reader.found.get(nodes.len()) {
-            nodes.push(reader.node(schema, path_len)?);
+        // Building a node finds more subschemas, so this goes on until it has caught up with them.
+        while let Some(&Subschema { schema, path_len }) = builder.found.get(nodes.len()) {
+            nodes.push(builder.node(schema, path_len)?);
         }
         nodes.shrink_to_fit();
         let mut graph = Self { nodes };
@@ -92,13 +106,13 @@ impl Graph {
             check_single_resource(root)?;
         }
 
-        let mut reaches = vec![None; graph.nodes.len()];
+        let mut expansions = vec![None; graph.nodes.len()];
         for id in 0..graph.nodes.len() {
-            let reach = graph.reach(id, 0, &mut reaches)?;
+            let expansion = graph.expand(id, 0, &mut expansions)?;
             if graph.nodes[id].passes > 1 {
-                graph.nodes[id].passes += reach.chain;
-                // All that applies to the same value is compiled again, to track what it evaluated.
-                budget.spend(reach.weight.saturating_mul(reach.chain + 1))?;
+                graph.nodes[id].passes += expansion.chain;
+                // For `unevaluated…`, the validator compiles the in-place subschemas a second time.
+                budget.spend(expansion.weight.saturating_mul(expansion.chain + 1))?;
             }
         }
         Ok(graph)
@@ -108,58 +122,77 @@ impl Graph {
         self.nodes.iter().any(|node| node.reference.is_some())
     }
 
-    fn reach(&self, id: Id, depth: usize, known: &mut [Option<Reach>]) -> Result<Reach, String> {
-        if depth + known[id].map_or(0, |reach| reach.chain) > MAX_CHAIN {
+    /// Measures the expansion of node `id`, which is `depth` links into a chain. `known` caches the results.
+    fn expand(
+        &self,
+        id: NodeId,
+        depth: usize,
+        known: &mut [Option<Expansion>],
+    ) -> Result<Expansion, String> {
+        if depth + known[id].map_or(0, |expansion| expansion.chain) > MAX_CHAIN {
             return Err(format!(
                 "a `$ref` leads back to itself, or through more than {MAX_CHAIN} schemas for one value: \
                  break the cycle"
             ));
         }
-        if let Some(reach) = known[id] {
-            return Ok(reach);
+        if let Some(expansion) = known[id] {
+            return Ok(expansion);
         }
         let node = &self.nodes[id];
-        let mut reach = Reach {
+        let mut expansion = Expansion {
             fan_out: 1,
             chain: 0,
             weight: (1 + node.properties.len()) * KEYWORD_WEIGHT,
         };
-        for part in node.same_value() {
-            let part = self.reach(part, depth + 1, known)?;
-            reach.fan_out += part.fan_out;
-            reach.chain = reach.chain.max(part.chain + 1);
-            reach.weight = reach.weight.saturating_add(part.weight);
-            if reach.fan_out > MAX_FAN_OUT {
+        for part in node.in_place_subschemas() {
+            let part = self.expand(part, depth + 1, known)?;
+            expansion.fan_out += part.fan_out;
+            expansion.chain = expansion.chain.max(part.chain + 1);
+            expansion.weight = expansion.weight.saturating_add(part.weight);
+            if expansion.fan_out > MAX_FAN_OUT {
                 return Err(format!(
                     "`$ref`s and combinators multiply into more than {MAX_FAN_OUT} checks of one value: \
                      simplify them"
                 ));
             }
         }
-        Ok(*known[id].insert(reach))
+        Ok(*known[id].insert(expansion))
     }
 }
 
-/// All that applies to the same value as one subschema.
+/// A subschema with all the subschemas that apply to the same value, directly or not.
 #[derive(Clone, Copy)]
-struct Reach {
+struct Expansion {
+    /// How many they are, each counted as often as it is reached.
     fan_out: usize,
+    /// The length of the longest chain among them.
     chain: usize,
+    /// Their memory, once compiled.
     weight: usize,
 }
 
-struct Reader<'a> {
+/// Finds the subschemas of `root`, and pays for each from the budget.
+struct GraphBuilder<'a> {
     root: &'a Value,
     budget: &'a mut Budget,
-    ids: HashMap<*const Value, Id>,
-    /// Each subschema by its id, with the length of the path to it.
-    found: Vec<(&'a Value, usize)>,
+    /// The id of each subschema, by its address in `root`.
+    ids: HashMap<*const Value, NodeId>,
+    /// The subschemas found so far, by id.
+    found: Vec<Subschema<'a>>,
 }
 
-impl<'a> Reader<'a> {
-    fn id(&mut self, schema: &'a Value, path_len: usize) -> Id {
+/// A subschema that has been given an id.
+struct Subschema<'a> {
+    schema: &'a Value,
+    /// The length of the JSON pointer to it.
+    path_len: usize,
+}
+
+impl<'a> GraphBuilder<'a> {
+    /// The id of `schema`. One that is seen for the first time is queued to be built.
+    fn intern(&mut self, schema: &'a Value, path_len: usize) -> NodeId {
         *self.ids.entry(ptr::from_ref(schema)).or_insert_with(|| {
-            self.found.push((schema, path_len));
+            self.found.push(Subschema { schema, path_len });
             self.found.len() - 1
         })
     }
@@ -179,20 +212,19 @@ impl<'a> Reader<'a> {
             .get("default")
             .filter(|default| !default.is_null())
             .cloned();
-        for (keyword, place, part) in subschemas(schema) {
-            let name_len = if let Place::Named(name) = place {
-                name.len()
-            } else {
-                0
+        for (keyword, position, part) in subschemas(schema) {
+            let name_len = match position {
+                Position::Name(name) => name.len(),
+                Position::Only | Position::Index(_) => 0,
             };
-            let id = self.id(part, path_len + keyword.len() + name_len);
-            match (keyword, place) {
+            let id = self.intern(part, path_len + keyword.len() + name_len);
+            match (keyword, position) {
                 ("$defs" | "definitions" | "contentSchema", _) => {}
                 ("allOf", _) => node.all_of.push(id),
-                ("properties", Place::Named(name)) => {
-                    _ = node.properties.insert(name.to_owned(), id)
+                ("properties", Position::Name(name)) => {
+                    node.properties.insert(name.to_owned(), id);
                 }
-                ("patternProperties", Place::Named(pattern)) => {
+                ("patternProperties", Position::Name(pattern)) => {
                     node.name_steps += self.pattern_steps(pattern)?;
                     node.every_member.push(id);
                 }
@@ -200,7 +232,7 @@ impl<'a> Reader<'a> {
                     node.other_members.push(id)
                 }
                 ("propertyNames", _) => node.member_names = Some(id),
-                ("prefixItems" | "items", Place::Listed(index)) => {
+                ("prefixItems" | "items", Position::Index(index)) => {
                     node.leading_items.push((index, id))
                 }
                 ("items", _) => node.items = Some(id),
@@ -213,6 +245,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
+    /// A node with the costs of `schema`'s own keywords, and no edges yet.
     fn own_costs(&mut self, schema: &Value, keywords: usize) -> Result<Node, String> {
         let weigh = |keywords: &[&str]| {
             keywords
@@ -222,14 +255,18 @@ impl<'a> Reader<'a> {
                 .sum()
         };
         let compared: usize = weigh(&["enum", "const"]);
+        // About how many property names the keywords list.
         let names = weigh(&["required", "dependentRequired", "dependencies"]) / size_of::<Value>();
         let is_set = |keyword: &str| schema.get(keyword).is_some_and(|value| value != true);
+        // A `multipleOf` may need arithmetic on large fractions.
+        let arithmetic = if is_set("multipleOf") { 64 } else { 0 };
+        let text_steps = match schema["pattern"].as_str() {
+            Some(pattern) => self.pattern_steps(pattern)?,
+            None => 0,
+        };
         Ok(Node {
-            // A `multipleOf` may need arithmetic on large fractions.
-            steps: keywords + names + compared / 256 + if is_set("multipleOf") { 64 } else { 0 },
-            text_steps: schema["pattern"]
-                .as_str()
-                .map_or(Ok(0), |pattern| self.pattern_steps(pattern))?,
+            steps: keywords + names + compared / 256 + arithmetic,
+            text_steps,
             is_unique: schema["uniqueItems"] == true,
             passes: 1 + usize::from(is_set("unevaluatedProperties") || is_set("unevaluatedItems")),
             errors: (keywords + names).max(1),
@@ -239,10 +276,11 @@ impl<'a> Reader<'a> {
     }
 
     fn pattern_steps(&mut self, pattern: &str) -> Result<usize, String> {
-        Ok(self.budget.admit_pattern(pattern)? / PATTERN_BYTES_A_STEP)
+        Ok(self.budget.admit_pattern(pattern)? / PATTERN_BYTES_PER_STEP)
     }
 
-    fn reference(&mut self, schema: &Value) -> Result<Option<Id>, String> {
+    /// The node that `schema`'s `$ref` points at, if it has one.
+    fn reference(&mut self, schema: &Value) -> Result<Option<NodeId>, String> {
         let refuse = |keyword: &str, target: &str| {
             format!(
                 "`{keyword}: {}` does not point into this schema, and nothing is fetched: \
@@ -251,41 +289,41 @@ impl<'a> Reader<'a> {
             )
         };
         for keyword in ["$dynamicRef", "$recursiveRef"] {
-            schema[keyword]
-                .as_str()
-                .map_or(Ok(()), |target| Err(refuse(keyword, target)))?;
+            if let Some(target) = schema[keyword].as_str() {
+                return Err(refuse(keyword, target));
+            }
         }
         let Some(target) = schema["$ref"].as_str() else {
             return Ok(None);
         };
         let found = referent(self.root, schema).ok_or_else(|| refuse("$ref", target))?;
-        Ok(Some(self.id(found, target.len())))
+        Ok(Some(self.intern(found, target.len())))
     }
 }
 
-/// Below an `$id`, a `$ref` starts from there, so the validator would follow other edges than this graph.
+/// Refuses an inner `$id` or `$schema`. Below one, the validator resolves a `$ref` from there, and so
+/// would follow other edges than this graph has.
 fn check_single_resource(root: &Value) -> Result<(), String> {
-    fn declares(value: &Value, keyword: &str) -> bool {
-        value[keyword].is_string() || any_part(value, |part| declares(part, keyword))
-    }
-    fn any_part(value: &Value, holds: impl Fn(&Value) -> bool) -> bool {
-        match value {
-            Value::Object(map) => map.values().any(holds),
-            Value::Array(items) => items.iter().any(holds),
-            _ => false,
-        }
-    }
     let is_draft_4 = root["$schema"]
         .as_str()
         .is_some_and(|draft| draft.contains("draft-04"));
-    let keywords = [if is_draft_4 { "id" } else { "$id" }, "$schema"];
-    match keywords
-        .into_iter()
-        .find(|keyword| any_part(root, |part| declares(part, keyword)))
-    {
-        Some(keyword) => Err(format!(
-            "an inner `{keyword}` changes what `$ref`s point at: remove it"
-        )),
-        None => Ok(()),
+    let id_keyword = if is_draft_4 { "id" } else { "$id" };
+    for keyword in [id_keyword, "$schema"] {
+        if is_declared_inside(root, keyword) {
+            return Err(format!(
+                "an inner `{keyword}` changes what `$ref`s point at: remove it"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Whether any object inside `value`, at any depth, has text under `keyword`.
+fn is_declared_inside(value: &Value, keyword: &str) -> bool {
+    let declares = |part: &Value| part[keyword].is_string() || is_declared_inside(part, keyword);
+    match value {
+        Value::Object(map) => map.values().any(declares),
+        Value::Array(items) => items.iter().any(declares),
+        _ => false,
     }
 }

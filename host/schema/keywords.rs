@@ -1,9 +1,10 @@
-//! Where a schema keeps its subschemas, in any draft.
+//! What JSON Schema's keywords hold, in any draft: where the subschemas are, and what a `$ref` points at.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 /// Keywords that hold one subschema, or a list of them.
-const UNNAMED: [&str; 16] = [
+const SCHEMA_KEYWORDS: [&str; 16] = [
     "additionalItems",
     "additionalProperties",
     "allOf",
@@ -21,8 +22,8 @@ const UNNAMED: [&str; 16] = [
     "unevaluatedItems",
     "unevaluatedProperties",
 ];
-/// Keywords that hold a map of them.
-const NAMED: [&str; 6] = [
+/// Keywords that hold a map from names to subschemas.
+const SCHEMA_MAP_KEYWORDS: [&str; 6] = [
     "$defs",
     "definitions",
     "dependencies",
@@ -31,36 +32,33 @@ const NAMED: [&str; 6] = [
     "properties",
 ];
 
-/// Where in its parent a subschema stands.
+/// Where a subschema is within its keyword's value.
 #[derive(Clone, Copy)]
-pub(crate) enum Place<'a> {
-    Alone,
-    Listed(usize),
-    Named(&'a str),
+pub(crate) enum Position<'a> {
+    /// It is the whole value.
+    Only,
+    Index(usize),
+    Name(&'a str),
 }
 
 /// The schemas written directly inside `schema`, each with its keyword.
-pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Place<'_>, &Value)> {
+pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Position<'_>, &Value)> {
     let mut found = Vec::new();
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let keyword = keyword.as_str();
         match value {
-            Value::Object(map) if NAMED.contains(&keyword) => {
-                found.extend(
-                    map.iter()
-                        .map(|(name, part)| (keyword, Place::Named(name), part)),
-                );
+            Value::Object(map) if SCHEMA_MAP_KEYWORDS.contains(&keyword) => {
+                for (name, part) in map {
+                    found.push((keyword, Position::Name(name), part));
+                }
             }
-            _ if !UNNAMED.contains(&keyword) => {}
+            _ if !SCHEMA_KEYWORDS.contains(&keyword) => {}
             Value::Array(parts) => {
-                found.extend(
-                    parts
-                        .iter()
-                        .enumerate()
-                        .map(|(at, part)| (keyword, Place::Listed(at), part)),
-                );
+                for (index, part) in parts.iter().enumerate() {
+                    found.push((keyword, Position::Index(index), part));
+                }
             }
-            part => found.push((keyword, Place::Alone, part)),
+            part => found.push((keyword, Position::Only, part)),
         }
     }
     found
@@ -69,40 +67,45 @@ pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Place<'_>, &Value)> {
 /// What `schema`'s `$ref` points at, if that is inside `root`.
 pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     let fragment = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
-    // This is the percent-decoder at hand, and it gives two more characters a meaning.
-    let encoded = fragment.replace('+', "%2B").replace('&', "%26");
-    let field = format!("={encoded}");
-    root.pointer(&url::form_urlencoded::parse(field.as_bytes()).next()?.1)
+    root.pointer(&percent_decode_str(fragment).decode_utf8_lossy())
 }
 
-/// Reads what YAML makes of a hand-written schema as it was meant: an empty value is an absent
-/// one, a bare `null` among types is that type, and one required name is a list of one.
-pub(super) fn tidy(schema: &mut Value) {
+/// Corrects what YAML makes of a hand-written schema. An empty value is an absent one, a bare `null`
+/// among types is the type `"null"`, and one required name is a list of one.
+pub(super) fn normalize(schema: &mut Value) {
     let Value::Object(map) = schema else { return };
     map.retain(|keyword, value| {
-        !value.is_null() || matches!(&**keyword, "const" | "default" | "type")
+        !value.is_null() || matches!(keyword.as_str(), "const" | "default" | "type")
     });
-    let fill = |value: &mut Value, meant: Value| {
-        if value.is_null() {
-            *value = meant;
-        }
-    };
     for (keyword, value) in map {
-        match (keyword.as_str(), value) {
-            ("type", Value::Array(types)) => {
-                types.iter_mut().for_each(|kind| fill(kind, "null".into()))
-            }
-            ("type", kind) => fill(kind, "null".into()),
-            ("required", name @ Value::String(_)) => *name = Value::Array(vec![name.take()]),
-            (keyword, Value::Object(parts)) if NAMED.contains(&keyword) => {
-                for part in parts.values_mut() {
-                    fill(part, Map::new().into());
-                    tidy(part);
+        let keyword = keyword.as_str();
+        if keyword == "type" {
+            for kind in one_or_many(value) {
+                if kind.is_null() {
+                    *kind = "null".into();
                 }
             }
-            (keyword, _) if !UNNAMED.contains(&keyword) => {}
-            (_, Value::Array(parts)) => parts.iter_mut().for_each(tidy),
-            (_, part) => tidy(part),
+        } else if keyword == "required" && value.is_string() {
+            *value = Value::Array(vec![value.take()]);
+        } else if SCHEMA_KEYWORDS.contains(&keyword) {
+            one_or_many(value).iter_mut().for_each(normalize);
+        } else if SCHEMA_MAP_KEYWORDS.contains(&keyword)
+            && let Value::Object(parts) = value
+        {
+            for part in parts.values_mut() {
+                if part.is_null() {
+                    *part = Map::new().into();
+                }
+                normalize(part);
+            }
         }
+    }
+}
+
+/// The items of a list, or any other value as a list of one.
+fn one_or_many(value: &mut Value) -> &mut [Value] {
+    match value {
+        Value::Array(items) => items,
+        single => std::slice::from_mut(single),
     }
 }

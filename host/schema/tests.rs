@@ -1,6 +1,7 @@
 use serde_json::{Map, json};
 
 use super::*;
+use crate::base::fuzz::{self, mutate};
 
 #[test]
 fn defaults_are_filled_through_references_and_lists() {
@@ -190,4 +191,29 @@ fn defaults_that_breed_defaults_come_to_an_end() {
     });
     let (schema, mut value) = (Schema::compile(schema).unwrap(), json!({}));
     assert!(!schema.fill_defaults(&mut value, 4 << 20));
+}
+
+#[test]
+fn fuzzed_schemas_give_a_reason_for_each_refusal() {
+    let schema = json!({
+        "properties": { "a": { "$ref": "#/$defs/a" }, "value": { "items": { "$ref": "#" }, "default": [] } },
+        "required": ["a"],
+        "$defs": { "a": { "anyOf": [{ "type": "integer", "multipleOf": 2 }, { "pattern": "^a", "type": "string" }] } },
+    });
+    fuzz::run("schemas", 500, |rng| {
+        let Ok(schema) = Schema::compile(mutate::json(rng, &schema)) else {
+            return false;
+        };
+        for _ in 0..4 {
+            let mut value = mutate::json(rng, &json!({ "a": 2, "value": [{ "a": "ab" }] }));
+            schema.fill_defaults(&mut value, 1000);
+            assert!(
+                !schema
+                    .check(&value)
+                    .is_err_and(|violations| violations.is_empty()),
+                "{schema:?}: {value}"
+            );
+        }
+        true
+    });
 }

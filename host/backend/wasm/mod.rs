@@ -11,6 +11,8 @@ mod files;
 mod guest;
 mod imports;
 mod inspect;
+#[cfg(test)]
+mod inspect_tests;
 mod inspector;
 mod interface;
 mod invoke;

@@ -1,8 +1,9 @@
-//! Small changes to bytes, text and JSON, with a liking for what has a meaning.
+//! Small random changes to bytes, text and JSON. They favour what means something to a parser.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+/// Pieces of YAML, origins and amounts, and characters that are often mishandled.
 const TOKENS: &[&str] = &[
     "\n",
     "\r\n",
@@ -64,6 +65,7 @@ const TOKENS: &[&str] = &[
     "\u{feff}",
 ];
 
+/// Keys of manifests, operator files, schemas and WIT values.
 const KEYS: &str = "name tools commands export limits timeout capabilities secrets grant asked x-a $rest << \
     $ref $defs $id $schema type properties patternProperties additionalProperties propertyNames required items \
     prefixItems contains uniqueItems allOf anyOf oneOf not if then dependentSchemas unevaluatedProperties \
@@ -73,6 +75,7 @@ pub(crate) fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
     &items[rng.usize(..items.len())]
 }
 
+/// Changes up to three bytes, and sometimes cuts the end off.
 pub(crate) fn bytes(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     let mut bytes = original.to_vec();
     for _ in 0..rng.usize(1..4) {
@@ -89,6 +92,7 @@ pub(crate) fn bytes(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     bytes
 }
 
+/// Deletes, repeats or replaces up to three short ranges.
 pub(crate) fn text(rng: &mut Rng, original: &str) -> String {
     let mut text = original.to_owned();
     for _ in 0..rng.usize(1..4) {
@@ -105,16 +109,17 @@ pub(crate) fn text(rng: &mut Rng, original: &str) -> String {
     text
 }
 
+/// Drops, adds, wraps or replaces up to three parts.
 pub(crate) fn json(rng: &mut Rng, original: &Value) -> Value {
     let mut value = original.clone();
     for _ in 0..rng.usize(1..4) {
         let spare = if rng.bool() {
-            part(rng, &mut value).clone()
+            random_part(rng, &mut value).clone()
         } else {
-            odd_value(rng)
+            edge_case(rng)
         };
         let key = (*pick(rng, &KEYS.split_whitespace().collect::<Vec<_>>())).to_owned();
-        match (part(rng, &mut value), rng.u8(..4)) {
+        match (random_part(rng, &mut value), rng.u8(..4)) {
             (Value::Object(map), 0) => map.retain(|_, _| rng.u8(..4) > 0),
             (Value::Object(map), 1 | 2) => _ = map.insert(key, spare),
             (Value::Array(items), 0 | 1) => items.push(spare),
@@ -126,30 +131,31 @@ pub(crate) fn json(rng: &mut Rng, original: &Value) -> Value {
     value
 }
 
-fn part<'a>(rng: &mut Rng, value: &'a mut Value) -> &'a mut Value {
-    let len = value
-        .as_array()
-        .map(Vec::len)
-        .or(value.as_object().map(|map| map.len()))
-        .unwrap_or(0);
+/// `value` itself, or something at any depth inside it.
+fn random_part<'a>(rng: &mut Rng, value: &'a mut Value) -> &'a mut Value {
+    let len = match value {
+        Value::Array(items) => items.len(),
+        Value::Object(map) => map.len(),
+        _ => 0,
+    };
     if len == 0 || rng.u8(..4) == 0 {
         return value;
     }
     let at = rng.usize(..len);
     match value {
-        Value::Array(items) => part(rng, &mut items[at]),
-        map => part(
+        Value::Array(items) => random_part(rng, &mut items[at]),
+        map => random_part(
             rng,
             map.as_object_mut().unwrap().values_mut().nth(at).unwrap(),
         ),
     }
 }
 
-fn odd_value(rng: &mut Rng) -> Value {
-    let odd = json!([
+fn edge_case(rng: &mut Rng) -> Value {
+    let cases = json!([
         null, true, false, 0, -1, 256, 2.0, 0.5, -0.0, 1e-300, 1e300, u64::MAX, i64::MIN, 9.223372036854776e18,
         "", "a", "#", "#/$defs/a", "^a+$", "AA==", "object", [], {}, [{}], { "$ref": "#" }, { "default": {} },
         { "a": { "$ref": "#" } }, [{ "$ref": "#/$defs/a" }], "http://json-schema.org/draft-04/schema#",
     ]);
-    pick(rng, odd.as_array().unwrap()).clone()
+    pick(rng, cases.as_array().unwrap()).clone()
 }

@@ -8,6 +8,7 @@ use crate::base::name::Name;
 use crate::model::ToolDefinition;
 use crate::schema::Schema;
 
+/// The tool with which a model finds deferred tools.
 pub(crate) static SEARCH_TOOLS: LazyLock<ToolDefinition> = LazyLock::new(|| {
     let description = "Find tools by keywords. More tools exist than are listed, so search before deciding that \
         something cannot be done. Gives the best matches with their schemas; run one with call_tool.";
@@ -21,12 +22,13 @@ pub(crate) static SEARCH_TOOLS: LazyLock<ToolDefinition> = LazyLock::new(|| {
     }
 });
 
+/// The tool with which a model runs a tool that it found.
 pub(crate) static CALL_TOOL: LazyLock<ToolDefinition> = LazyLock::new(|| {
     let properties = json!({
         "name": { "type": "string", "description": "The tool's name." },
         "arguments": { "type": "object", "description": "Arguments that meet the tool's inputSchema." },
     });
-    // It can do whatever the tool behind it does.
+    // `call_tool` counts as destructive, because the tool that it runs may be.
     ToolDefinition {
         destructive: true,
         ..define(
@@ -38,6 +40,7 @@ pub(crate) static CALL_TOOL: LazyLock<ToolDefinition> = LazyLock::new(|| {
     }
 });
 
+/// A tool whose arguments are `properties`, of which only the one named `required` must be given.
 fn define(name: &str, description: &str, properties: Value, required: &str) -> ToolDefinition {
     let schema = json!({ "type": "object", "properties": properties, "required": [required], "additionalProperties": false });
     let schema = Schema::compile(schema).expect("the host's own schemas are valid");
@@ -48,7 +51,7 @@ fn define(name: &str, description: &str, properties: Value, required: &str) -> T
     )
 }
 
-/// The host's own two tools.
+/// `search_tools` and `call_tool`.
 pub(crate) fn finders<'a>() -> [&'a ToolDefinition; 2] {
     [&SEARCH_TOOLS, &CALL_TOOL]
 }

@@ -1,103 +1,101 @@
-//! Tools as text for a prompt.
+//! Tools as Markdown, for a prompt. Their authors' text is untrusted, and is escaped so that it stays in its section.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Offer;
+use super::ListedTool;
 use crate::model::Example;
 
-pub(super) fn render(offers: &[Offer<'_>]) -> String {
+pub(super) fn render(listing: &[ListedTool<'_>]) -> String {
     let mut blocks = vec!["# Tools".to_owned()];
-    if offers.is_empty() {
+    if listing.is_empty() {
         blocks.push("No tools are available.".to_owned());
     }
-    blocks.extend(offers.iter().flat_map(section));
+    blocks.extend(listing.iter().flat_map(section));
     blocks.join("\n\n") + "\n"
 }
 
-fn section(offer: &Offer<'_>) -> Vec<String> {
-    let tool = offer.definition;
-    let cautions = [
-        (offer.read_only, "It changes nothing."),
-        (tool.destructive, "It can destroy data."),
-        (offer.requires_approval, "Each call needs approval."),
-    ];
-    let cautions: Vec<&str> = cautions
-        .into_iter()
-        .filter_map(|(holds, text)| holds.then_some(text))
-        .collect();
-
+/// The paragraphs about one tool.
+fn section(tool: &ListedTool<'_>) -> Vec<String> {
+    let definition = tool.definition;
     let mut blocks = vec![
-        format!("## {}", tool.name),
-        prose(&tool.description),
-        cautions.join(" "),
+        format!("## {}", definition.name),
+        escape(&definition.description),
+        cautions(tool),
+        format!("Arguments:\n\n{}", code_block(&definition.input.source)),
     ];
-    blocks.push(format!(
-        "Arguments:\n\n{}",
-        code(&tool.input.source.to_string())
-    ));
-    blocks.extend(
-        tool.output
-            .iter()
-            .map(|schema| format!("Output:\n\n{}", code(&schema.source.to_string()))),
-    );
-    blocks.extend(
-        tool.example
-            .iter()
-            .map(|text| format!("Example: {}", prose(text))),
-    );
-    blocks.extend(
-        tool.examples
-            .iter()
-            .map(|example| worked_example(&tool.name, example)),
-    );
+    if let Some(schema) = &definition.output {
+        blocks.push(format!("Output:\n\n{}", code_block(&schema.source)));
+    }
+    if let Some(text) = &definition.example {
+        blocks.push(format!("Example: {}", escape(text)));
+    }
+    for example in &definition.examples {
+        blocks.push(worked_example(&definition.name, example));
+    }
     blocks.retain(|block| !block.is_empty());
     blocks
 }
 
+fn cautions(tool: &ListedTool<'_>) -> String {
+    let mut sentences = Vec::new();
+    if tool.read_only {
+        sentences.push("It changes nothing.");
+    }
+    if tool.definition.destructive {
+        sentences.push("It can destroy data.");
+    }
+    if tool.requires_approval {
+        sentences.push("Each call needs approval.");
+    }
+    sentences.join(" ")
+}
+
 fn worked_example(name: &str, example: &Example) -> String {
-    let title = example
-        .description
-        .as_deref()
-        .map(|text| format!(" {}", prose(text)))
-        .unwrap_or_default();
-    let call = code(&json!({ "name": name, "arguments": example.arguments }).to_string());
-    let output = example
-        .output
-        .as_ref()
-        .map(|output| format!("\n\ngives\n\n{}", code(&output.to_string())));
-    format!("Example:{title}\n\n{call}{}", output.unwrap_or_default())
+    let title = match &example.description {
+        Some(description) => format!("Example: {}", escape(description)),
+        None => "Example:".to_owned(),
+    };
+    let call = json!({ "name": name, "arguments": example.arguments });
+    let mut blocks = vec![title, code_block(&call)];
+    if let Some(output) = &example.output {
+        blocks.push("gives".to_owned());
+        blocks.push(code_block(output));
+    }
+    blocks.join("\n\n")
 }
 
-/// Compact JSON is one line and never starts with a backtick, so it cannot close its fence.
-fn code(json: &str) -> String {
-    let inert = json.chars().map(|character| match character {
-        _ if character.is_control() => format!("\\u{:04x}", u32::from(character)),
-        _ => character.to_string(),
-    });
-    format!("```json\n{}\n```", inert.collect::<String>())
-}
-
-/// An author's text, which must not start another tool's section, swallow the next, or drive a terminal.
-fn prose(text: &str) -> String {
-    let lines = text.trim().lines().map(|line| {
-        let line = line.replace(
-            |character: char| character.is_control() && character != '\t',
-            "\u{fffd}",
-        );
-        let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
-        let is_underline = !rest.is_empty()
-            && rest
-                .trim_end()
-                .chars()
-                .all(|mark| mark == '=' || mark == '-');
-        let opens_block = ["#", "```", "~~~", "<"]
-            .iter()
-            .any(|mark| rest.starts_with(mark));
-        if is_underline || opens_block {
-            format!("{indent}\\{rest}")
+/// `value` in a fence. Compact JSON is one line and never starts with a backtick, so it cannot close the fence.
+fn code_block(value: &Value) -> String {
+    let mut json = String::new();
+    for character in value.to_string().chars() {
+        // JSON leaves DEL and the C1 controls as they are, and a terminal may obey them.
+        if character.is_control() {
+            json += &format!("\\u{:04x}", u32::from(character));
         } else {
-            line
+            json.push(character);
         }
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    }
+    format!("```json\n{json}\n```")
+}
+
+/// Escapes an author's text, so that it cannot start another tool's section, swallow the next, or drive a terminal.
+fn escape(text: &str) -> String {
+    let lines: Vec<String> = text.trim().lines().map(escape_line).collect();
+    lines.join("\n")
+}
+
+fn escape_line(line: &str) -> String {
+    let line = line.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}");
+    let content = line.trim_start();
+    // A line of `=` or `-` makes a heading of the line above it.
+    let is_underline =
+        !content.is_empty() && content.trim_end().chars().all(|c| c == '=' || c == '-');
+    let opens_block = ["#", "```", "~~~", "<"]
+        .iter()
+        .any(|mark| content.starts_with(mark));
+    if !is_underline && !opens_block {
+        return line;
+    }
+    let indent = &line[..line.len() - content.len()];
+    format!("{indent}\\{content}")
 }

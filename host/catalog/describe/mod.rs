@@ -1,4 +1,6 @@
-//! The tools that a principal is offered, in the forms that models take.
+//! Describes the tools that a principal can call, in the forms that models' providers and MCP take.
+//!
+//! A deferred tool is left out of the list, and the host's `search_tools` and `call_tool` stand in for it.
 
 mod deferred;
 mod markdown;
@@ -11,43 +13,41 @@ use crate::catalog::{Snapshot, Tool};
 use crate::model::{Format, Principal, ToolDefinition};
 
 impl Snapshot {
-    /// Describes the tools that `principal` can call: as a string for Markdown, and else as an array.
+    /// Describes the tools that `principal` can call: as a string for Markdown, and otherwise as an array.
     pub(crate) fn describe(&self, principal: &Principal, format: Format) -> Value {
-        let mut offers: Vec<Offer<'_>> = self
+        let mut listing: Vec<ListedTool<'_>> = self
             .offered(principal)
-            .map(|tool| Offer::of(tool))
+            .map(|tool| ListedTool::new(tool))
             .collect();
-        if offers.iter().any(|offer| offer.deferred) {
-            offers.retain(|offer| !offer.deferred || format == Format::Anthropic);
-            offers.extend(finders().map(Offer::of_finder));
+        if listing.iter().any(|tool| tool.deferred) {
+            // Anthropic's API hides a deferred tool itself, so it is sent them all.
+            listing.retain(|tool| !tool.deferred || format == Format::Anthropic);
+            listing.extend(finders().map(ListedTool::built_in));
         }
-        let define: fn(&Offer<'_>) -> Value = match format {
-            Format::Markdown => return markdown::render(&offers).into(),
-            Format::OpenAi => {
-                |offer| json!({ "type": "function", "function": offer.function("parameters") })
-            }
+        let define: fn(&ListedTool<'_>) -> Value = match format {
+            Format::Markdown => return markdown::render(&listing).into(),
+            Format::OpenAi => openai_chat,
             Format::OpenAiResponses => openai_responses,
             Format::Anthropic => anthropic,
             Format::Gemini => gemini,
             Format::Mcp => mcp,
         };
-        offers.iter().map(define).collect()
+        listing.iter().map(define).collect()
     }
 }
 
 /// Whether MCP's structured content holds this output inside `{"result": …}`, as its listed schema says.
 pub(crate) fn wraps_output(definition: &ToolDefinition, output: &Value) -> bool {
-    definition
-        .output
-        .as_ref()
-        .map_or(!output.is_object(), |schema| {
-            !schemas::is_object(&schema.source)
-        })
+    match &definition.output {
+        Some(schema) => !schemas::is_object(&schema.source),
+        None => !output.is_object(),
+    }
 }
 
 /// A tool as `search_tools` shows it: all that a model needs to call it.
 pub(crate) fn found(tool: &Tool) -> Value {
-    let (definition, policy) = (&tool.definition, &tool.policy);
+    let definition = &tool.definition;
+    let policy = &tool.policy;
     let entry = json!({
         "name": definition.name,
         "description": definition.description,
@@ -61,17 +61,18 @@ pub(crate) fn found(tool: &Tool) -> Value {
     without_nulls(entry)
 }
 
-/// A tool of the registry, or one of the host's own.
-struct Offer<'a> {
+/// What a listing says of one tool, which is from the catalogue or is one of the host's own.
+struct ListedTool<'a> {
     definition: &'a ToolDefinition,
     read_only: bool,
     requires_approval: bool,
+    /// MCP's `openWorldHint`: the tool may reach things outside the host.
     open_world: bool,
     deferred: bool,
 }
 
-impl<'a> Offer<'a> {
-    fn of(tool: &'a Tool) -> Self {
+impl<'a> ListedTool<'a> {
+    fn new(tool: &'a Tool) -> Self {
         let policy = &tool.policy;
         Self {
             definition: &tool.definition,
@@ -82,7 +83,8 @@ impl<'a> Offer<'a> {
         }
     }
 
-    fn of_finder(definition: &'a ToolDefinition) -> Self {
+    /// `search_tools` or `call_tool`.
+    fn built_in(definition: &'a ToolDefinition) -> Self {
         let read_only = definition.read_only == Some(true);
         Self {
             definition,
@@ -93,7 +95,7 @@ impl<'a> Offer<'a> {
         }
     }
 
-    /// What the providers' forms share. Each has its own key for the schema.
+    /// The name, description and schema, which every provider takes. Each has its own key for the schema.
     fn function(&self, schema_key: &str) -> Value {
         let ToolDefinition {
             name,
@@ -105,28 +107,32 @@ impl<'a> Offer<'a> {
     }
 }
 
-fn openai_responses(offer: &Offer<'_>) -> Value {
-    let mut function = offer.function("parameters");
+fn openai_chat(tool: &ListedTool<'_>) -> Value {
+    json!({ "type": "function", "function": tool.function("parameters") })
+}
+
+fn openai_responses(tool: &ListedTool<'_>) -> Value {
+    let mut function = tool.function("parameters");
     function["type"] = "function".into();
-    // Left out, it is true, and every optional argument becomes a required one.
+    // `strict` is true by default, which would make every optional argument a required one.
     function["strict"] = false.into();
     function
 }
 
-fn anthropic(offer: &Offer<'_>) -> Value {
-    let mut function = offer.function("input_schema");
-    if offer.deferred {
+fn anthropic(tool: &ListedTool<'_>) -> Value {
+    let mut function = tool.function("input_schema");
+    if tool.deferred {
         function["defer_loading"] = true.into();
     }
     function
 }
 
-fn gemini(offer: &Offer<'_>) -> Value {
-    offer.function("parametersJsonSchema")
+fn gemini(tool: &ListedTool<'_>) -> Value {
+    tool.function("parametersJsonSchema")
 }
 
-fn mcp(offer: &Offer<'_>) -> Value {
-    let definition = offer.definition;
+fn mcp(tool: &ListedTool<'_>) -> Value {
+    let definition = tool.definition;
     without_nulls(json!({
         "name": definition.name,
         "title": definition.display_name,
@@ -134,9 +140,9 @@ fn mcp(offer: &Offer<'_>) -> Value {
         "inputSchema": schemas::for_mcp(&definition.input.source),
         "outputSchema": definition.output.as_ref().map(|schema| schemas::for_mcp(&schema.source)),
         "annotations": {
-            "readOnlyHint": offer.read_only,
+            "readOnlyHint": tool.read_only,
             "destructiveHint": definition.destructive,
-            "openWorldHint": offer.open_world,
+            "openWorldHint": tool.open_world,
         },
     }))
 }

@@ -1,6 +1,7 @@
-//! Schemas recast so that clients and providers take them. One that is refused costs a model all its tools.
+//! Rewrites schemas so that clients and providers accept them.
 //!
-//! A recast schema may allow more than the tool's own, by which every call is still checked.
+//! A provider that refuses one schema refuses the whole request, and the model loses all its tools.
+//! A rewritten schema may allow more than the tool's own, which still checks every call.
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
@@ -9,9 +10,10 @@ use crate::schema::referent;
 
 type Object = Map<String, Value>;
 
-/// Bounds the work that one author's schema adds to every listing.
+/// The most subschemas that are merged into a root. This bounds the work that one schema adds to a listing.
 const MAX_ROOT_PARTS: usize = 128;
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// Keywords that some provider refuses at the root of a tool's schema.
 const REFUSED_AT_ROOT: [&str; 8] = [
     "allOf", "anyOf", "oneOf", "enum", "const", "not", "$ref", "$schema",
 ];
@@ -25,22 +27,21 @@ pub(super) fn for_mcp(source: &Value) -> Value {
     let mut schema = if is_object(source) {
         source.clone()
     } else {
-        wrapped(source.clone())
+        wrap_in_result(source.clone())
     };
     // Clients insist that each property's schema is an object too.
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    properties
-        .into_iter()
-        .flat_map(Object::values_mut)
-        .for_each(spell_out);
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(boolean_to_object);
+    }
     schema
 }
 
-fn wrapped(mut schema: Value) -> Value {
+/// The schema of `{"result": …}` around `schema`, whose references are moved with it.
+fn wrap_in_result(mut schema: Value) -> Value {
     let dialect = schema
         .as_object_mut()
         .and_then(|root| root.shift_remove("$schema"));
-    visit(&mut schema, &mut |part| {
+    for_each_schema(&mut schema, &mut |part| {
         part.shift_remove("$id");
         if let Some(Value::String(target)) = part.get_mut("$ref") {
             *target = target.replacen('#', "#/properties/result", 1);
@@ -56,93 +57,104 @@ fn wrapped(mut schema: Value) -> Value {
 
 /// The schema of a tool's arguments, within what OpenAI, Anthropic and Gemini all take.
 pub(super) fn for_providers(source: &Value) -> Value {
-    let mut gathered = Gathered::default();
-    gathered.add(source, source, true);
-    let Gathered {
+    let mut collected = RootProperties::default();
+    collected.add(source, source, Applies::Always);
+    let RootProperties {
         mut properties,
         required,
         ..
-    } = gathered;
+    } = collected;
 
     let mut root = source.as_object().cloned().unwrap_or_default();
     root.retain(|keyword, _| !REFUSED_AT_ROOT.contains(&keyword.as_str()));
-    properties.values_mut().for_each(spell_out);
+    properties.values_mut().for_each(boolean_to_object);
     root.insert("properties".to_owned(), properties.into());
     if !required.is_empty() {
         root.insert("required".to_owned(), Value::from_iter(required));
     }
 
     let mut schema = Value::Object(root);
-    visit(&mut schema, &mut |part| {
+    for_each_schema(&mut schema, &mut |part| {
         if let Some(only) = part.shift_remove("const") {
             part.insert("enum".to_owned(), json!([only]));
         }
-        if part
-            .get("type")
-            .is_some_and(|kind| one_or_many(kind).iter().any(|kind| kind == "array"))
-        {
+        let types = part.get("type").map(one_or_many).unwrap_or_default();
+        if types.iter().any(|kind| kind == "array") {
             part.entry("items").or_insert_with(|| json!({}));
         }
     });
     schema
 }
 
-/// The properties that a root spreads over combinators and references.
+/// The properties of a root schema, collected from its combinators and references too.
 #[derive(Default)]
-struct Gathered<'a> {
+struct RootProperties<'a> {
     properties: Object,
     required: IndexSet<&'a str>,
-    parts: usize,
+    parts_seen: usize,
 }
 
-impl<'a> Gathered<'a> {
-    /// `always` says whether every call must meet `part`, or it is one choice among others.
-    fn add(&mut self, root: &'a Value, part: &'a Value, always: bool) {
-        self.parts += 1;
-        if self.parts > MAX_ROOT_PARTS {
+/// Whether every call must meet a subschema.
+#[derive(Clone, Copy, PartialEq)]
+enum Applies {
+    Always,
+    /// The subschema is under an `anyOf` or a `oneOf`.
+    AsOneChoice,
+}
+
+impl<'a> RootProperties<'a> {
+    /// Adds the properties of `part`, which is `root` or a subschema for the same value.
+    fn add(&mut self, root: &'a Value, part: &'a Value, applies: Applies) {
+        self.parts_seen += 1;
+        if self.parts_seen > MAX_ROOT_PARTS {
             return;
         }
         for (name, property) in part["properties"].as_object().into_iter().flatten() {
-            match self.properties.get_mut(name) {
-                None => _ = self.properties.insert(name.clone(), property.clone()),
-                Some(known) if !always && known != property => add_alternative(known, property),
-                Some(_) => {}
+            let Some(known) = self.properties.get_mut(name) else {
+                self.properties.insert(name.clone(), property.clone());
+                continue;
+            };
+            if applies == Applies::AsOneChoice && known != property {
+                add_alternative(known, property);
             }
         }
-        let required = part["required"]
-            .as_array()
-            .filter(|_| always)
-            .into_iter()
-            .flatten();
-        self.required.extend(required.filter_map(Value::as_str));
+        if applies == Applies::Always
+            && let Some(required) = part["required"].as_array()
+        {
+            self.required
+                .extend(required.iter().filter_map(Value::as_str));
+        }
         if let Some(target) = referent(root, part) {
-            self.add(root, target, always);
+            self.add(root, target, applies);
         }
         for keyword in COMBINATORS {
+            let inner_applies = match keyword {
+                "allOf" => applies,
+                _ => Applies::AsOneChoice,
+            };
             for inner in part[keyword].as_array().into_iter().flatten() {
-                self.add(root, inner, always && keyword == "allOf");
+                self.add(root, inner, inner_applies);
             }
         }
     }
 }
 
+/// Widens the schema `known` to allow what `other` allows too.
 fn add_alternative(known: &mut Value, other: &Value) {
-    let is_only_a_choice = known
-        .as_object()
-        .is_some_and(|keywords| keywords.len() == 1);
-    match known
-        .get_mut("anyOf")
-        .and_then(Value::as_array_mut)
-        .filter(|_| is_only_a_choice)
+    if let Value::Object(keywords) = known
+        && keywords.len() == 1
+        && let Some(Value::Array(choices)) = keywords.get_mut("anyOf")
     {
-        Some(choices) if choices.contains(other) => {}
-        Some(choices) => choices.push(other.clone()),
-        None => *known = json!({ "anyOf": [known.take(), other] }),
+        if !choices.contains(other) {
+            choices.push(other.clone());
+        }
+    } else {
+        *known = json!({ "anyOf": [known.take(), other] });
     }
 }
 
 /// Writes the schemas `true` and `false` as objects.
-fn spell_out(schema: &mut Value) {
+fn boolean_to_object(schema: &mut Value) {
     if let Value::Bool(allows) = *schema {
         *schema = if allows {
             json!({})
@@ -152,6 +164,7 @@ fn spell_out(schema: &mut Value) {
     }
 }
 
+/// The items of a list, or any other value as a list of one.
 fn one_or_many(value: &Value) -> &[Value] {
     value
         .as_array()
@@ -159,9 +172,11 @@ fn one_or_many(value: &Value) -> &[Value] {
 }
 
 /// Applies `change` to a schema and all those within it, but not to data such as a `default`.
-fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
+fn for_each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
     match schema {
-        Value::Array(parts) => parts.iter_mut().for_each(|part| visit(part, change)),
+        Value::Array(parts) => parts
+            .iter_mut()
+            .for_each(|part| for_each_schema(part, change)),
         Value::Object(keywords) => {
             change(keywords);
             for (keyword, value) in keywords {
@@ -171,8 +186,10 @@ fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
                         "properties" | "patternProperties" | "dependentSchemas" | "$defs"
                         | "definitions",
                         Value::Object(named),
-                    ) => named.values_mut().for_each(|part| visit(part, change)),
-                    (_, value) => visit(value, change),
+                    ) => named
+                        .values_mut()
+                        .for_each(|part| for_each_schema(part, change)),
+                    (_, value) => for_each_schema(value, change),
                 }
             }
         }
@@ -207,14 +224,14 @@ mod tests {
             "oneOf": [case("a"), case("b"), case("c")],
             "$defs": { "base": { "properties": { "id": true }, "required": ["id"] } },
         });
-        let recast = for_providers(&source);
+        let rewritten = for_providers(&source);
         let kinds = json!({ "anyOf": [{ "enum": ["a"] }, { "enum": ["b"] }, { "enum": ["c"] }] });
-        assert_eq!(recast["properties"], json!({ "id": {}, "kind": kinds }));
-        assert_eq!(recast["required"], json!(["id"]));
+        assert_eq!(rewritten["properties"], json!({ "id": {}, "kind": kinds }));
+        assert_eq!(rewritten["required"], json!(["id"]));
         assert!(
             COMBINATORS
                 .iter()
-                .all(|keyword| recast.get(keyword).is_none())
+                .all(|keyword| rewritten.get(keyword).is_none())
         );
     }
 

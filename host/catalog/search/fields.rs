@@ -5,71 +5,63 @@ use serde_json::Value;
 use super::words::words;
 use crate::model::ToolDefinition;
 
-/// Of each field. A tool's author chooses its length, and must not choose the index's.
+/// Only this much of each field is indexed, so that a tool's author cannot make the index large.
 const MAX_FIELD_BYTES: usize = 4096;
 
 pub(super) const FIELD_COUNT: usize = 5;
-/// For the name, hints, tags, description and parameters.
+/// How much a word counts in the name, the hints, the tags, the description and the parameters.
 pub(super) const WEIGHTS: [f32; FIELD_COUNT] = [2.0, 2.0, 1.5, 1.0, 0.5];
 
 /// The words of each field, in the order of [`WEIGHTS`].
 pub(super) fn fields(tool: &ToolDefinition) -> [Vec<String>; FIELD_COUNT] {
     let mut parameters = Vec::new();
-    parameter_texts(&tool.input.source, &mut parameters);
+    collect_parameter_texts(&tool.input.source, &mut parameters);
+    let names = [&*tool.name]
+        .into_iter()
+        .chain(tool.display_name.as_deref());
     [
-        field(
-            [&*tool.name]
-                .into_iter()
-                .chain(tool.display_name.as_deref()),
-        ),
-        field(tool.search_hints.iter().map(String::as_str)),
-        field(tool.tags.iter().map(String::as_str)),
-        field([tool.description.as_str()]),
-        field(parameters),
+        field_words(names),
+        field_words(tool.search_hints.iter().map(String::as_str)),
+        field_words(tool.tags.iter().map(String::as_str)),
+        field_words([tool.description.as_str()]),
+        field_words(parameters),
     ]
 }
 
-fn field<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let mut left = MAX_FIELD_BYTES;
-    let within_bounds = texts.into_iter().map(|text| {
-        let kept = &text[..text.floor_char_boundary(left)];
-        left -= kept.len();
-        kept
-    });
-    within_bounds.flat_map(words).collect()
+/// The words in the first [`MAX_FIELD_BYTES`] of `texts`.
+fn field_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let mut bytes_left = MAX_FIELD_BYTES;
+    let mut found = Vec::new();
+    for text in texts {
+        let kept = &text[..text.floor_char_boundary(bytes_left)];
+        bytes_left -= kept.len();
+        found.extend(words(kept));
+    }
+    found
 }
 
 /// The names, descriptions and choices in a schema, at any depth.
-fn parameter_texts<'a>(schema: &'a Value, texts: &mut Vec<&'a str>) {
-    let list = |key: &str| {
-        schema
-            .get(key)
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-    };
-    let map = |key: &str| {
-        schema
-            .get(key)
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-    };
+fn collect_parameter_texts<'a>(schema: &'a Value, texts: &mut Vec<&'a str>) {
+    let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+    let map = |keyword: &str| schema[keyword].as_object().into_iter().flatten();
 
     texts.extend(map("properties").map(|(name, _)| name.as_str()));
-    texts.extend(
-        schema
-            .get("description")
-            .into_iter()
-            .chain(list("enum"))
-            .filter_map(Value::as_str),
-    );
-    let named = ["properties", "$defs", "definitions"]
-        .into_iter()
-        .flat_map(map)
-        .map(|(_, part)| part);
-    let combined = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(list);
-    for part in named.chain(combined).chain(schema.get("items")) {
-        parameter_texts(part, texts);
+    if let Some(description) = schema["description"].as_str() {
+        texts.push(description);
+    }
+    texts.extend(list("enum").filter_map(Value::as_str));
+
+    for keyword in ["properties", "$defs", "definitions"] {
+        for (_, part) in map(keyword) {
+            collect_parameter_texts(part, texts);
+        }
+    }
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        for part in list(keyword) {
+            collect_parameter_texts(part, texts);
+        }
+    }
+    if let Some(items) = schema.get("items") {
+        collect_parameter_texts(items, texts);
     }
 }

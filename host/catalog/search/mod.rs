@@ -1,4 +1,7 @@
-//! Ranks tools for a query, by BM25 over their weighted fields.
+//! Ranks tools for a query, by BM25 over their weighted fields (BM25F).
+//!
+//! `fields` chooses the text of a tool, `words` cuts it into words, and `vocabulary` reduces those to terms.
+//! A query's word also matches parts of words, for less, since tools' names often run words together.
 
 mod fields;
 mod vocabulary;
@@ -7,8 +10,8 @@ mod words;
 use std::collections::{HashMap, HashSet};
 
 use self::fields::{FIELD_COUNT, WEIGHTS, fields};
-use self::vocabulary::{Meaning, Term, Vocabulary, stem};
-use self::words::{is_filler, words};
+use self::vocabulary::{Term, TermMatch, Vocabulary, stem};
+use self::words::{is_stop_word, words};
 use crate::base::name::Name;
 use crate::model::ToolDefinition;
 
@@ -18,51 +21,45 @@ const SATURATION: f32 = 1.2;
 const LENGTH_PENALTY: f32 = 0.5;
 /// What a match of part of a word counts for at most, against a whole word.
 const PARTIAL_WEIGHT: f32 = 0.6;
-/// Enough for `on` to tell `turn_on` from `turn_off`, and no more.
-const FILLER_WEIGHT: f32 = 0.01;
+/// What a stop word counts for: enough for `on` to tell `turn_on` from `turn_off`, and no more.
+const STOP_WORD_WEIGHT: f32 = 0.01;
 
 /// The rest of a longer query is ignored.
 const MAX_QUERY_BYTES: usize = 2048;
 const MAX_QUERY_WORDS: usize = 64;
 
-/// Tools are known by their position in the list that the index was made from.
+/// An inverted index. A tool is known by its position in the list that the index was made from.
 pub(crate) struct Index {
     names: Vec<Name>,
     vocabulary: Vocabulary,
-    /// For each term, the tools that use it, and how strongly from 0 to 1.
-    postings: Vec<Vec<(usize, f32)>>,
+    /// For each term, the tools that use it.
+    postings: Vec<Vec<Posting>>,
+}
+
+/// One tool's use of one term.
+#[derive(Clone)]
+struct Posting {
+    tool: usize,
+    /// The term's weighted frequency in the tool, saturated to lie between 0 and 1.
+    strength: f32,
 }
 
 impl Index {
     pub(crate) fn new<'a>(tools: impl Iterator<Item = &'a ToolDefinition>) -> Self {
         let mut vocabulary = Vocabulary::default();
-        let (names, documents): (Vec<Name>, Vec<_>) = tools
-            .map(|tool| {
-                (
-                    tool.name.clone(),
-                    fields(tool).map(|words| Field::new(&words, &mut vocabulary)),
-                )
-            })
-            .unzip();
+        let mut names = Vec::new();
+        let mut documents = Vec::new();
+        for tool in tools {
+            names.push(tool.name.clone());
+            documents.push(fields(tool).map(|words| Field::new(&words, &mut vocabulary)));
+        }
 
-        let usual_lengths: [f32; FIELD_COUNT] = std::array::from_fn(|field| {
-            let lengths = documents
-                .iter()
-                .map(|document| document[field].length)
-                .filter(|length| *length > 0);
-            lengths.clone().sum::<usize>().max(1) as f32 / lengths.count().max(1) as f32
-        });
+        let average_lengths = std::array::from_fn(|field| average_length(&documents, field));
         let mut postings = vec![Vec::new(); vocabulary.len()];
         for (tool, document) in documents.iter().enumerate() {
-            let mut frequencies: HashMap<Term, f32> = HashMap::new();
-            for ((field, weight), usual) in document.iter().zip(WEIGHTS).zip(usual_lengths) {
-                let dilution = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * field.length as f32 / usual;
-                for term in &field.terms {
-                    *frequencies.entry(*term).or_default() += weight / dilution;
-                }
-            }
-            for (term, frequency) in frequencies {
-                postings[term].push((tool, frequency / (frequency + SATURATION)));
+            for (term, frequency) in term_frequencies(document, &average_lengths) {
+                let strength = frequency / (frequency + SATURATION);
+                postings[term].push(Posting { tool, strength });
             }
         }
         Self {
@@ -75,78 +72,111 @@ impl Index {
     /// The positions of the tools that match, best first. A tool whose name is the query leads.
     pub(crate) fn rank(&self, query: &str) -> Vec<usize> {
         let query = query[..query.floor_char_boundary(MAX_QUERY_BYTES)].trim();
-        let mut seen = HashSet::new();
-        let distinct = words(query)
-            .into_iter()
-            .filter(|word| seen.insert(stem(word)));
-        let (fillers, mut subjects): (Vec<_>, Vec<_>) = distinct.partition(|word| is_filler(word));
-        subjects.truncate(MAX_QUERY_WORDS);
+        let mut seen_stems = HashSet::new();
+        let mut stop_words = Vec::new();
+        let mut keywords = Vec::new();
+        for word in words(query) {
+            if !seen_stems.insert(stem(&word)) {
+                continue;
+            }
+            if is_stop_word(&word) {
+                stop_words.push(word);
+            } else if keywords.len() < MAX_QUERY_WORDS {
+                keywords.push(word);
+            }
+        }
 
         let mut scores = vec![0.0; self.names.len()];
-        for meanings in self.vocabulary.meanings(&subjects) {
-            self.score_word(&meanings, &mut scores);
+        for matches in self.vocabulary.matches(&keywords) {
+            self.score_word(&matches, &mut scores);
         }
-        // Fillers reorder matches, and make none unless the query has nothing else.
-        for term in fillers.iter().filter_map(|word| self.vocabulary.term(word)) {
-            for &(tool, strength) in &self.postings[term] {
-                if scores[tool] > 0.0 || subjects.is_empty() {
-                    scores[tool] += FILLER_WEIGHT * strength;
+        // Stop words only reorder the tools that already match, unless the query has nothing else.
+        for term in stop_words
+            .iter()
+            .filter_map(|word| self.vocabulary.term(word))
+        {
+            for &Posting { tool, strength } in &self.postings[term] {
+                if scores[tool] > 0.0 || keywords.is_empty() {
+                    scores[tool] += STOP_WORD_WEIGHT * strength;
                 }
             }
         }
-        for (score, _) in scores
-            .iter_mut()
-            .zip(&self.names)
-            .filter(|(_, name)| name.eq_ignore_ascii_case(query))
-        {
-            *score = f32::INFINITY;
+        for (score, name) in scores.iter_mut().zip(&self.names) {
+            if name.eq_ignore_ascii_case(query) {
+                *score = f32::INFINITY;
+            }
         }
 
-        let mut matches: Vec<usize> = (0..scores.len())
+        let mut ranked: Vec<usize> = (0..scores.len())
             .filter(|tool| scores[*tool] > 0.0)
             .collect();
-        matches.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
-        matches
+        ranked.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+        ranked
     }
 
-    /// Adds to each tool's score that of the word's best meaning for it.
-    fn score_word(&self, meanings: &[Meaning], scores: &mut [f32]) {
-        // A rare word that merely holds a common one must not outrank it.
-        let ceiling = meanings.iter().find(|meaning| meaning.overlap.is_none());
-        let ceiling = ceiling.map_or(f32::INFINITY, |exact| self.rarity(exact.term));
+    /// Adds one word of the query to `scores`. Each tool gains from its best of the word's `matches`.
+    fn score_word(&self, matches: &[TermMatch], scores: &mut [f32]) {
+        // A rare word that merely holds the query's word must not outrank that word itself.
+        let exact = matches.iter().find(|found| found.overlap.is_none());
+        let max_idf = exact.map_or(f32::INFINITY, |exact| self.idf(exact.term));
         let mut best = vec![0.0_f32; scores.len()];
-        for meaning in meanings {
-            let share = meaning
-                .overlap
-                .map_or(1.0, |overlap| PARTIAL_WEIGHT * overlap.sqrt());
-            let weight = share * self.rarity(meaning.term).min(ceiling);
-            for &(tool, strength) in &self.postings[meaning.term] {
+        for found in matches {
+            let share = match found.overlap {
+                Some(overlap) => PARTIAL_WEIGHT * overlap.sqrt(),
+                None => 1.0,
+            };
+            let weight = share * self.idf(found.term).min(max_idf);
+            for &Posting { tool, strength } in &self.postings[found.term] {
                 best[tool] = best[tool].max(weight * strength);
             }
         }
-        scores
-            .iter_mut()
-            .zip(best)
-            .for_each(|(score, best)| *score += best);
+        for (score, best) in scores.iter_mut().zip(best) {
+            *score += best;
+        }
     }
 
     /// BM25's inverse document frequency, in the form that is never negative.
-    fn rarity(&self, term: Term) -> f32 {
+    fn idf(&self, term: Term) -> f32 {
         ((self.names.len() as f32 + 1.0) / (self.postings[term].len() as f32 + 0.5)).ln()
     }
 }
 
+/// One searchable part of a tool, such as its description.
 struct Field {
     terms: Vec<Term>,
-    /// In words, without fillers.
+    /// The number of its words, without stop words.
     length: usize,
 }
 
 impl Field {
     fn new(words: &[String], vocabulary: &mut Vocabulary) -> Self {
         Self {
-            terms: words.iter().map(|word| vocabulary.learn(word)).collect(),
-            length: words.iter().filter(|word| !is_filler(word)).count(),
+            terms: words.iter().map(|word| vocabulary.intern(word)).collect(),
+            length: words.iter().filter(|word| !is_stop_word(word)).count(),
         }
     }
+}
+
+/// The average length of one field, among the tools in which it is not empty.
+fn average_length(documents: &[[Field; FIELD_COUNT]], field: usize) -> f32 {
+    let lengths = documents.iter().map(|document| document[field].length);
+    let total: usize = lengths.clone().sum();
+    let count = lengths.filter(|length| *length > 0).count();
+    total.max(1) as f32 / count.max(1) as f32
+}
+
+/// How often a tool uses each term. A use counts by its field's weight, and for less in a long field.
+fn term_frequencies(
+    document: &[Field; FIELD_COUNT],
+    average_lengths: &[f32; FIELD_COUNT],
+) -> HashMap<Term, f32> {
+    let mut frequencies = HashMap::new();
+    for (index, field) in document.iter().enumerate() {
+        let dilution =
+            1.0 - LENGTH_PENALTY + LENGTH_PENALTY * field.length as f32 / average_lengths[index];
+        for term in &field.terms {
+            *frequencies.entry(*term).or_default() += WEIGHTS[index] / dilution;
+        }
+    }
+    frequencies
 }

@@ -1,55 +1,73 @@
-//! The words that tools use, and which of them a word of a query means.
+//! The words that tools use, and which of them a word of a query matches.
+//!
+//! Words with the same English stem, such as `read` and `reading`, are one term.
 
 use std::collections::HashMap;
 
 use aho_corasick::AhoCorasick;
 use rust_stemmers::{Algorithm, Stemmer};
 
-/// Shorter fragments occur in too many words to mean anything.
+/// The shortest query word that is looked for inside other words. Shorter ones occur in too many.
 const MIN_FRAGMENT_BYTES: usize = 3;
 /// The shortest beginning of a query's word that counts as a word of its own.
 const MIN_PREFIX_BYTES: usize = 5;
-/// The known words that one fragment can stand for.
+/// The most terms that one word of a query can match.
 const MAX_EXPANSIONS: usize = 64;
 
-/// The number of a stem.
+/// A stem, by its number.
 pub(super) type Term = usize;
 
+/// Every word of every tool.
 #[derive(Default)]
 pub(super) struct Vocabulary {
     stems: HashMap<String, Term>,
+    /// Each word as it was written, which saves stemming it again.
     spellings: HashMap<String, Term>,
     /// Every spelling, one a line, so that one pass finds all fragments.
     text: String,
-    /// Where each line of `text` starts.
-    lines: Vec<(usize, Term)>,
+    /// Each line of `text`, in order.
+    lines: Vec<Line>,
 }
 
-/// A term that a query's word may mean.
+/// One spelling in [`Vocabulary::text`].
+struct Line {
+    start: usize,
+    len: usize,
+    term: Term,
+}
+
+/// A term that a query's word matches, wholly or in part.
 #[derive(Clone, Copy)]
-pub(super) struct Meaning {
+pub(super) struct TermMatch {
     pub(super) term: Term,
     /// The share of the longer of the two words that the shorter one covers. `None` for the same stem.
     pub(super) overlap: Option<f32>,
 }
 
 impl Vocabulary {
+    /// The number of terms.
     pub(super) fn len(&self) -> usize {
         self.stems.len()
     }
 
-    pub(super) fn learn(&mut self, word: &str) -> Term {
+    /// The term of `word`, which is added if it is new.
+    pub(super) fn intern(&mut self, word: &str) -> Term {
         if let Some(term) = self.spellings.get(word) {
             return *term;
         }
         let next = self.stems.len();
         let term = *self.stems.entry(stem(word)).or_insert(next);
         self.spellings.insert(word.to_owned(), term);
-        self.lines.push((self.text.len(), term));
+        self.lines.push(Line {
+            start: self.text.len(),
+            len: word.len(),
+            term,
+        });
         self.text.extend([word, "\n"]);
         term
     }
 
+    /// The term of `word`, if any tool uses it.
     pub(super) fn term(&self, word: &str) -> Option<Term> {
         self.spellings
             .get(word)
@@ -57,59 +75,54 @@ impl Vocabulary {
             .copied()
     }
 
-    /// For each word: its own stem, the stems that it starts with, and the words that hold it.
-    pub(super) fn meanings(&self, words: &[String]) -> Vec<Vec<Meaning>> {
-        let exact = |word: &str| {
-            self.term(word).map(|term| Meaning {
-                term,
-                overlap: None,
-            })
-        };
-        let mut meanings: Vec<Vec<Meaning>> = words
-            .iter()
-            .map(|word| exact(word).into_iter().chain(self.prefixes(word)).collect())
-            .collect();
+    /// The matches of each word: its own stem, the stems that it starts with, and the words that hold it.
+    pub(super) fn matches(&self, words: &[String]) -> Vec<Vec<TermMatch>> {
+        let mut matches: Vec<_> = words.iter().map(|word| self.stem_matches(word)).collect();
 
-        let fragments: Vec<_> = words
-            .iter()
-            .zip(0..)
-            .filter(|(word, _)| word.len() >= MIN_FRAGMENT_BYTES)
+        let fragment_positions: Vec<usize> = (0..words.len())
+            .filter(|position| words[*position].len() >= MIN_FRAGMENT_BYTES)
             .collect();
-        let Ok(finder) = AhoCorasick::new(fragments.iter().map(|(word, _)| word)) else {
-            return meanings;
+        let fragments = fragment_positions.iter().map(|position| &words[*position]);
+        let Ok(finder) = AhoCorasick::new(fragments) else {
+            return matches;
         };
         for found in finder.find_overlapping_iter(&self.text) {
-            let known: &mut Vec<Meaning> = &mut meanings[fragments[found.pattern().as_usize()].1];
-            if known.len() < MAX_EXPANSIONS {
-                let (term, length) = self.word_at(found.start());
-                known.push(Meaning {
-                    term,
-                    overlap: Some(found.len() as f32 / length as f32),
+            let of_word = &mut matches[fragment_positions[found.pattern().as_usize()]];
+            if of_word.len() < MAX_EXPANSIONS {
+                let line = self.line_at(found.start());
+                of_word.push(TermMatch {
+                    term: line.term,
+                    overlap: Some(found.len() as f32 / line.len as f32),
                 });
             }
         }
-        meanings
+        matches
     }
 
-    fn prefixes(&self, word: &str) -> impl Iterator<Item = Meaning> {
-        (MIN_PREFIX_BYTES..word.len()).filter_map(move |length| {
-            let term = *self.stems.get(word.get(..length)?)?;
-            Some(Meaning {
+    /// The stem of `word`, and the stems that `word` starts with.
+    fn stem_matches(&self, word: &str) -> Vec<TermMatch> {
+        let mut matches = Vec::new();
+        if let Some(term) = self.term(word) {
+            matches.push(TermMatch {
                 term,
-                overlap: Some(length as f32 / word.len() as f32),
-            })
-        })
+                overlap: None,
+            });
+        }
+        for length in MIN_PREFIX_BYTES..word.len() {
+            if let Some(prefix) = word.get(..length)
+                && let Some(&term) = self.stems.get(prefix)
+            {
+                let overlap = Some(length as f32 / word.len() as f32);
+                matches.push(TermMatch { term, overlap });
+            }
+        }
+        matches
     }
 
-    /// The term and the length of the spelling that covers this offset of `text`.
-    fn word_at(&self, offset: usize) -> (Term, usize) {
-        let next = self.lines.partition_point(|(start, _)| *start <= offset);
-        let (start, term) = self.lines[next - 1];
-        let end = self
-            .lines
-            .get(next)
-            .map_or(self.text.len(), |(start, _)| *start);
-        (term, end - start - 1)
+    /// The line that holds this offset of `text`.
+    fn line_at(&self, offset: usize) -> &Line {
+        let next = self.lines.partition_point(|line| line.start <= offset);
+        &self.lines[next - 1]
     }
 }
 

@@ -5,7 +5,7 @@ const MAX_WORD_BYTES: usize = 64;
 
 /// English words that say nothing of what a tool is for. Sorted.
 #[rustfmt::skip]
-const FILLERS: &[&str] = &[
+const STOP_WORDS: &[&str] = &[
     "a", "about", "after", "again", "all", "also", "am", "an", "and", "any", "are", "as", "at", "be",
     "because", "been", "before", "being", "between", "both", "but", "by", "can", "could", "d", "did", "do",
     "does", "doing", "don", "down", "during", "each", "few", "for", "from", "had", "has", "have", "having",
@@ -18,8 +18,8 @@ const FILLERS: &[&str] = &[
     "when", "where", "whether", "which", "while", "who", "whom", "why", "will", "with", "would", "you", "your",
 ];
 
-pub(super) fn is_filler(word: &str) -> bool {
-    FILLERS.binary_search(&word).is_ok()
+pub(super) fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.binary_search(&word).is_ok()
 }
 
 /// The words of `text`, in lower case.
@@ -27,30 +27,34 @@ pub(super) fn is_filler(word: &str) -> bool {
 /// `GitHub` gives `git`, `hub` and `github`. Chinese and Japanese have no spaces to go by, so they give each
 /// pair of neighbouring characters, and each ideograph by itself.
 pub(super) fn words(text: &str) -> Vec<String> {
-    let characters: Vec<char> = text.chars().map(narrow).collect();
+    let characters: Vec<char> = text.chars().map(to_half_width).collect();
     let mut words = Vec::new();
     for run in characters.chunk_by(|a, b| Script::of(*a) == Script::of(*b)) {
         match Script::of(run[0]) {
-            Script::Spaced => push_parts(run, &mut words),
-            Script::Unspaced => push_pairs(run, &mut words),
-            Script::None => {}
+            Script::Spaced => push_camel_case_parts(run, &mut words),
+            Script::Unspaced => push_bigrams(run, &mut words),
+            Script::Separator => {}
         }
     }
     words.retain(|word| word.len() <= MAX_WORD_BYTES);
     words
 }
 
+/// How the words of a writing system are told apart.
 #[derive(PartialEq)]
 enum Script {
+    /// Spaces part the words, as in Latin and Cyrillic.
     Spaced,
+    /// Nothing parts the words, as in Chinese and Japanese.
     Unspaced,
-    None,
+    /// Spaces and punctuation, which belong to no word.
+    Separator,
 }
 
 impl Script {
     fn of(character: char) -> Self {
         match character {
-            _ if !character.is_alphanumeric() => Self::None,
+            _ if !character.is_alphanumeric() => Self::Separator,
             // Kana, half-width kana, and Hangul, whose particles are joined to their words.
             '\u{3040}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9f}' | '\u{ac00}'..='\u{d7af}' => {
                 Self::Unspaced
@@ -66,14 +70,15 @@ fn is_ideograph(character: char) -> bool {
 }
 
 /// East Asian keyboards type Latin letters and digits in a full-width form.
-fn narrow(character: char) -> char {
+fn to_half_width(character: char) -> char {
     match character {
         '！'..='～' => char::from_u32(u32::from(character) - 0xfee0).unwrap_or(character),
         _ => character,
     }
 }
 
-fn push_parts(run: &[char], words: &mut Vec<String>) {
+/// Adds each part of a word such as `parseHTTPResponse`, and then the whole if it had several.
+fn push_camel_case_parts(run: &[char], words: &mut Vec<String>) {
     let lower = |part: &[char]| {
         part.iter()
             .flat_map(|character| character.to_lowercase())
@@ -90,6 +95,7 @@ fn push_parts(run: &[char], words: &mut Vec<String>) {
     }
 }
 
+/// Whether a part of a camel-case word starts at `rest`, which follows the character `before`.
 fn starts_part(before: char, rest: &[char]) -> bool {
     match rest {
         // The plural of an abbreviation, as in `PDFs`.
@@ -100,7 +106,8 @@ fn starts_part(before: char, rest: &[char]) -> bool {
     }
 }
 
-fn push_pairs(run: &[char], words: &mut Vec<String>) {
+/// Adds each character that can be a word alone, and each pair of neighbours.
+fn push_bigrams(run: &[char], words: &mut Vec<String>) {
     let alone = run
         .iter()
         .filter(|character| run.len() == 1 || is_ideograph(**character));
@@ -113,8 +120,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn fillers_are_sorted_for_the_binary_search() {
-        assert!(FILLERS.is_sorted());
+    fn stop_words_are_sorted_for_the_binary_search() {
+        assert!(STOP_WORDS.is_sorted());
     }
 
     #[test]
