@@ -1,9 +1,12 @@
-//! Many calls, answered in order.
+//! Running many calls, with their results in the order of the calls.
+//!
+//! A batch has a semaphore with one permit for each call that may be in progress. A concurrency-safe
+//! call takes one permit, and any other call takes them all, and so runs alone.
 
 use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt as _, stream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Host, deferred};
@@ -23,21 +26,15 @@ impl Host {
             .await
     }
 
-    /// As [`Self::batch`], answering while calls still arrive. A result among them keeps its place.
+    /// Like [`Self::batch`], but gives results while calls are still arriving. An `Err` is the result
+    /// of a call that could not be read, and keeps its place in the order.
     pub(crate) fn batch_stream<S>(&self, calls: S) -> impl Stream<Item = CallResult> + Send + use<S>
     where
         S: Stream<Item = Result<Call, Box<CallResult>>> + Send,
     {
-        let (host, lanes) = (self.clone(), Arc::new(Semaphore::new(WINDOW as usize)));
-        let started = calls.then(move |call| {
-            let (host, lanes) = (host.clone(), lanes.clone());
-            async move {
-                Ok::<_, Box<CallResult>>(
-                    host.start_in_turn(deferred::unwrap_call_tool(call?)?, lanes)
-                        .await,
-                )
-            }
-        });
+        let host = self.clone();
+        let permits = Arc::new(Semaphore::new(WINDOW as usize));
+        let started = calls.then(move |call| host.clone().start_in_turn(call, permits.clone()));
         let results = started.map(|started| async {
             match started {
                 Ok(running) => running.result().await,
@@ -47,33 +44,37 @@ impl Host {
         results.buffered(WINDOW as usize)
     }
 
-    /// A safe call takes one of the lanes, and any other takes them all.
-    async fn start_in_turn(self, call: Call, lanes: Arc<Semaphore>) -> Running {
-        let take = async |count| -> Option<OwnedSemaphorePermit> {
-            lanes.clone().acquire_many_owned(count).await.ok()
-        };
-        // Asking only once a lane is free lets an earlier call finish loading the plugin.
-        let own = take(1).await;
-        let others = if self.runs_alone(&call.name) {
-            take(WINDOW - 1).await
+    /// Waits for the permits that `call` needs, and starts it.
+    async fn start_in_turn(
+        self,
+        call: Result<Call, Box<CallResult>>,
+        permits: Arc<Semaphore>,
+    ) -> Result<RunningCall, Box<CallResult>> {
+        let call = deferred::unwrap_call_tool(call?)?;
+        // The first permit is taken before the tool is looked at, which gives an earlier call time to
+        // finish loading the plugin.
+        let first_permit = permits.clone().acquire_owned().await;
+        let other_permits = if self.runs_alone(&call.name) {
+            Some(permits.acquire_many_owned(WINDOW - 1).await)
         } else {
             None
         };
 
-        let (id, name) = (call.id.clone(), call.name.clone());
-        // As a task it has a core of its own, and goes on while the reader is busy with earlier results.
+        let id = call.id.clone();
+        let name = call.name.clone();
+        // As a task, the call can use another core, and goes on while the caller handles earlier results.
         let task = tokio::spawn(async move {
-            let _turn = (own, others);
+            let _permits = (first_permit, other_permits);
             self.call(call).await
         });
-        Running {
+        Ok(RunningCall {
             id,
             name,
             task: AbortOnDropHandle::new(task),
-        }
+        })
     }
 
-    /// A tool that may yet turn out not to be concurrency-safe counts as one that is not.
+    /// Whether a call of `name` must run alone. While a tool is loading that is not known, so it does.
     fn runs_alone(&self, name: &str) -> bool {
         let snapshot = self.snapshot();
         match snapshot.tool(name) {
@@ -83,20 +84,18 @@ impl Host {
     }
 }
 
-struct Running {
+/// A call that has started. Dropping it stops the call.
+struct RunningCall {
     id: Option<String>,
     name: String,
     task: AbortOnDropHandle<CallResult>,
 }
 
-impl Running {
+impl RunningCall {
     async fn result(self) -> CallResult {
         self.task.await.unwrap_or_else(|_| {
-            CallResult::new(
-                self.id,
-                self.name,
-                Err(ErrorCode::Aborted.because("the host stopped the call")),
-            )
+            let error = ErrorCode::Aborted.because("the host stopped the call");
+            CallResult::new(self.id, self.name, Err(error))
         })
     }
 }

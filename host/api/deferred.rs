@@ -14,51 +14,50 @@ use crate::model::{Call, CallError, CallResult, ErrorCode, Output, ToolDefinitio
 const DEFAULT_MATCHES: usize = 5;
 const MAX_MATCHES: usize = 50;
 /// How long a search waits for plugins that are still describing themselves.
-const LOADING_PATIENCE: Duration = Duration::from_secs(10);
+const MAX_LOADING_WAIT: Duration = Duration::from_secs(10);
 
 /// Turns a call of `call_tool` into the call that it carries, and leaves any other as it is.
 pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> {
     if call.name != Name::CALL_TOOL {
         return Ok(call);
     }
-    match arguments(&CALL_TOOL, call.arguments.take()) {
-        Ok(carried) if carried["name"] == Name::CALL_TOOL => {
-            let error = ErrorCode::InvalidArguments
-                .because("`call_tool` cannot carry itself: name the tool to run");
-            Err(Box::new(CallResult::new(call.id, call.name, Err(error))))
-        }
-        Ok(mut carried) => {
-            let name = carried["name"].as_str().unwrap_or_default().to_owned();
-            Ok(Call {
-                name,
-                arguments: carried["arguments"].take(),
-                ..call
-            })
-        }
-        Err(error) => Err(Box::new(CallResult::new(call.id, call.name, Err(error)))),
+    let refuse = |call: Call, error| Box::new(CallResult::new(call.id, call.name, Err(error)));
+    let mut inner = match checked_arguments(&CALL_TOOL, call.arguments.take()) {
+        Ok(inner) => inner,
+        Err(error) => return Err(refuse(call, error)),
+    };
+    if inner["name"] == Name::CALL_TOOL {
+        let error = ErrorCode::InvalidArguments
+            .because("`call_tool` cannot carry itself: name the tool to run");
+        return Err(refuse(call, error));
     }
+    call.name = inner["name"].as_str().unwrap_or_default().to_owned();
+    call.arguments = inner["arguments"].take();
+    Ok(call)
 }
 
 impl Host {
+    /// Answers a call of `search_tools` with the tools that its principal can call now.
     pub(super) async fn search_tools(&self, mut call: Call) -> CallResult {
-        let outcome = self.find(call.arguments.take(), &call).await;
+        let outcome = self.find_tools(call.arguments.take(), &call).await;
         CallResult::new(call.id, call.name, outcome)
     }
 
-    async fn find(&self, given: Value, call: &Call) -> Result<Output, CallError> {
-        let given = arguments(&SEARCH_TOOLS, given)?;
-        let limit = given["limit"]
+    async fn find_tools(&self, arguments: Value, call: &Call) -> Result<Output, CallError> {
+        let arguments = checked_arguments(&SEARCH_TOOLS, arguments)?;
+        let limit = arguments["limit"]
             .as_f64()
             .map_or(DEFAULT_MATCHES, |limit| MAX_MATCHES.min(limit as usize));
-        let patience = call
+        let wait = call
             .timeout
-            .map_or(LOADING_PATIENCE, |timeout| timeout.min(LOADING_PATIENCE));
-        _ = tokio::time::timeout(patience, self.loaded()).await;
+            .map_or(MAX_LOADING_WAIT, |timeout| timeout.min(MAX_LOADING_WAIT));
+        _ = tokio::time::timeout(wait, self.loaded()).await;
 
-        let (snapshot, principal) = (self.snapshot(), call.principal.clone());
+        let snapshot = self.snapshot();
+        let principal = call.principal.clone();
         // The first search builds the index, which for thousands of tools would hold up other calls.
         let search = tokio::task::spawn_blocking(move || {
-            let query = given["query"].as_str().unwrap_or_default();
+            let query = arguments["query"].as_str().unwrap_or_default();
             let matches = snapshot.search(query, limit, |tool| tool.is_offered_to(&principal));
             matches
                 .into_iter()
@@ -68,34 +67,35 @@ impl Host {
         let tools = search
             .await
             .map_err(|_| ErrorCode::Aborted.because("the host is shutting down"))?;
-        let advice = tools
-            .is_empty()
-            .then(|| "No tool matches. Try other words for the same task.".to_owned());
-        Ok(Output {
-            messages: advice.into_iter().collect(),
-            ..json!({ "tools": tools }).into()
-        })
+        let mut messages = Vec::new();
+        if tools.is_empty() {
+            messages.push("No tool matches. Try other words for the same task.".to_owned());
+        }
+        let mut output = Output::from(json!({ "tools": tools }));
+        output.messages = messages;
+        Ok(output)
     }
 }
 
-/// The checked arguments of one of the host's own tools.
-fn arguments(tool: &ToolDefinition, given: Value) -> Result<Value, CallError> {
-    let mut given = decoded(given);
-    if let Value::Object(fields) = &mut given {
+/// Decodes the arguments of `search_tools` or `call_tool`, and checks them against its schema.
+fn checked_arguments(tool: &ToolDefinition, arguments: Value) -> Result<Value, CallError> {
+    let mut arguments = decode(arguments);
+    if let Value::Object(fields) = &mut arguments {
         // Models write null for what they mean to leave out.
         fields.retain(|_, value| !value.is_null());
-        fields
-            .entry("arguments")
-            .and_modify(|carried| *carried = decoded(carried.take()));
+        if let Some(inner) = fields.get_mut("arguments") {
+            *inner = decode(inner.take());
+        }
     }
     tool.input
-        .check(&given)
+        .check(&arguments)
         .map_err(|violations| invalid_arguments(&tool.name, &violations))?;
-    Ok(given)
+    Ok(arguments)
 }
 
-/// Takes the forms that any tool's arguments may have. Text that is not JSON is left for the schema to refuse.
-fn decoded(arguments: Value) -> Value {
+/// Reads null and blank text as no arguments, and other text as JSON, as for any tool. Text that is
+/// not JSON is left for the schema to refuse.
+fn decode(arguments: Value) -> Value {
     match arguments {
         Value::Null => json!({}),
         Value::String(text) if text.trim().is_empty() => json!({}),

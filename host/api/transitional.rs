@@ -6,7 +6,7 @@ use super::{GrantPreview, Host};
 use crate::base::error::Error;
 use crate::base::name::Name;
 pub(crate) use crate::catalog::describe::finders;
-use crate::model::{Approval, Config, GrantOptions, Metrics, PluginInfo, Principal, ToolInfo};
+use crate::model::{Approval, GrantOptions, PluginInfo, Principal, ToolInfo};
 
 pub(crate) type Proposal = GrantPreview;
 
@@ -56,22 +56,6 @@ impl Host {
         } else {
             access.deny(id)
         }
-    }
-
-    pub(crate) fn configure_as(
-        &self,
-        by: &Principal,
-        plugin: &str,
-        values: Config,
-        _: bool,
-    ) -> Result<(), Error> {
-        self.access(by.clone()).replace_config(plugin, values)
-    }
-
-    pub(crate) fn metrics(&self) -> Metrics {
-        self.as_operator()
-            .metrics()
-            .expect("the operator may audit")
     }
 
     pub(crate) fn tool_as(&self, reader: &Principal, name: &str) -> Result<ToolInfo, Error> {

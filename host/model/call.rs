@@ -14,7 +14,9 @@ use uuid::Uuid;
 
 use crate::model::{Approval, ApprovalDecision, Principal};
 
+/// The callback of [`Call::on_event`].
 pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+/// The callback of [`Call::on_approval`].
 pub(crate) type Approver =
     Arc<dyn Fn(Approval) -> BoxFuture<'static, ApprovalDecision> + Send + Sync>;
 
@@ -134,23 +136,31 @@ impl fmt::Debug for Call {
     }
 }
 
-/// An id for a call that came with none. It counts on from a random UUID, which spares a system call each time.
+/// An id for a call that came with none.
+///
+/// It mixes a counter into one random UUID, which saves a system call for each id.
 pub(crate) fn new_id() -> String {
-    static FIRST: LazyLock<(u64, u64)> = LazyLock::new(|| Uuid::new_v4().as_u64_pair());
-    static MADE: AtomicU64 = AtomicU64::new(0);
-    Uuid::from_u64_pair(FIRST.0, FIRST.1 ^ MADE.fetch_add(1, Ordering::Relaxed)).into()
+    static SEED: LazyLock<(u64, u64)> = LazyLock::new(|| Uuid::new_v4().as_u64_pair());
+    static COUNTER: AtomicU64 = AtomicU64::new(0);
+    let (high, low) = *SEED;
+    Uuid::from_u64_pair(high, low ^ COUNTER.fetch_add(1, Ordering::Relaxed)).into()
 }
 
+/// Whether `header` has the form that W3C Trace Context gives: `VERSION-TRACE-PARENT-FLAGS`.
 fn is_traceparent(header: &str) -> bool {
-    let hex = |part: &str, len: usize| {
+    let is_hex = |part: &str, len: usize| {
         part.len() == len && part.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
     };
-    let id = |part: &str, len: usize| hex(part, len) && part.bytes().any(|b| b != b'0');
-    matches!(
-        header.split('-').take(5).collect::<Vec<_>>()[..],
-        [version, trace, parent, flags]
-            if hex(version, 2) && version != "ff" && id(trace, 32) && id(parent, 16) && hex(flags, 2)
-    )
+    let is_id = |part: &str, len: usize| is_hex(part, len) && part.bytes().any(|b| b != b'0');
+    let parts: Vec<&str> = header.splitn(5, '-').collect();
+    let [version, trace, parent, flags] = parts[..] else {
+        return false;
+    };
+    is_hex(version, 2)
+        && version != "ff"
+        && is_id(trace, 32)
+        && is_id(parent, 16)
+        && is_hex(flags, 2)
 }
 
 /// What a tool says while it runs. The text is the tool's own, and untrusted.

@@ -9,12 +9,21 @@ use crate::model::{Call, CallResult, ErrorCode};
 
 type Object = Map<String, Value>;
 
+/// The keys of a call in Toolbay's own shape.
 const KEYS: [&str; 5] = ["id", "name", "arguments", "timeoutMs", "idempotencyKey"];
 /// Keys under which OpenAI's Chat Completions and Gemini nest the name and the arguments.
 const ENVELOPES: [&str; 3] = ["function", "functionCall", "function_call"];
-/// Ours and OpenAI's, Anthropic's, and Gemini's.
+/// The key of the arguments for Toolbay and OpenAI, for Anthropic, and for Gemini.
 const ARGUMENT_KEYS: [&str; 3] = ["arguments", "input", "args"];
+/// The remedy that errors about the shape give.
 const SHAPE: &str = r#"write {"name": "TOOL", "arguments": {…}}"#;
+
+/// Whose shape a call has.
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Toolbay,
+    Provider,
+}
 
 impl Call {
     /// Reads a call from JSON: `{"name": …, "arguments": …}`, or a tool call as OpenAI, Anthropic or
@@ -42,15 +51,21 @@ pub(crate) fn parse_call(value: Value) -> Result<Call, Box<CallResult>> {
             format!("a call is a JSON object: {SHAPE}"),
         ));
     };
-    let from_provider = fields.contains_key("type") | open_envelope(&mut fields);
+    let has_type = fields.contains_key("type");
+    let had_envelope = open_envelope(&mut fields);
+    let dialect = if has_type || had_envelope {
+        Dialect::Provider
+    } else {
+        Dialect::Toolbay
+    };
     fields.retain(|_, value| !value.is_null());
 
     // In OpenAI's Responses API, `id` names the item, and `call_id` is what the answer must repeat.
-    let id = match fields
-        .get("call_id")
-        .filter(|_| from_provider)
-        .or_else(|| fields.get("id"))
-    {
+    let id = match dialect {
+        Dialect::Provider => fields.get("call_id").or(fields.get("id")),
+        Dialect::Toolbay => fields.get("id"),
+    };
+    let id = match id {
         None => None,
         Some(Value::String(id)) => Some(id.clone()),
         Some(Value::Number(id)) => Some(id.to_string()),
@@ -63,7 +78,7 @@ pub(crate) fn parse_call(value: Value) -> Result<Call, Box<CallResult>> {
             format!("the call needs a `name` that is a string: {SHAPE}"),
         ));
     };
-    match read_rest(&name, fields, from_provider) {
+    match read_arguments_and_options(&name, fields, dialect) {
         Ok(call) => Ok(Call { id, ..call }),
         Err(reason) => Err(malformed(id, &name, reason)),
     }
@@ -78,7 +93,12 @@ fn open_envelope(fields: &mut Object) -> bool {
     true
 }
 
-fn read_rest(name: &str, mut fields: Object, from_provider: bool) -> Result<Call, String> {
+/// Reads the arguments and the options, once the id and the name are known.
+fn read_arguments_and_options(
+    name: &str,
+    mut fields: Object,
+    dialect: Dialect,
+) -> Result<Call, String> {
     let arguments = ARGUMENT_KEYS.iter().find_map(|key| fields.remove(*key));
     if ARGUMENT_KEYS.iter().any(|key| fields.contains_key(*key)) {
         return Err(format!(
@@ -87,9 +107,8 @@ fn read_rest(name: &str, mut fields: Object, from_provider: bool) -> Result<Call
         ));
     }
     // Providers add fields as they please. In our shape, a misspelt `idempotencyKey` must not pass unseen.
-    if let Some(unknown) = fields
-        .keys()
-        .find(|key| !from_provider && !KEYS.contains(&key.as_str()))
+    if dialect == Dialect::Toolbay
+        && let Some(unknown) = fields.keys().find(|key| !KEYS.contains(&key.as_str()))
     {
         let hint = match near(unknown, KEYS).first() {
             Some(nearest) => format!("did you mean `{nearest}`?"),
@@ -100,9 +119,10 @@ fn read_rest(name: &str, mut fields: Object, from_provider: bool) -> Result<Call
 
     let mut call = Call::new(name, arguments.unwrap_or_default());
     if let Some(timeout) = fields.get("timeoutMs") {
-        let milliseconds = timeout.as_f64().filter(|milliseconds| *milliseconds > 0.0);
-        let milliseconds =
-            milliseconds.ok_or("`timeoutMs` must be a number of milliseconds above zero")?;
+        let milliseconds = timeout
+            .as_f64()
+            .filter(|milliseconds| *milliseconds > 0.0)
+            .ok_or("`timeoutMs` must be a number of milliseconds above zero")?;
         call = call.timeout(Duration::from_millis(milliseconds.ceil() as u64));
     }
     if let Some(key) = fields.get("idempotencyKey") {
@@ -132,8 +152,9 @@ mod tests {
             json!({ "name": "t" }),
             json!({ "function": { "name": "t" }, "index": 0 }),
         ] {
-            (call["timeoutMs"], call["idempotencyKey"], call["id"]) =
-                (250.into(), "k".into(), 7.into());
+            call["timeoutMs"] = 250.into();
+            call["idempotencyKey"] = "k".into();
+            call["id"] = 7.into();
             let call = parse_call(call).unwrap();
             assert_eq!(call.timeout, Some(Duration::from_millis(250)));
             assert_eq!(

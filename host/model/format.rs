@@ -60,7 +60,8 @@ impl FromStr for Format {
             .into_iter()
             .find(|format| format.as_str() == text)
             .ok_or_else(|| {
-                let (text, known) = (excerpt(text), quoted_list(Self::ALL));
+                let text = excerpt(text);
+                let known = quoted_list(Self::ALL);
                 ErrorKind::Invalid.because(format_args!(
                     "`{text}` is not a format: choose one of {known}"
                 ))

@@ -10,15 +10,15 @@ use crate::base::places::Places;
 
 /// A named caller, with roles and permissions. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Principal(Arc<Rights>);
+pub struct Principal(Arc<PrincipalData>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Rights {
+struct PrincipalData {
     name: String,
     is_operator: bool,
     roles: Vec<String>,
     permissions: Vec<Permission>,
-    /// Patterns that narrow what it sees.
+    /// If given, the principal may call only the tools whose names match one of these patterns.
     tools: Option<Vec<String>>,
 }
 
@@ -65,10 +65,10 @@ impl Principal {
     pub fn operator() -> Self {
         static OPERATOR: LazyLock<Principal> = LazyLock::new(|| {
             let name = Principal::OPERATOR.to_owned();
-            Principal(Arc::new(Rights {
+            Principal(Arc::new(PrincipalData {
                 name,
                 is_operator: true,
-                ..Rights::default()
+                ..PrincipalData::default()
             }))
         });
         OPERATOR.clone()
@@ -80,10 +80,10 @@ impl Principal {
         roles: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         let roles = roles.into_iter().map(Into::into).collect();
-        Self(Arc::new(Rights {
+        Self(Arc::new(PrincipalData {
             name: name.into(),
             roles,
-            ..Rights::default()
+            ..PrincipalData::default()
         }))
     }
 
@@ -92,14 +92,15 @@ impl Principal {
         Self::new(Self::ANONYMOUS, [""; 0])
     }
 
+    /// This principal, with the permissions and the tool patterns that the operator file gives it.
     pub(crate) fn with_rights(
         mut self,
         permissions: &[Permission],
         tools: Option<&[String]>,
     ) -> Self {
-        let rights = Arc::make_mut(&mut self.0);
-        rights.permissions = permissions.to_vec();
-        rights.tools = tools.map(<[String]>::to_vec);
+        let data = Arc::make_mut(&mut self.0);
+        data.permissions = permissions.to_vec();
+        data.tools = tools.map(<[String]>::to_vec);
         self
     }
 
@@ -108,7 +109,8 @@ impl Principal {
         &self.0.name
     }
 
-    /// The command `toolbay WORDS` as this principal is told it. Only the operator sees host paths.
+    /// The command `toolbay WORDS`, to suggest to this principal. Only the operator's has the flags
+    /// that name the host's paths.
     pub(crate) fn suggested_command(&self, places: &Places, words: &str) -> String {
         if self.is_operator() {
             places.command(words)
@@ -136,32 +138,41 @@ impl Principal {
         )))
     }
 
-    /// The one rule behind both what a principal is shown and what it can call.
+    /// Whether this principal may call a tool that is open to `roles`. Listings use the same rule.
     pub(crate) fn may_call(&self, tool: &str, roles: &[String]) -> bool {
-        let in_view =
-            |patterns: &Vec<String>| patterns.iter().any(|pattern| matches(pattern, tool));
-        self.0.tools.as_ref().is_none_or(in_view)
-            && (roles.is_empty()
-                || self.has(Permission::Execute)
-                || roles.iter().any(|role| self.0.roles.contains(role)))
+        if let Some(patterns) = &self.0.tools
+            && !patterns
+                .iter()
+                .any(|pattern| matches_pattern(pattern, tool))
+        {
+            return false;
+        }
+        roles.is_empty()
+            || self.has(Permission::Execute)
+            || roles.iter().any(|role| self.0.roles.contains(role))
     }
 }
 
 /// Whether `name` fits `pattern`, in which `*` stands for any run of characters.
-fn matches(pattern: &str, name: &str) -> bool {
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else {
         return pattern == name;
     };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name
+    let Some(mut unmatched) = name
         .strip_prefix(head)
-        .and_then(|name| name.strip_suffix(tail));
-    between.is_some_and(|between| {
-        let mut parts = middle.split('*');
-        parts
-            .try_fold(between, |left, part| Some(left.split_once(part)?.1))
-            .is_some()
-    })
+        .and_then(|name| name.strip_suffix(tail))
+    else {
+        return false;
+    };
+    // The text between the stars must appear in order. Taking the first occurrence leaves the most room.
+    for literal in middle.split('*') {
+        let Some((_, after)) = unmatched.split_once(literal) else {
+            return false;
+        };
+        unmatched = after;
+    }
+    true
 }
 
 #[cfg(test)]
@@ -180,7 +191,7 @@ mod tests {
             ("a*b*c*d", "a_b_c_d", true),
             ("a*c*b*d", "a_b_c_d", false),
         ] {
-            assert_eq!(matches(pattern, name), fits, "{pattern} {name}");
+            assert_eq!(matches_pattern(pattern, name), fits, "{pattern} {name}");
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct CallResult {
     pub tool_name: String,
     /// The tool's output, or why there is none.
     pub outcome: Result<Output, CallError>,
-    /// For the operator's eyes: never serialised with the result.
+    /// Only the operator may see these, so they are never serialised with the result.
     pub(crate) diagnostics: Option<Box<Diagnostics>>,
 }
 
@@ -53,18 +53,19 @@ pub struct Output {
 }
 
 impl Output {
-    /// What the messages and media add to its size. Even an empty one counts.
+    /// The bytes that the messages and media add to the output's size.
     pub(crate) fn attachments_len(&self) -> usize {
-        let media = self
-            .media
-            .iter()
-            .map(|m| m.bytes.len() + m.mime_type.len() + m.uri.as_ref().map_or(0, String::len));
-        self.messages
-            .iter()
-            .map(String::len)
-            .chain(media)
-            .map(|len| len + 32)
-            .sum()
+        /// Added for each item, so that a tool cannot return any number of empty ones.
+        const OVERHEAD: usize = 32;
+        let mut total = 0;
+        for message in &self.messages {
+            total += OVERHEAD + message.len();
+        }
+        for media in &self.media {
+            let uri_len = media.uri.as_ref().map_or(0, String::len);
+            total += OVERHEAD + media.bytes.len() + media.mime_type.len() + uri_len;
+        }
+        total
     }
 }
 
@@ -202,6 +203,7 @@ error_codes! {
 }
 
 impl ErrorCode {
+    /// An error with this code.
     pub(crate) fn because(self, message: impl Into<String>) -> CallError {
         CallError {
             code: self,

@@ -1,4 +1,7 @@
 //! Counting calls by tool, outcome and duration.
+//!
+//! Calls are counted in buckets and not kept one by one, so the counts of several processes can be
+//! added up, and percentiles are estimates.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -16,7 +19,7 @@ pub(crate) struct Bucket {
     pub(crate) tool: Name,
     /// `None` for success.
     pub(crate) error: Option<ErrorCode>,
-    /// None of them took longer, in microseconds. It is 10, 12, 15, 20, 25, 30, 40, 50, 60 or 80 times a power of ten.
+    /// The upper bound of their durations, in microseconds. See [`bound_of`].
     pub(crate) bound_us: u64,
 }
 
@@ -26,6 +29,7 @@ impl Bucket {
     }
 }
 
+/// A number of calls, and their time together.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Tally {
     pub(crate) calls: u64,
@@ -39,6 +43,7 @@ impl std::ops::AddAssign for Tally {
     }
 }
 
+/// The tally of each bucket that has calls.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tallies(pub(crate) HashMap<Bucket, Tally>);
 
@@ -59,24 +64,31 @@ impl Tallies {
         }
     }
 
+    /// The figures of each tool that has calls.
     pub(crate) fn by_tool(&self) -> HashMap<Name, ToolStats> {
-        let mut tools: HashMap<&Name, (u64, BTreeMap<u64, Tally>)> = HashMap::new();
-        for (bucket, tally) in &self.0 {
-            let (errors, durations) = tools.entry(&bucket.tool).or_default();
-            *errors += if bucket.error.is_some() {
-                tally.calls
-            } else {
-                0
-            };
-            *durations.entry(bucket.bound_us).or_default() += *tally;
+        #[derive(Default)]
+        struct ToolTallies {
+            errors: u64,
+            by_bound: BTreeMap<u64, Tally>,
         }
-        let stats = tools
+
+        let mut tools: HashMap<&Name, ToolTallies> = HashMap::new();
+        for (bucket, tally) in &self.0 {
+            let tool = tools.entry(&bucket.tool).or_default();
+            if bucket.error.is_some() {
+                tool.errors += tally.calls;
+            }
+            *tool.by_bound.entry(bucket.bound_us).or_default() += *tally;
+        }
+        tools
             .into_iter()
-            .map(|(tool, (errors, by_bound))| (tool.clone(), ToolStats::new(errors, &by_bound)));
-        stats.collect()
+            .map(|(name, tool)| (name.clone(), ToolStats::new(tool.errors, &tool.by_bound)))
+            .collect()
     }
 }
 
+/// The upper bound of the bucket for a duration: the next of 10, 12, 15, 20, 25, 30, 40, 50, 60 or 80
+/// times a power of ten.
 fn bound_of(micros: u64) -> u64 {
     let scale = 10_u64.pow(micros.max(10).ilog10() - 1);
     let steps = [10, 12, 15, 20, 25, 30, 40, 50, 60, 80].map(|step| step * scale);
@@ -112,16 +124,20 @@ pub struct ToolStats {
 impl ToolStats {
     fn new(error_count: u64, by_bound: &BTreeMap<u64, Tally>) -> Self {
         let mut all = Tally::default();
-        by_bound.values().for_each(|tally| all += *tally);
-        let mean_ms =
-            |tally: Tally| (tally.total_us as f64 / tally.calls.max(1) as f64).round() / 1000.0;
+        for tally in by_bound.values() {
+            all += *tally;
+        }
+        // A percentile is estimated as the mean duration in the bucket that holds it.
         let percentile = |percent: u64| {
             let mut seen = 0;
-            let holding = by_bound.values().find(|tally| {
+            for tally in by_bound.values() {
                 seen += tally.calls;
-                seen * 100 >= all.calls * percent
-            });
-            holding.copied().map_or(0.0, mean_ms)
+                if seen * 100 >= all.calls * percent {
+                    let mean_us = tally.total_us as f64 / tally.calls.max(1) as f64;
+                    return mean_us.round() / 1000.0;
+                }
+            }
+            0.0
         };
         Self {
             call_count: all.calls,
@@ -199,11 +215,14 @@ mod tests {
 
     #[test]
     fn figures_follow_from_the_calls() {
-        let (tool, mut tallies) = ("t".parse().unwrap(), Tallies::default());
-        (0..98).for_each(|_| tallies.count(&tool, None, Duration::from_millis(1)));
-        (0..2).for_each(|_| {
-            tallies.count(&tool, Some(ErrorCode::Timeout), Duration::from_millis(51))
-        });
+        let tool = "t".parse().unwrap();
+        let mut tallies = Tallies::default();
+        for _ in 0..98 {
+            tallies.count(&tool, None, Duration::from_millis(1));
+        }
+        for _ in 0..2 {
+            tallies.count(&tool, Some(ErrorCode::Timeout), Duration::from_millis(51));
+        }
         let stats = &tallies.by_tool()[&tool];
         assert_eq!(
             (stats.call_count, stats.error_count, stats.error_rate),

@@ -1,4 +1,7 @@
-//! Keeping the bytes that all requests and responses hold within bounds.
+//! Limits on the memory that all request bodies, and all unsent responses, hold together.
+//!
+//! Each large buffer has a [`Reservation`] in a [`Budget`]. A body that does not fit is refused. A
+//! response cannot be refused once it is made, so new requests are refused until it has been sent.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,14 +14,15 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use http_body_util::BodyExt as _;
 
-use super::failure::{Code, Failure};
+use super::error::{ApiError, ApiErrorCode};
 use super::server::Server;
 use crate::base::units::Size;
 
-/// A buffer up to this size is not counted: the limit on connections bounds those, and small calls go on
-/// while large ones are refused.
+/// A buffer up to this size is not counted, so small calls go on while large ones are refused. The
+/// limit on connections bounds such buffers.
 const UNCOUNTED: usize = 16 << 10;
 
+/// A number of bytes that many buffers share.
 pub(super) struct Budget {
     limit: usize,
     held: AtomicUsize,
@@ -26,7 +30,7 @@ pub(super) struct Budget {
 
 /// Bytes that count against a [`Budget`] until this is dropped.
 #[derive(Default)]
-pub(super) struct Share {
+pub(super) struct Reservation {
     budget: Option<Arc<Budget>>,
     bytes: usize,
 }
@@ -39,11 +43,11 @@ impl Budget {
         })
     }
 
-    pub(super) fn is_overdrawn(&self) -> bool {
+    pub(super) fn is_exceeded(&self) -> bool {
         self.held.load(Relaxed) > self.limit
     }
 
-    /// The same body, with each piece counted until it is sent. What is already made cannot be refused.
+    /// The same body, with each chunk counted until it is sent, even beyond the limit.
     pub(super) fn count_body(self: &Arc<Self>, body: Body) -> CountedBody {
         CountedBody {
             body,
@@ -52,14 +56,16 @@ impl Budget {
     }
 }
 
+/// A response body whose chunks count against a budget.
 pub(super) struct CountedBody {
     body: Body,
     budget: Arc<Budget>,
 }
 
+/// A chunk that holds its reservation until hyper has sent and dropped it.
 struct CountedBytes {
     bytes: Bytes,
-    _share: Share,
+    _reservation: Reservation,
 }
 
 impl AsRef<[u8]> for CountedBytes {
@@ -81,11 +87,11 @@ impl HttpBody for CountedBody {
             if bytes.len() <= UNCOUNTED {
                 return bytes;
             }
-            let mut share = Share::default();
-            share.grow_to(bytes.len(), &self.budget);
+            let mut reservation = Reservation::default();
+            reservation.grow_to(bytes.len(), &self.budget);
             Bytes::from_owner(CountedBytes {
                 bytes,
-                _share: share,
+                _reservation: reservation,
             })
         };
         polled.map_ok(|frame| frame.map_data(count))
@@ -100,21 +106,19 @@ impl HttpBody for CountedBody {
     }
 }
 
-impl Share {
-    /// Whether the budget has room for that. A share that is alone always fits.
+impl Reservation {
+    /// Grows to `bytes`, and says whether the budget has room for that. A reservation that is the
+    /// only one always fits.
     fn grow_to(&mut self, bytes: usize, budget: &Arc<Budget>) -> bool {
-        let more = bytes - std::mem::replace(&mut self.bytes, bytes);
-        let held = self
-            .budget
-            .get_or_insert_with(|| budget.clone())
-            .held
-            .fetch_add(more, Relaxed)
-            + more;
+        self.budget.get_or_insert_with(|| budget.clone());
+        let added = bytes - self.bytes;
+        self.bytes = bytes;
+        let held = budget.held.fetch_add(added, Relaxed) + added;
         held <= budget.limit.max(bytes)
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(budget) = &self.budget {
             budget.held.fetch_sub(self.bytes, Relaxed);
@@ -122,51 +126,55 @@ impl Drop for Share {
     }
 }
 
-/// Reads a whole body. Keep the share for as long as anything made from the body lives.
+/// Reads a whole body. Keep the reservation for as long as anything made from the body lives.
 pub(super) async fn read_body(
     server: &Server,
-    mut body: Body,
-) -> Result<(Vec<u8>, Share), Failure> {
+    body: Body,
+) -> Result<(Vec<u8>, Reservation), ApiError> {
     check_size(server, body.size_hint().lower())?;
-    let read = async {
-        // Bytes count as they come, so that announcing a large body reserves nothing.
-        let (mut bytes, mut share) = (Vec::new(), Share::default());
-        let mut hold = |size: usize, weight: usize| {
-            if size > UNCOUNTED && !share.grow_to(weight, &server.bodies) {
-                return Err(Code::Busy
-                    .because("the server holds too many large requests: try again shortly"));
-            }
-            Ok(())
-        };
-        while let Some(frame) = body.frame().await {
-            let broken =
-                |error| Code::BadRequest.because(format_args!("the body cannot be read: {error}"));
-            let Ok(chunk) = frame.map_err(broken)?.into_data() else {
-                continue;
-            };
-            let size = bytes.len() + chunk.len();
-            check_size(server, size as u64)?;
-            hold(size, size)?;
-            bytes.extend_from_slice(&chunk);
-            if body.is_end_stream() {
-                break;
-            }
-        }
-        hold(bytes.len(), parsed_size(&bytes))?;
-        Ok((bytes, share))
+    let timeout = server.limits.client_timeout;
+    match tokio::time::timeout(timeout, read_chunks(server, body)).await {
+        Ok(read) => read,
+        Err(_) => Err(ApiErrorCode::RequestTimeout
+            .because(format_args!("the body did not arrive within {timeout:?}"))),
+    }
+}
+
+/// Reserves memory as the bytes arrive, so that merely announcing a large body reserves nothing.
+async fn read_chunks(server: &Server, mut body: Body) -> Result<(Vec<u8>, Reservation), ApiError> {
+    let busy = || {
+        ApiErrorCode::Busy.because("the server holds too many large requests: try again shortly")
     };
-    let patience = server.bounds.patience;
-    tokio::time::timeout(patience, read)
-        .await
-        .unwrap_or_else(|_| {
-            Err(Code::RequestTimeout
-                .because(format_args!("the body did not arrive within {patience:?}")))
-        })
+    let mut bytes = Vec::new();
+    let mut reservation = Reservation::default();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| {
+            ApiErrorCode::BadRequest.because(format_args!("the body cannot be read: {error}"))
+        })?;
+        let Ok(chunk) = frame.into_data() else {
+            continue;
+        };
+        let size = bytes.len() + chunk.len();
+        check_size(server, size as u64)?;
+        if size > UNCOUNTED && !reservation.grow_to(size, &server.bodies) {
+            return Err(busy());
+        }
+        bytes.extend_from_slice(&chunk);
+        if body.is_end_stream() {
+            break;
+        }
+    }
+    if bytes.len() > UNCOUNTED && !reservation.grow_to(parsed_size(&bytes), &server.bodies) {
+        return Err(busy());
+    }
+    Ok((bytes, reservation))
 }
 
 /// Roughly the memory that `json` takes once parsed: for `[0,0,…]`, dozens of times its length.
 fn parsed_size(json: &[u8]) -> usize {
-    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    let mut values = 0;
+    let mut in_string = false;
+    let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
@@ -178,17 +186,18 @@ fn parsed_size(json: &[u8]) -> usize {
     json.len() + values * size_of::<serde_json::Value>()
 }
 
-fn check_size(server: &Server, bytes: u64) -> Result<(), Failure> {
-    if Size(bytes) <= server.bounds.body {
+/// Refuses a body of this size if it is larger than one request may be.
+fn check_size(server: &Server, bytes: u64) -> Result<(), ApiError> {
+    if Size(bytes) <= server.limits.body {
         return Ok(());
     }
     // Arguments may double in size when a client escapes them.
-    let arguments = server.host.snapshot().operator.ceilings().arguments;
-    let limit = server.bounds.body.max(Size(arguments.0.saturating_mul(2)));
+    let arguments = server.host.arguments_ceiling();
+    let limit = server.limits.body.max(Size(arguments.0.saturating_mul(2)));
     if Size(bytes) <= limit {
         return Ok(());
     }
-    Err(Code::TooLarge.because(format_args!(
+    Err(ApiErrorCode::TooLarge.because(format_args!(
         "the body is larger than {limit}: send less, or have the operator raise `limits.arguments`"
     )))
 }

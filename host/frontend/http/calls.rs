@@ -1,29 +1,28 @@
-//! Making and cancelling calls.
+//! The routes that make and cancel calls.
+//!
+//! One call is answered with its result and a status that follows from it. An array is answered with
+//! 200 and an array of results, which is streamed as the calls finish.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, NoContent, Response};
-use futures_util::{StreamExt as _, stream};
+use futures_util::{Stream, StreamExt as _, stream};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
-use parking_lot::Mutex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 
-use super::failure::{Code, Failure};
+use super::cancellation::Registration;
+use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
-use super::route::{Asked, Reply};
+use super::route::{ApiRequest, ApiResponse};
 use crate::base::text::excerpt;
-use crate::model::{Call, CallResult, ErrorCode, ResultObject, parse_call};
+use crate::model::{Call, CallError, CallResult, ErrorCode, ResultObject};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const TRACEPARENT: &str = "traceparent";
@@ -55,180 +54,154 @@ impl JsonSchema for Calls {
     }
 }
 
+/// The answer to [`Calls`].
 pub(super) enum Results {
     One(CallResult),
     /// A JSON array that is written as its calls finish, so that it is never all in memory.
     Many(Body),
 }
 
-pub(super) async fn call(mut asked: Asked<(), Json<Calls>>) -> Result<Results, Failure> {
-    let key = idempotency_key(&asked.head.headers)?;
-    let mut call = match asked.body.0.0.take() {
-        Value::Array(calls) => return batch(asked, calls, key.as_deref()),
-        call => match parse_call(call) {
-            Ok(call) => call,
-            Err(malformed) => return Ok(Results::One(*malformed)),
-        },
-    };
-    if key.is_some() && call.idempotency_key.is_some() && key != call.idempotency_key {
-        return Err(Code::BadRequest
-            .because("`Idempotency-Key` and `idempotencyKey` differ: send one of them"));
+type CallsRequest = ApiRequest<(), Json<Calls>>;
+
+pub(super) async fn call(mut request: CallsRequest) -> Result<Results, ApiError> {
+    let header_key = idempotency_key(&request.head.headers)?;
+    let Json(Calls(body)) = &mut request.body;
+    match body.take() {
+        Value::Array(calls) => call_many(request, calls, header_key.as_deref()),
+        call => call_one(&request, call, header_key).await.map(Results::One),
     }
-    call.idempotency_key = call.idempotency_key.or(key);
-    let (call, _ticket) = prepare(call, &asked);
-    // A busy worker thus reads many requests, then runs many tools, then writes many replies. The code for
-    // all three does not fit the processor's caches, and taking turns in groups serves a third more calls.
-    yield_now().await;
-    let result = asked.server.host.call(call).await;
-    yield_now().await;
-    Ok(Results::One(result))
 }
 
-fn batch(
-    asked: Asked<(), Json<Calls>>,
-    calls: Vec<Value>,
-    key: Option<&str>,
-) -> Result<Results, Failure> {
-    let (count, limit) = (calls.len(), asked.server.bounds.batch);
-    if count > limit {
-        return Err(Code::TooLarge.because(format_args!(
-            "an array holds at most {limit} calls: split these {count}"
+async fn call_one(
+    request: &CallsRequest,
+    json: Value,
+    header_key: Option<String>,
+) -> Result<CallResult, ApiError> {
+    let mut call = match Call::from_json(json) {
+        Ok(call) => call,
+        Err(malformed) => return Ok(*malformed),
+    };
+    if let Some(key) = header_key {
+        if call.idempotency_key.as_ref().is_some_and(|own| *own != key) {
+            return Err(ApiErrorCode::BadRequest
+                .because("`Idempotency-Key` and `idempotencyKey` differ: send one of them"));
+        }
+        call = call.idempotency_key(key);
+    }
+    let (call, _registration) = prepare(call, request);
+
+    // Yielding lets a busy worker read many requests, then run many tools, then write many responses.
+    // The code of all three steps does not fit the processor's caches at once, so doing each in
+    // groups serves a third more calls.
+    yield_now().await;
+    let result = request.access.call(call).await;
+    yield_now().await;
+    Ok(result)
+}
+
+fn call_many(
+    request: CallsRequest,
+    items: Vec<Value>,
+    header_key: Option<&str>,
+) -> Result<Results, ApiError> {
+    let limit = request.server.limits.batch;
+    if items.len() > limit {
+        return Err(ApiErrorCode::TooLarge.because(format_args!(
+            "an array holds at most {limit} calls: split these {}",
+            items.len()
         )));
     }
-    let prepared = calls
-        .into_iter()
-        .enumerate()
-        .map(|(index, call)| match parse_call(call) {
-            Ok(mut call) => {
-                call.idempotency_key = call
-                    .idempotency_key
-                    .or_else(|| Some(format!("{}#{index}", key?)));
-                let (call, ticket) = prepare(call, &asked);
-                (Ok(call), ticket)
-            }
-            malformed => (malformed, None),
-        });
-    let (calls, tickets): (Vec<_>, Vec<_>) = prepared.unzip();
 
-    let results = asked
-        .server
-        .host
-        .batch_stream(stream::iter(calls))
-        .zip(stream::iter(tickets));
-    let share = asked.share;
-    let items = results.enumerate().map(move |(index, (result, _ticket))| {
-        let _held_to_the_end = &share;
-        let mut item = if index == 0 {
-            Vec::new()
-        } else {
-            b",".to_vec()
-        };
+    let mut calls = Vec::new();
+    let mut registrations = Vec::new();
+    for (index, json) in items.into_iter().enumerate() {
+        match Call::from_json(json) {
+            Ok(mut call) => {
+                if call.idempotency_key.is_none() {
+                    call.idempotency_key = header_key.map(|key| format!("{key}#{index}"));
+                }
+                let (call, registration) = prepare(call, &request);
+                calls.push(Ok(call));
+                registrations.push(registration);
+            }
+            Err(malformed) => {
+                calls.push(Err(malformed));
+                registrations.push(None);
+            }
+        }
+    }
+
+    // Each call's registration is dropped with its result, and the body's reservation with the last.
+    let reservation = request.reservation;
+    let results = request.access.batch_stream(stream::iter(calls));
+    let results = results
+        .zip(stream::iter(registrations))
+        .map(move |(result, _registration)| {
+            let _reservation = &reservation;
+            result
+        });
+    Ok(Results::Many(json_array(results)))
+}
+
+/// A body that writes each result as it comes, as the items of one JSON array.
+fn json_array(results: impl Stream<Item = CallResult> + Send + 'static) -> Body {
+    let items = results.enumerate().map(|(index, result)| {
+        let mut item = Vec::new();
+        if index > 0 {
+            item.push(b',');
+        }
         serde_json::to_writer(&mut item, &result).map(|()| item)
     });
     let bracket = |bracket: u8| stream::iter([Ok(vec![bracket])]);
-    Ok(Results::Many(Body::from_stream(
-        bracket(b'[').chain(items).chain(bracket(b']')),
-    )))
+    Body::from_stream(bracket(b'[').chain(items).chain(bracket(b']')))
 }
 
-/// Gives `call` what the request says of it. While the ticket lives, its caller can cancel it.
-fn prepare<B>(call: Call, asked: &Asked<(), B>) -> (Call, Option<Ticket>) {
-    let mut call = call.principal(asked.caller.clone());
-    if let Some(header) = asked
-        .head
-        .headers
-        .get(TRACEPARENT)
-        .and_then(|header| header.to_str().ok())
+/// Gives `call` the request's trace context, and makes it cancellable while the registration lives.
+fn prepare(mut call: Call, request: &CallsRequest) -> (Call, Option<Registration>) {
+    if let Some(header) = request.head.headers.get(TRACEPARENT)
+        && let Ok(traceparent) = header.to_str()
     {
-        call = call.traceparent(header);
+        call = call.traceparent(traceparent);
     }
-    // An id that the host makes up is not known until the call is over.
+    // A call without an id cannot be cancelled: its caller learns the made-up id only from the result.
     let Some(id) = &call.id else {
         return (call, None);
     };
-    let (ticket, token) = asked.server.in_flight.enter(asked.caller.name(), id);
-    (call.cancel_on(token), Some(ticket))
-}
-
-/// The header's draft standard puts the key in quotes, and most clients do not.
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
-    let mut keys = headers
-        .get_all(IDEMPOTENCY_KEY)
-        .into_iter()
-        .map(|key| key.to_str().map(|key| key.trim_matches('"')));
-    match (keys.next(), keys.next()) {
-        (None, _) => Ok(None),
-        (Some(Ok(key)), None) if !key.is_empty() => Ok(Some(key.to_owned())),
-        _ => Err(Code::BadRequest.because("send one `Idempotency-Key`, of printable ASCII")),
-    }
-}
-
-pub(super) async fn cancel_call(asked: Asked) -> Result<NoContent, Failure> {
-    if asked
+    let token = CancellationToken::new();
+    let caller = request.access.principal().name();
+    let registration = request
         .server
-        .in_flight
-        .cancel(asked.caller.name(), &asked.subject)
-    {
+        .cancellable_calls
+        .register(caller, id, token.clone());
+    (call.cancel_on(token), Some(registration))
+}
+
+/// The value of the `Idempotency-Key` header, if there is one.
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {
+    let mut values = headers.get_all(IDEMPOTENCY_KEY).into_iter();
+    let Some(value) = values.next() else {
+        return Ok(None);
+    };
+    // The header's draft standard puts the key in quotes, and most clients do not.
+    let key = value.to_str().unwrap_or_default().trim_matches('"');
+    if key.is_empty() || values.next().is_some() {
+        return Err(
+            ApiErrorCode::BadRequest.because("send one `Idempotency-Key`, of printable ASCII")
+        );
+    }
+    Ok(Some(key.to_owned()))
+}
+
+pub(super) async fn cancel_call(request: ApiRequest) -> Result<NoContent, ApiError> {
+    let caller = request.access.principal().name();
+    let id = &request.path_parameter;
+    if request.server.cancellable_calls.cancel(caller, id) {
         return Ok(NoContent);
     }
-    Err(Code::NotFound.because(format_args!(
-        "`{}` has no call in flight with the id `{}`",
-        asked.caller.name(),
-        excerpt(&asked.subject)
+    Err(ApiErrorCode::NotFound.because(format_args!(
+        "`{caller}` has no call in flight with the id `{}`",
+        excerpt(id)
     )))
-}
-
-/// The calls that can be cancelled.
-#[derive(Default)]
-pub(super) struct InFlight {
-    tokens: Mutex<BTreeMap<Key, CancellationToken>>,
-    serial: AtomicU64,
-}
-
-/// The principal, the call's id, and a serial number, since nothing makes a caller's ids unique.
-type Key = (Arc<str>, Arc<str>, u64);
-
-struct Ticket {
-    in_flight: Arc<InFlight>,
-    key: Key,
-}
-
-impl InFlight {
-    fn enter(self: &Arc<Self>, principal: &str, id: &str) -> (Ticket, CancellationToken) {
-        let key = (
-            principal.into(),
-            id.into(),
-            self.serial.fetch_add(1, Relaxed),
-        );
-        let token = CancellationToken::new();
-        self.tokens.lock().insert(key.clone(), token.clone());
-        (
-            Ticket {
-                in_flight: self.clone(),
-                key,
-            },
-            token,
-        )
-    }
-
-    /// Whether there was any such call.
-    fn cancel(&self, principal: &str, id: &str) -> bool {
-        let [first, last] = [0, u64::MAX].map(|serial| (principal.into(), id.into(), serial));
-        let tokens: Vec<_> = self
-            .tokens
-            .lock()
-            .range(first..=last)
-            .map(|(_, token)| token.clone())
-            .collect();
-        tokens.iter().for_each(CancellationToken::cancel);
-        !tokens.is_empty()
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        self.in_flight.tokens.lock().remove(&self.key);
-    }
 }
 
 fn status_of(code: ErrorCode) -> StatusCode {
@@ -246,32 +219,30 @@ fn status_of(code: ErrorCode) -> StatusCode {
     StatusCode::from_u16(status).expect("each has three digits")
 }
 
+/// The `Retry-After` header of a `BUSY` error: whole seconds, and at least one.
+fn retry_after(error: &CallError) -> HeaderValue {
+    let details = error.details.as_ref();
+    let milliseconds = details.and_then(|details| details["retryAfterMs"].as_u64());
+    milliseconds.unwrap_or(0).div_ceil(1000).max(1).into()
+}
+
 impl IntoResponse for Results {
     fn into_response(self) -> Response {
-        let result = match self {
-            Self::One(result) => result,
-            Self::Many(array) => {
-                return ([(CONTENT_TYPE, "application/json")], array).into_response();
+        match self {
+            Self::Many(array) => ([(CONTENT_TYPE, "application/json")], array).into_response(),
+            Self::One(result) => {
+                let Err(error) = &result.outcome else {
+                    return Json(result).into_response();
+                };
+                let is_busy = error.code == ErrorCode::Busy;
+                let headers = is_busy.then(|| [(RETRY_AFTER, retry_after(error))]);
+                (status_of(error.code), headers, Json(result)).into_response()
             }
-        };
-        let Err(error) = &result.outcome else {
-            return Json(result).into_response();
-        };
-        let retry_after = (error.code == ErrorCode::Busy).then(|| {
-            let wait_ms = error
-                .details
-                .as_ref()
-                .and_then(|details| details["retryAfterMs"].as_u64());
-            [(
-                RETRY_AFTER,
-                HeaderValue::from(wait_ms.unwrap_or(0).div_ceil(1000).max(1)),
-            )]
-        });
-        (status_of(error.code), retry_after, Json(result)).into_response()
+        }
     }
 }
 
-impl Reply for Results {
+impl ApiResponse for Results {
     fn document(operation: &mut Operation<'_>) {
         operation.header(
             "Idempotency-Key",
@@ -281,10 +252,8 @@ impl Reply for Results {
             TRACEPARENT,
             "W3C trace context, carried into the log and the tool's requests.",
         );
-        let (result, failure) = (
-            operation.schema::<ResultObject<'_>>(),
-            operation.schema::<Failure>(),
-        );
+        let result = operation.schema::<ResultObject<'_>>();
+        let error = operation.schema::<ApiError>();
         operation.json_response(
             "200",
             "The call succeeded. For an array: each call's result, in order, whatever came of it.",
@@ -293,7 +262,7 @@ impl Reply for Results {
         operation.json_response(
             "default",
             "The call failed, or the request was refused. The status follows from `error.code`.",
-            json_schema!({ "anyOf": [result, failure] }),
+            json_schema!({ "anyOf": [result, error] }),
         );
     }
 }

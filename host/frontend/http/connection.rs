@@ -1,4 +1,7 @@
-//! Accepting connections, and draining them at the end.
+//! Accepting and serving connections, and draining them at a shutdown.
+//!
+//! The loop is our own, and not `axum::serve`, so that it can limit the number of connections and
+//! the time that a client may take.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -21,14 +24,16 @@ use tokio::time::{sleep, timeout};
 use tower_service::Service as _;
 
 use super::buffers::CountedBody;
-use super::failure::{Code, Failure};
+use super::error::{ApiError, ApiErrorCode};
 use super::routes;
 use super::server::Server;
 use super::socket::Socket;
 
-/// Connections past the limit that may be told so at once. Any more are closed without a word.
-const TURNING_AWAY: usize = 32;
-const TIME_TO_TURN_AWAY: Duration = Duration::from_secs(2);
+/// How many connections past the limit may be getting a `BUSY` response at once. Any more are closed
+/// without a response.
+const MAX_REJECTING: usize = 32;
+/// How long a rejected client has to send its request and read the response.
+const REJECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Accepting fails when the process is out of files, and would fail again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// What hyper may buffer for one connection, in each direction.
@@ -37,11 +42,12 @@ const BUFFER_SIZE: usize = 64 << 10;
 /// Serves connections until the shutdown, and then until they finish or the time to drain is up.
 pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
     let router = routes::router(server);
-    let [seats, doorway] =
-        [server.bounds.connections, TURNING_AWAY].map(|size| Arc::new(Semaphore::new(size)));
+    let serving = Arc::new(Semaphore::new(server.limits.connections));
+    let rejecting = Arc::new(Semaphore::new(MAX_REJECTING));
     let mut connections = JoinSet::new();
 
     while let Some(accepted) = server.shutdown.run_until_cancelled(listener.accept()).await {
+        // Finished tasks stay in the set until they are joined.
         while connections.try_join_next().is_some() {}
         let stream = match accepted {
             Ok((stream, _)) => stream,
@@ -51,24 +57,24 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
                 continue;
             }
         };
-        if let Ok(seat) = seats.clone().try_acquire_owned() {
+        if let Ok(permit) = serving.clone().try_acquire_owned() {
             let served = serve(stream, server.clone(), router.clone());
             connections.spawn(async move {
                 served.await;
-                drop(seat);
+                drop(permit);
             });
-        } else if let Ok(place) = doorway.clone().try_acquire_owned() {
-            let told = timeout(TIME_TO_TURN_AWAY, turn_away(stream));
+        } else if let Ok(permit) = rejecting.clone().try_acquire_owned() {
+            let rejected = timeout(REJECT_TIMEOUT, reject(stream));
             connections.spawn(async move {
-                _ = told.await;
-                drop(place);
+                _ = rejected.await;
+                drop(permit);
             });
         }
     }
 
     drop(listener);
     let drained = async { while connections.join_next().await.is_some() {} };
-    if timeout(server.bounds.drain, drained).await.is_err() {
+    if timeout(server.limits.drain, drained).await.is_err() {
         tracing::warn!(
             "the time to drain is up: closing {} connections",
             connections.len()
@@ -77,16 +83,16 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
     }
 }
 
-/// When the client goes, hyper drops the request's future, and that stops the guest.
+/// Serves one connection. When the client goes, hyper drops the request's future, and that stops the guest.
 async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
-    let mut socket = Socket::new(stream, server.bounds.patience);
+    let mut socket = Socket::new(stream, server.limits.client_timeout);
     let service = service_fn(|request| respond(request, server.clone(), router.clone()));
     {
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(server.bounds.patience)
-                .max_header_size(server.bounds.head.bytes())
+                .header_read_timeout(server.limits.client_timeout)
+                .max_header_size(server.limits.head.bytes())
                 .max_buf_size(BUFFER_SIZE)
                 .serve_connection(TokioIo::new(&mut socket), service)
         );
@@ -105,33 +111,35 @@ async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
     server.shutdown.run_until_cancelled(socket.close()).await;
 }
 
+/// Answers one request, and adds the headers that every response has.
 async fn respond(
     request: Request<Incoming>,
     server: Arc<Server>,
     router: Router,
 ) -> Result<Response<CountedBody>, Infallible> {
-    let mut response = answer(request, &server, router)
+    let mut response = dispatch(request, &server, router)
         .await
-        .unwrap_or_else(Failure::into_response);
+        .unwrap_or_else(ApiError::into_response);
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers
         .entry(CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
-    Ok(response.map(|body| server.replies.count_body(body)))
+    Ok(response.map(|body| server.responses.count_body(body)))
 }
 
-async fn answer(
+/// Checks that a request is meant for this server, strips the public URL's path, and routes it.
+async fn dispatch(
     mut request: Request<Incoming>,
     server: &Server,
     mut router: Router,
-) -> Result<Response, Failure> {
-    server.site.check(request.headers())?;
-    match server.site.after_prefix(request.uri()) {
+) -> Result<Response, ApiError> {
+    server.addresses.check(request.headers())?;
+    match server.addresses.after_prefix(request.uri()) {
         Some(rest) if rest.starts_with('/') => {
             *request.uri_mut() = rest
                 .parse()
-                .map_err(|error| Code::BadRequest.because(error))?;
+                .map_err(|error| ApiErrorCode::BadRequest.because(error))?;
         }
         // The console's links are relative, so its address must end in a slash.
         Some(_) => {
@@ -143,11 +151,13 @@ async fn answer(
     Ok(response)
 }
 
-async fn turn_away(stream: TcpStream) {
-    let mut socket = Socket::new(stream, TIME_TO_TURN_AWAY);
+/// Answers a connection past the limit with `BUSY`, and closes it.
+async fn reject(stream: TcpStream) {
+    let mut socket = Socket::new(stream, REJECT_TIMEOUT);
     let busy = service_fn(|_| {
-        let failure = Code::Busy.because("the server has too many connections: try again shortly");
-        std::future::ready(Ok::<_, Infallible>(failure.into_response()))
+        let error =
+            ApiErrorCode::Busy.because("the server has too many connections: try again shortly");
+        std::future::ready(Ok::<_, Infallible>(error.into_response()))
     });
     let mut builder = http1::Builder::new();
     _ = builder

@@ -3,11 +3,12 @@
 use axum::response::{IntoResponse as _, Response};
 use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 
-use super::failure::{Code, Failure};
-use super::route::Asked;
+use super::error::{ApiError, ApiErrorCode};
+use super::route::ApiRequest;
 use crate::base::text::excerpt;
 
-/// Nothing inline and nothing from elsewhere. With Trusted Types and no policy, no string can become markup.
+/// The content security policy allows no inline code and nothing from other origins. It requires
+/// Trusted Types and allows no policy for them, so the browser lets no string become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -18,6 +19,7 @@ macro_rules! embed {
     };
 }
 
+/// Each file's name and content.
 const FILES: &[(&str, &str)] = embed![
     "index.html",
     "icon.svg",
@@ -41,19 +43,18 @@ const FILES: &[(&str, &str)] = embed![
     "tools.js",
 ];
 
-pub(super) async fn get_console(_: Asked) -> Result<Response, Failure> {
+pub(super) async fn get_console(_: ApiRequest) -> Result<Response, ApiError> {
     file("index.html")
 }
 
-pub(super) async fn get_console_file(asked: Asked) -> Result<Response, Failure> {
-    file(&asked.subject)
+pub(super) async fn get_console_file(request: ApiRequest) -> Result<Response, ApiError> {
+    file(&request.path_parameter)
 }
 
-fn file(name: &str) -> Result<Response, Failure> {
+fn file(name: &str) -> Result<Response, ApiError> {
     let Some((_, content)) = FILES.iter().find(|(known, _)| *known == name) else {
-        return Err(
-            Code::NotFound.because(format_args!("the console has no file `{}`", excerpt(name)))
-        );
+        return Err(ApiErrorCode::NotFound
+            .because(format_args!("the console has no file `{}`", excerpt(name))));
     };
     let media_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",

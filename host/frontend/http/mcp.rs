@@ -1,4 +1,4 @@
-//! Handing admitted requests to the MCP service.
+//! The routes of `/mcp`. They pass the same checks as REST, and then go to the MCP service.
 
 use std::sync::Arc;
 
@@ -8,41 +8,35 @@ use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use tower_service::Service as _;
 
-use super::failure::{Code, Failure};
-use super::route::Asked;
+use super::error::{ApiError, ApiErrorCode};
+use super::route::ApiRequest;
 
+/// The most of the MCP service's plain-text error that is read.
 const MAX_REFUSAL_LEN: usize = 4096;
 
-pub(super) async fn send_mcp_message(mut asked: Asked<(), Vec<u8>>) -> Result<Response, Failure> {
-    let body = std::mem::take(&mut asked.body).into();
-    Ok(forward(asked, body).await)
+pub(super) async fn send_mcp_message(
+    mut request: ApiRequest<(), Vec<u8>>,
+) -> Result<Response, ApiError> {
+    let body = std::mem::take(&mut request.body).into();
+    Ok(forward(request, body).await)
 }
 
-pub(super) async fn open_mcp_stream(asked: Asked) -> Result<Response, Failure> {
-    Ok(forward(asked, Body::empty()).await)
+pub(super) async fn open_mcp_stream(request: ApiRequest) -> Result<Response, ApiError> {
+    Ok(forward(request, Body::empty()).await)
 }
 
-pub(super) async fn end_mcp_session(asked: Asked) -> Result<Response, Failure> {
-    Ok(forward(asked, Body::empty()).await)
+pub(super) async fn end_mcp_session(request: ApiRequest) -> Result<Response, ApiError> {
+    Ok(forward(request, Body::empty()).await)
 }
 
-async fn forward<B>(asked: Asked<(), B>, body: Body) -> Response {
-    let Asked {
-        server,
-        caller,
-        mut head,
-        share,
-        ..
-    } = asked;
+async fn forward<B>(request: ApiRequest<(), B>, body: Body) -> Response {
+    let mut head = request.head;
     head.headers.remove(AUTHORIZATION);
-    head.extensions.insert(caller);
-    // The service keeps the head for as long as it works on the message.
-    head.extensions.insert(Arc::new(share));
-    let Ok(response) = server
-        .mcp
-        .clone()
-        .call(Request::from_parts(head, body))
-        .await;
+    head.extensions.insert(request.access.principal().clone());
+    // The service keeps the head while it works on the message, so the body's memory stays reserved.
+    head.extensions.insert(Arc::new(request.reservation));
+    let mut service = request.server.mcp.clone();
+    let Ok(response) = service.call(Request::from_parts(head, body)).await;
 
     let is_json = response
         .headers()
@@ -55,15 +49,17 @@ async fn forward<B>(asked: Asked<(), B>, body: Body) -> Response {
     }
 }
 
-/// The transport refuses in plain text, where this server promises JSON.
+/// Turns the MCP service's plain-text error into the JSON that this server promises.
 async fn refusal_as_json(response: Response) -> Response {
     let (mut head, body) = response.into_parts();
     let text = to_bytes(body, MAX_REFUSAL_LEN).await.unwrap_or_default();
-    let failure = match String::from_utf8_lossy(&text) {
-        text if text.is_empty() => Code::nearest(head.status).because(head.status),
-        text => Code::nearest(head.status).because(text),
+    let code = ApiErrorCode::nearest(head.status);
+    let error = if text.is_empty() {
+        code.because(head.status)
+    } else {
+        code.because(String::from_utf8_lossy(&text))
     };
     head.headers.remove(CONTENT_LENGTH);
     head.headers.remove(CONTENT_TYPE);
-    (head, failure).into_response()
+    (head, error).into_response()
 }

@@ -3,19 +3,19 @@
 //! No label needs escaping: each value is a validated name or a word of ours.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt;
 
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 
-use super::failure::Failure;
+use super::error::ApiError;
 use super::openapi::Operation;
-use super::route::{Asked, Reply};
-use crate::api::Host;
-use crate::base::error::Severity;
-use crate::model::{Bucket, Tally};
+use super::route::{ApiRequest, ApiResponse};
+use crate::base::error::{Problem, Severity};
+use crate::model::{Metrics, Tallies, Tally};
 
-/// Each is also a bound of the tallies' finer buckets, so the counts are exact.
+/// The upper bounds of the histogram's buckets, in microseconds. Each is also a bound of the host's
+/// finer buckets, so the counts are exact.
 const BOUNDS_US: [u64; 14] = [
     100,
     250,
@@ -33,6 +33,7 @@ const BOUNDS_US: [u64; 14] = [
     120_000_000,
 ];
 
+/// A response in Prometheus's text format.
 pub(super) struct Exposition(String);
 
 impl IntoResponse for Exposition {
@@ -45,148 +46,129 @@ impl IntoResponse for Exposition {
     }
 }
 
-impl Reply for Exposition {
+impl ApiResponse for Exposition {
     fn document(operation: &mut Operation<'_>) {
         operation.response("200", "Prometheus's text format.", &["text/plain"]);
     }
 }
 
-pub(super) async fn get_metrics(asked: Asked) -> Result<Exposition, Failure> {
-    Ok(Exposition(
-        asked
-            .server
-            .blocking(|host| fmt::from_fn(|f| write_metrics(host, f)).to_string())
-            .await,
-    ))
+pub(super) async fn get_metrics(request: ApiRequest) -> Result<Exposition, ApiError> {
+    let render = move || {
+        let metrics = request.access.metrics()?;
+        let problems = request.access.problems()?;
+        let text = fmt::from_fn(|f| {
+            write_call_counts(f, &metrics.calls)?;
+            write_call_durations(f, &metrics.calls)?;
+            write_unlabelled(f, &metrics)?;
+            write_problem_counts(f, &problems)
+        });
+        Ok(Exposition(text.to_string()))
+    };
+    request.server.blocking(render).await
 }
 
-fn write_metrics(host: &Host, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let (metrics, snapshot) = (host.metrics(), host.snapshot());
-    let mut outcomes: BTreeMap<(&str, &str), u64> = BTreeMap::new();
-    let mut durations: BTreeMap<&str, Vec<(&Bucket, Tally)>> = BTreeMap::new();
-    for (bucket, tally) in &metrics.calls.0 {
-        *outcomes
-            .entry((&bucket.tool, bucket.outcome()))
-            .or_default() += tally.calls;
-        durations
-            .entry(&bucket.tool)
-            .or_default()
-            .push((bucket, *tally));
-    }
+fn write_header(f: &mut fmt::Formatter<'_>, name: &str, kind: &str, help: &str) -> fmt::Result {
+    writeln!(f, "# HELP {name} {help}")?;
+    writeln!(f, "# TYPE {name} {kind}")
+}
 
-    heading(
-        f,
-        "calls_total",
-        "counter",
-        "Finished calls of registered tools.",
-    )?;
-    for ((tool, outcome), calls) in outcomes {
-        writeln!(
-            f,
-            r#"toolbay_calls_total{{tool="{tool}",outcome="{outcome}"}} {calls}"#
-        )?;
+fn write_call_counts(f: &mut fmt::Formatter<'_>, calls: &Tallies) -> fmt::Result {
+    const NAME: &str = "toolbay_calls_total";
+    let mut counts: BTreeMap<(&str, &str), u64> = BTreeMap::new();
+    for (bucket, tally) in &calls.0 {
+        *counts.entry((&bucket.tool, bucket.outcome())).or_default() += tally.calls;
     }
-    heading(
-        f,
-        "call_duration_seconds",
-        "histogram",
-        "The time that calls took, waiting included.",
-    )?;
-    for (tool, tallies) in durations {
-        histogram(f, tool, &tallies)?;
-    }
-    single(
-        f,
-        "calls_in_flight",
-        "gauge",
-        "Calls that are running.",
-        metrics.running,
-    )?;
-    single(
-        f,
-        "calls_queued",
-        "gauge",
-        "Calls that wait for their turn.",
-        metrics.queued,
-    )?;
-    single(
-        f,
-        "reloads_total",
-        "counter",
-        "Changes of the catalogue.",
-        metrics.reloads,
-    )?;
-    single(
-        f,
-        "tools",
-        "gauge",
-        "Registered tools.",
-        snapshot.tools.len(),
-    )?;
-    heading(
-        f,
-        "load_problems",
-        "gauge",
-        "Problems with manifests, components and the operator file.",
-    )?;
-    for (severity, label) in [(Severity::Error, "error"), (Severity::Warning, "warning")] {
-        let count = snapshot
-            .problems
-            .iter()
-            .filter(|problem| problem.severity == severity)
-            .count();
-        writeln!(f, r#"toolbay_load_problems{{severity="{label}"}} {count}"#)?;
+    write_header(f, NAME, "counter", "Finished calls of registered tools.")?;
+    for ((tool, outcome), count) in counts {
+        writeln!(f, r#"{NAME}{{tool="{tool}",outcome="{outcome}"}} {count}"#)?;
     }
     Ok(())
 }
 
-fn heading(f: &mut fmt::Formatter<'_>, name: &str, kind: &str, help: &str) -> fmt::Result {
-    writeln!(
-        f,
-        "# HELP toolbay_{name} {help}\n# TYPE toolbay_{name} {kind}"
+/// One tool's calls. As Prometheus has it, a bucket also counts the calls of all lower buckets.
+#[derive(Default)]
+struct Histogram {
+    buckets: [u64; BOUNDS_US.len()],
+    total: Tally,
+}
+
+impl Histogram {
+    /// Adds calls that each took at most `bound_us`.
+    fn add(&mut self, bound_us: u64, tally: Tally) {
+        self.total += tally;
+        for (count, bound) in self.buckets.iter_mut().zip(BOUNDS_US) {
+            if bound_us <= bound {
+                *count += tally.calls;
+            }
+        }
+    }
+}
+
+fn write_call_durations(f: &mut fmt::Formatter<'_>, calls: &Tallies) -> fmt::Result {
+    const NAME: &str = "toolbay_call_duration_seconds";
+    let seconds = |micros: u64| micros as f64 / 1e6;
+    let mut histograms: BTreeMap<&str, Histogram> = BTreeMap::new();
+    for (bucket, tally) in &calls.0 {
+        let histogram = histograms.entry(&bucket.tool).or_default();
+        histogram.add(bucket.bound_us, *tally);
+    }
+
+    let help = "The time that calls took, waiting included.";
+    write_header(f, NAME, "histogram", help)?;
+    for (tool, histogram) in histograms {
+        for (bound, count) in BOUNDS_US.map(seconds).into_iter().zip(histogram.buckets) {
+            writeln!(f, r#"{NAME}_bucket{{tool="{tool}",le="{bound}"}} {count}"#)?;
+        }
+        let count = histogram.total.calls;
+        let sum = seconds(histogram.total.total_us);
+        writeln!(f, r#"{NAME}_bucket{{tool="{tool}",le="+Inf"}} {count}"#)?;
+        writeln!(f, r#"{NAME}_sum{{tool="{tool}"}} {sum}"#)?;
+        writeln!(f, r#"{NAME}_count{{tool="{tool}"}} {count}"#)?;
+    }
+    Ok(())
+}
+
+fn write_unlabelled(f: &mut fmt::Formatter<'_>, metrics: &Metrics) -> fmt::Result {
+    let mut write = |name: &str, kind: &str, help: &str, value: &dyn fmt::Display| {
+        write_header(f, name, kind, help)?;
+        writeln!(f, "{name} {value}")
+    };
+    write(
+        "toolbay_calls_in_flight",
+        "gauge",
+        "Calls that are running.",
+        &metrics.running,
+    )?;
+    write(
+        "toolbay_calls_queued",
+        "gauge",
+        "Calls that wait for their turn.",
+        &metrics.queued,
+    )?;
+    write(
+        "toolbay_reloads_total",
+        "counter",
+        "Changes of the catalogue.",
+        &metrics.reloads,
+    )?;
+    write(
+        "toolbay_tools",
+        "gauge",
+        "Registered tools.",
+        &metrics.tools,
     )
 }
 
-fn single(
-    f: &mut fmt::Formatter<'_>,
-    name: &str,
-    kind: &str,
-    help: &str,
-    value: impl Display,
-) -> fmt::Result {
-    heading(f, name, kind, help)?;
-    writeln!(f, "toolbay_{name} {value}")
-}
-
-fn histogram(f: &mut fmt::Formatter<'_>, tool: &str, tallies: &[(&Bucket, Tally)]) -> fmt::Result {
-    const NAME: &str = "toolbay_call_duration_seconds";
-    let seconds = |micros: u64| micros as f64 / 1e6;
-    let up_to = |bound_us: u64| {
-        let mut sum = Tally::default();
-        tallies
+fn write_problem_counts(f: &mut fmt::Formatter<'_>, problems: &[Problem]) -> fmt::Result {
+    const NAME: &str = "toolbay_load_problems";
+    let help = "Problems with manifests, components and the operator file.";
+    write_header(f, NAME, "gauge", help)?;
+    for (severity, label) in [(Severity::Error, "error"), (Severity::Warning, "warning")] {
+        let count = problems
             .iter()
-            .filter(|(bucket, _)| bucket.bound_us <= bound_us)
-            .for_each(|(_, tally)| sum += *tally);
-        sum
-    };
-    for bound in BOUNDS_US {
-        writeln!(
-            f,
-            r#"{NAME}_bucket{{tool="{tool}",le="{}"}} {}"#,
-            seconds(bound),
-            up_to(bound).calls
-        )?;
+            .filter(|problem| problem.severity == severity)
+            .count();
+        writeln!(f, r#"{NAME}{{severity="{label}"}} {count}"#)?;
     }
-    let all = up_to(u64::MAX);
-    writeln!(
-        f,
-        r#"{NAME}_bucket{{tool="{tool}",le="+Inf"}} {}"#,
-        all.calls
-    )?;
-    writeln!(
-        f,
-        r#"{NAME}_sum{{tool="{tool}"}} {}"#,
-        seconds(all.total_us)
-    )?;
-    writeln!(f, r#"{NAME}_count{{tool="{tool}"}} {}"#, all.calls)
+    Ok(())
 }

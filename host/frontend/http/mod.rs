@@ -1,14 +1,18 @@
 //! The HTTP server: MCP, REST, metrics and the console.
 //!
-//! A request passes `connection`, then `site`, then the row of `routes` that it matches.
+//! `connection` accepts a request, and `addresses` checks that it is meant for this server. `route`
+//! then authenticates it and reads its input, and the handler that `routes` names answers it through
+//! the caller's [`Access`](crate::Access).
 
+mod addresses;
 mod auth;
-mod bounds;
 mod buffers;
 mod calls;
+mod cancellation;
 mod connection;
 mod console;
-mod failure;
+mod error;
+mod limits;
 mod mcp;
 mod metrics;
 mod openapi;
@@ -16,7 +20,7 @@ mod resources;
 mod route;
 mod routes;
 mod server;
-mod site;
+
 mod socket;
 #[cfg(test)]
 mod tests;
@@ -27,10 +31,10 @@ use std::sync::Arc;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::auth::Auth;
-use self::bounds::Bounds;
+use self::addresses::Addresses;
+use self::auth::Authenticator;
+use self::limits::ServerLimits;
 use self::server::Server;
-use self::site::Site;
 use crate::api::Host;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::text::excerpt;
@@ -83,9 +87,9 @@ impl HttpOptions {
 pub struct HttpServer {
     host: Host,
     listener: TcpListener,
-    site: Site,
-    auth: Auth,
-    bounds: Bounds,
+    addresses: Addresses,
+    authenticator: Authenticator,
+    limits: ServerLimits,
 }
 
 impl Host {
@@ -101,19 +105,19 @@ impl Host {
             .await
             .map_err(cannot_listen)?;
         let local = listener.local_addr().map_err(cannot_listen)?;
-        let site = Site::new(local, &options.address, options.public_url.as_deref())?;
-        if options.no_auth && !site.is_loopback() {
+        let addresses = Addresses::new(local, &options.address, options.public_url.as_deref())?;
+        if options.no_auth && !addresses.is_loopback() {
             return Err(ErrorKind::Setup.because(
                 "`--no-auth` works only on loopback: listen on 127.0.0.1 with no `--public-url`, or use tokens",
             ));
         }
-        let auth = Auth::new(self, options.no_auth)?;
+        let authenticator = Authenticator::new(self, &options)?;
         Ok(HttpServer {
             host: self.clone(),
             listener,
-            site,
-            auth,
-            bounds: Bounds::default(),
+            addresses,
+            authenticator,
+            limits: ServerLimits::default(),
         })
     }
 }
@@ -121,33 +125,30 @@ impl Host {
 impl HttpServer {
     /// The address that it listens on, such as `http://127.0.0.1:8080`.
     pub fn url(&self) -> String {
-        self.site.local_url()
+        self.addresses.local_url()
     }
 
     /// The link that signs the operator in to the console. There is none if principals are configured.
     pub fn console_link(&self) -> Option<String> {
-        Some(format!(
-            "{}/#token={}",
-            self.site.url(),
-            self.auth.operator_token()?.expose()
-        ))
+        let token = self.authenticator.operator_token()?.expose();
+        Some(format!("{}/#token={token}", self.addresses.url()))
     }
 
     /// Answers until `shutdown` is cancelled, then gives the requests in flight 30 seconds to finish.
     pub async fn serve(self, shutdown: CancellationToken) -> Result<(), Error> {
-        let Self {
-            host,
-            listener,
-            site,
-            auth,
-            bounds,
-        } = self;
-        let server = Arc::new(Server::new(host, site, auth, bounds, shutdown));
+        let server = Arc::new(Server::new(
+            self.host,
+            self.addresses,
+            self.authenticator,
+            self.limits,
+            shutdown,
+        ));
         tokio::join!(
-            server.await_first_load(),
-            connection::accept(listener, &server)
+            server.track_first_load(),
+            connection::accept(self.listener, &server)
         );
-        server.blocking(Host::flush).await
+        let host = server.host.clone();
+        server.blocking(move || host.flush()).await
     }
 }
 

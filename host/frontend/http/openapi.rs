@@ -6,14 +6,23 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::failure::Failure;
-use super::route::{Asked, Needs, Route};
+use super::error::ApiError;
+use super::route::{ApiRequest, Requirement, Route};
 use super::routes;
 
+/// Gives the schema of a query or a body, if the route takes one.
 type InputSchema = fn(&mut SchemaGenerator) -> Option<Schema>;
+
+/// Where in a request a parameter goes.
+enum Location {
+    Path,
+    Query { is_required: bool },
+    Header,
+}
 
 /// One operation, as its route's types describe it.
 pub(super) struct Operation<'a> {
+    /// Collects the schemas of responses, which all operations share.
     outputs: &'a mut SchemaGenerator,
     parameters: Vec<Value>,
     body: Option<Schema>,
@@ -21,35 +30,33 @@ pub(super) struct Operation<'a> {
 }
 
 impl Operation<'_> {
+    /// Adds each property of the schema as a query parameter.
     pub(super) fn query(&mut self, schema: InputSchema) {
         let Some(schema) = input(schema) else { return };
-        let required = schema
-            .get("required")
-            .and_then(Value::as_array)
-            .cloned()
-            .unwrap_or_default();
-        for (name, schema) in schema
-            .get("properties")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-        {
-            self.parameter(name, "query", required.contains(&json!(name)), schema);
+        let Some(Value::Object(properties)) = schema.get("properties") else {
+            return;
+        };
+        let required = schema.get("required").and_then(Value::as_array);
+        for (name, property) in properties {
+            let is_required = required.is_some_and(|names| names.contains(&json!(name)));
+            self.parameter(name, Location::Query { is_required }, property);
         }
     }
 
+    /// Adds an optional request header.
     pub(super) fn header(&mut self, name: &str, description: &str) {
-        self.parameter(
-            name,
-            "header",
-            false,
-            &json!({ "type": "string", "description": description }),
-        );
+        let schema = json!({ "type": "string", "description": description });
+        self.parameter(name, Location::Header, &schema);
     }
 
-    fn parameter(&mut self, name: &str, place: &str, required: bool, schema: &Value) {
+    fn parameter(&mut self, name: &str, location: Location, schema: &Value) {
+        let (location, required) = match location {
+            Location::Path => ("path", true),
+            Location::Query { is_required } => ("query", is_required),
+            Location::Header => ("header", false),
+        };
         let mut parameter =
-            json!({ "name": name, "in": place, "required": required, "schema": schema });
+            json!({ "name": name, "in": location, "required": required, "schema": schema });
         if let Some(description) = schema.get("description") {
             parameter["description"] = description.clone();
         }
@@ -81,13 +88,14 @@ impl Operation<'_> {
     }
 }
 
+/// The schema of an input as the server reads it, with its parts inlined.
 fn input(schema: InputSchema) -> Option<Schema> {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     schema(&mut settings.for_deserialize().into_generator())
 }
 
-pub(super) async fn get_openapi(asked: Asked) -> Result<Json<Value>, Failure> {
+pub(super) async fn get_openapi(request: ApiRequest) -> Result<Json<Value>, ApiError> {
     let settings = SchemaSettings::draft2020_12().for_serialize();
     let mut outputs = settings
         .with(|settings| settings.definitions_path = "/components/schemas".into())
@@ -103,7 +111,7 @@ pub(super) async fn get_openapi(asked: Asked) -> Result<Json<Value>, Failure> {
             "version": env!("CARGO_PKG_VERSION"),
             "description": "Call and steer sandboxed tools. Clients must tolerate new fields, codes and statuses.",
         },
-        "servers": [{ "url": asked.server.site.public_url().as_deref().unwrap_or("/") }],
+        "servers": [{ "url": request.server.addresses.public_url().as_deref().unwrap_or("/") }],
         "paths": paths,
         "components": {
             "schemas": outputs.take_definitions(true),
@@ -112,6 +120,7 @@ pub(super) async fn get_openapi(asked: Asked) -> Result<Json<Value>, Failure> {
     })))
 }
 
+/// The OpenAPI operation of `route`.
 fn describe(route: &Route, outputs: &mut SchemaGenerator) -> Value {
     let mut operation = Operation {
         outputs,
@@ -119,26 +128,24 @@ fn describe(route: &Route, outputs: &mut SchemaGenerator) -> Value {
         body: None,
         responses: Map::new(),
     };
-    if let Some((name, _)) = route
-        .path
-        .split_once('{')
-        .and_then(|(_, rest)| rest.split_once('}'))
+    if let Some((_, rest)) = route.path.split_once('{')
+        && let Some((name, _)) = rest.split_once('}')
     {
-        operation.parameter(name, "path", true, &json!({ "type": "string" }));
+        operation.parameter(name, Location::Path, &json!({ "type": "string" }));
     }
     (route.document)(&mut operation);
     if !operation.responses.contains_key("default") {
-        let failure = operation.schema::<Failure>();
-        operation.json_response("default", "The request was refused.", failure);
+        let error = operation.schema::<ApiError>();
+        operation.json_response("default", "The request was refused.", error);
     }
 
     let mut described = json!({
         "operationId": route.id.to_lower_camel_case(),
         "summary": route.summary,
-        "security": match route.needs {
-            Needs::Nothing => json!([]),
-            Needs::Principal => json!([{ "token": [] }]),
-            Needs::Permission(permission) => json!([{ "token": [permission] }]),
+        "security": match route.requirement {
+            Requirement::Public => json!([]),
+            Requirement::Authenticated => json!([{ "token": [] }]),
+            Requirement::Permission(permission) => json!([{ "token": [permission] }]),
         },
         "parameters": operation.parameters,
         "responses": operation.responses,

@@ -1,4 +1,6 @@
-//! The routes that read and steer the host. Each translates one of its methods.
+//! The routes that read and change the host.
+//!
+//! Each translates one method of [`Access`](crate::Access), which decides what the caller may do.
 
 use axum::Json;
 use axum::extract::Query;
@@ -9,10 +11,9 @@ use schemars::{JsonSchema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::failure::{Code, Failure};
+use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
-use super::route::{Asked, Reply};
-use crate::api::Target;
+use super::route::{ApiRequest, ApiResponse};
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::model::{
@@ -23,7 +24,7 @@ use crate::model::{
 const DEFAULT_LOG_ENTRIES: usize = 100;
 const MAX_LOG_ENTRIES: usize = 1000;
 
-type Answer<T> = Result<Json<T>, Failure>;
+type JsonResult<T> = Result<Json<T>, ApiError>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,36 +37,28 @@ pub(super) struct ToolQuery {
     limit: Option<usize>,
 }
 
-pub(super) async fn list_tools(asked: Asked<Query<ToolQuery>>) -> Answer<Vec<ToolInfo>> {
-    let Query(ToolQuery { tag, q, limit }) = asked.query;
-    let filter = tag
-        .into_iter()
-        .fold(ToolFilter::all().principal(asked.caller), ToolFilter::tag);
+pub(super) async fn list_tools(request: ApiRequest<Query<ToolQuery>>) -> JsonResult<Vec<ToolInfo>> {
+    let Query(ToolQuery { tag, q, limit }) = request.query;
     let limit = limit.unwrap_or(usize::MAX);
-    asked.server.before_listing().await;
-    let found = asked.server.blocking(move |host| match q {
-        Some(words) => host.search(&words, limit, &filter),
-        None => host.list(&filter),
-    });
-    let mut tools = found.await?;
+    let mut filter = ToolFilter::all();
+    if let Some(tag) = tag {
+        filter = filter.tag(tag);
+    }
+    let find = move || match q {
+        Some(words) => request.access.search(&words, limit, &filter),
+        None => request.access.list(&filter),
+    };
+    request.server.wait_for_first_load().await;
+    let mut tools = request.server.blocking(find).await?;
     tools.truncate(limit);
     Ok(Json(tools))
 }
 
-pub(super) async fn get_tool(
-    Asked {
-        server,
-        caller,
-        subject,
-        ..
-    }: Asked,
-) -> Answer<ToolInfo> {
-    server.before_listing().await;
-    server
-        .blocking(move |host| host.tool_as(&caller, &subject))
-        .await
-        .map(Json)
-        .map_err(Failure::about_tool)
+pub(super) async fn get_tool(request: ApiRequest) -> JsonResult<ToolInfo> {
+    request.server.wait_for_first_load().await;
+    let read = move || request.access.tool(&request.path_parameter);
+    let tool = request.server.blocking(read).await;
+    tool.map(Json).map_err(ApiError::about_tool)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,7 +68,7 @@ pub(super) struct DefinitionQuery {
     format: Option<String>,
 }
 
-/// Markdown, or an array.
+/// Tool definitions for a model: Markdown as a string, or any other format as an array.
 pub(super) struct Definitions(Value);
 
 impl IntoResponse for Definitions {
@@ -89,31 +82,25 @@ impl IntoResponse for Definitions {
     }
 }
 
-impl Reply for Definitions {
+impl ApiResponse for Definitions {
     fn document(operation: &mut Operation<'_>) {
-        let (description, array) = (
-            "The tools that are ready.",
-            json_schema!({ "type": "array" }),
-        );
+        let description = "The tools that are ready.";
+        let array = json_schema!({ "type": "array" });
         operation.json_response("200", description, array);
         operation.response("200", description, &["text/markdown"]);
     }
 }
 
 pub(super) async fn get_definitions(
-    asked: Asked<Query<DefinitionQuery>>,
-) -> Result<Definitions, Failure> {
-    let format = asked.query.format.as_deref().unwrap_or("mcp");
+    request: ApiRequest<Query<DefinitionQuery>>,
+) -> Result<Definitions, ApiError> {
+    let format = request.query.format.as_deref().unwrap_or("mcp");
     let format: Format = format
         .parse()
-        .map_err(|error| Code::BadRequest.because(error))?;
-    asked.server.before_listing().await;
-    Ok(Definitions(
-        asked
-            .server
-            .blocking(move |host| host.describe(&asked.caller, format))
-            .await,
-    ))
+        .map_err(|error| ApiErrorCode::BadRequest.because(error))?;
+    request.server.wait_for_first_load().await;
+    let describe = move || request.access.describe(format);
+    Ok(Definitions(request.server.blocking(describe).await))
 }
 
 /// The principal that a request is from.
@@ -123,16 +110,10 @@ pub(super) struct Caller {
     permissions: Vec<Permission>,
 }
 
-pub(super) async fn get_caller(Asked { caller, .. }: Asked) -> Answer<Caller> {
-    use Permission::{Approve, Audit, Configure, Disable, Enable, Execute};
-    let all = [Execute, Enable, Disable, Configure, Approve, Audit];
-    let permissions = all
-        .into_iter()
-        .filter(|permission| caller.has(*permission))
-        .collect();
+pub(super) async fn get_caller(request: ApiRequest) -> JsonResult<Caller> {
     Ok(Json(Caller {
-        name: caller.name().to_owned(),
-        permissions,
+        name: request.access.principal().name().to_owned(),
+        permissions: request.access.permissions(),
     }))
 }
 
@@ -145,85 +126,64 @@ pub(super) struct Revision {
     activity: String,
 }
 
-pub(super) async fn get_revision(Asked { server, .. }: Asked) -> Answer<Revision> {
-    let last = LogFilter {
-        limit: 1,
-        ..LogFilter::default()
-    };
-    let (reloads, log) = server
-        .blocking(move |host| (host.metrics().reloads, host.log(&last)))
-        .await;
-    let position = log?.last().map_or(0, |entry| entry.position);
+pub(super) async fn get_revision(request: ApiRequest) -> JsonResult<Revision> {
+    let read = move || request.access.revision();
+    let revision = request.server.blocking(read).await?;
     Ok(Json(Revision {
-        catalogue: format!("{:x}-{reloads:x}", server.run_id),
-        activity: format!("{position:x}"),
+        catalogue: format!("{:x}-{:x}", request.server.run_id, revision.reloads),
+        activity: format!("{:x}", revision.log_position),
     }))
 }
 
 /// The tools that were switched.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Switched {
-    tools: Vec<Name>,
+    #[schemars(with = "Vec<Name>")]
+    tools: Vec<String>,
     enabled: bool,
 }
 
-pub(super) async fn enable_tool(asked: Asked) -> Answer<Switched> {
-    switch(asked, true).await
-}
-
-pub(super) async fn disable_tool(asked: Asked) -> Answer<Switched> {
-    switch(asked, false).await
-}
-
-async fn switch(
-    Asked {
-        server,
-        caller,
-        subject,
-        ..
-    }: Asked,
-    enabled: bool,
-) -> Answer<Switched> {
-    server.before_listing().await;
-    let tools = server
-        .blocking(move |host| host.switch(&caller, Target::Named(&subject), enabled))
-        .await;
+pub(super) async fn enable_tool(request: ApiRequest) -> JsonResult<Switched> {
+    request.server.wait_for_first_load().await;
+    let enable = move || request.access.enable(&request.path_parameter);
+    let tools = request.server.blocking(enable).await;
     Ok(Json(Switched {
-        tools: tools.map_err(Failure::about_tool)?,
-        enabled,
+        tools: tools.map_err(ApiError::about_tool)?,
+        enabled: true,
     }))
 }
 
-pub(super) async fn get_config(asked: Asked) -> Answer<Config> {
-    Ok(Json(asked.server.host.plugin(&asked.subject)?.config))
+pub(super) async fn disable_tool(request: ApiRequest) -> JsonResult<Switched> {
+    request.server.wait_for_first_load().await;
+    let disable = move || request.access.disable(&request.path_parameter);
+    let tools = request.server.blocking(disable).await;
+    Ok(Json(Switched {
+        tools: tools.map_err(ApiError::about_tool)?,
+        enabled: false,
+    }))
 }
 
-pub(super) async fn put_config(asked: Asked<(), Json<Config>>) -> Answer<Config> {
-    let Asked {
-        server,
-        caller,
-        subject,
-        body: Json(config),
-        ..
-    } = asked;
-    let configured = server.blocking(move |host| {
-        host.configure_as(&caller, &subject, config, true)?;
-        host.plugin(&subject)
-    });
-    Ok(Json(configured.await?.config))
+pub(super) async fn get_config(request: ApiRequest) -> JsonResult<Config> {
+    Ok(Json(request.access.config(&request.path_parameter)?))
 }
 
-pub(super) async fn get_plugin(asked: Asked) -> Answer<PluginInfo> {
-    let mut plugin = asked.server.host.plugin(&asked.subject)?;
-    // Config may be private, and has a permission of its own.
-    if !asked.caller.has(Permission::Configure) {
-        plugin.config.clear();
-    }
-    Ok(Json(plugin))
+pub(super) async fn put_config(request: ApiRequest<(), Json<Config>>) -> JsonResult<Config> {
+    let Json(config) = request.body;
+    let plugin = request.path_parameter;
+    let replace = move || {
+        request.access.replace_config(&plugin, config)?;
+        request.access.config(&plugin)
+    };
+    Ok(Json(request.server.blocking(replace).await?))
 }
 
-pub(super) async fn list_approvals(asked: Asked) -> Answer<Vec<Approval>> {
-    Ok(Json(asked.server.blocking(|host| host.approvals()).await?))
+pub(super) async fn get_plugin(request: ApiRequest) -> JsonResult<PluginInfo> {
+    Ok(Json(request.access.plugin(&request.path_parameter)?))
+}
+
+pub(super) async fn list_approvals(request: ApiRequest) -> JsonResult<Vec<Approval>> {
+    let read = move || request.access.approvals();
+    Ok(Json(request.server.blocking(read).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -233,24 +193,25 @@ pub(super) struct Decision {
     approve: bool,
 }
 
-pub(super) async fn decide_approval(asked: Asked<(), Json<Decision>>) -> Answer<Approval> {
-    let Asked {
-        server,
-        caller,
-        subject,
-        body,
-        ..
-    } = asked;
-    Ok(Json(
-        server
-            .blocking(move |host| host.decide(&caller, &subject, body.approve))
-            .await?,
-    ))
+pub(super) async fn decide_approval(
+    request: ApiRequest<(), Json<Decision>>,
+) -> JsonResult<Approval> {
+    let Json(Decision { approve }) = request.body;
+    let id = request.path_parameter;
+    let decide = move || {
+        if approve {
+            request.access.approve(&id)
+        } else {
+            request.access.deny(&id)
+        }
+    };
+    Ok(Json(request.server.blocking(decide).await?))
 }
 
-pub(super) async fn get_stats(asked: Asked) -> Answer<Stats> {
-    asked.server.before_listing().await;
-    Ok(Json(asked.server.blocking(|host| host.stats()).await?))
+pub(super) async fn get_stats(request: ApiRequest) -> JsonResult<Stats> {
+    request.server.wait_for_first_load().await;
+    let read = move || request.access.stats();
+    Ok(Json(request.server.blocking(read).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -275,39 +236,30 @@ pub(super) struct LogQuery {
     limit: Option<usize>,
 }
 
-pub(super) async fn read_log(asked: Asked<Query<LogQuery>>) -> Answer<Vec<LogEntry>> {
-    let Query(LogQuery {
-        tool,
-        principal,
-        outcome,
-        since,
-        until,
-        after,
-        limit,
-    }) = asked.query;
-    let limit = limit.unwrap_or(DEFAULT_LOG_ENTRIES);
+pub(super) async fn read_log(request: ApiRequest<Query<LogQuery>>) -> JsonResult<Vec<LogEntry>> {
+    let Query(query) = request.query;
+    let limit = query.limit.unwrap_or(DEFAULT_LOG_ENTRIES);
     if limit > MAX_LOG_ENTRIES {
-        return Err(Code::BadRequest.because(format_args!(
+        return Err(ApiErrorCode::BadRequest.because(format_args!(
             "`limit` is at most {MAX_LOG_ENTRIES}: go on with `after`"
         )));
     }
     let filter = LogFilter {
-        tool,
-        principal,
-        outcome,
-        since,
-        until,
-        after,
+        tool: query.tool,
+        principal: query.principal,
+        outcome: query.outcome,
+        since: query.since,
+        until: query.until,
+        after: query.after,
         limit,
     };
-    Ok(Json(
-        asked.server.blocking(move |host| host.log(&filter)).await?,
-    ))
+    let read = move || request.access.log(&filter);
+    Ok(Json(request.server.blocking(read).await?))
 }
 
-pub(super) async fn list_problems(asked: Asked) -> Answer<Vec<Problem>> {
-    asked.server.before_listing().await;
-    Ok(Json(asked.server.host.problems()))
+pub(super) async fn list_problems(request: ApiRequest) -> JsonResult<Vec<Problem>> {
+    request.server.wait_for_first_load().await;
+    Ok(Json(request.access.problems()?))
 }
 
 /// All is well.
@@ -316,16 +268,16 @@ pub(super) struct Health {
     ok: bool,
 }
 
-pub(super) async fn get_health(_: Asked) -> Answer<Health> {
+pub(super) async fn get_health(_: ApiRequest) -> JsonResult<Health> {
     Ok(Json(Health { ok: true }))
 }
 
-pub(super) async fn get_readiness(Asked { server, .. }: Asked) -> Answer<Health> {
-    if server.shutdown.is_cancelled() {
-        return Err(Code::NotReady.because("the server is shutting down"));
+pub(super) async fn get_readiness(request: ApiRequest) -> JsonResult<Health> {
+    if request.server.shutdown.is_cancelled() {
+        return Err(ApiErrorCode::NotReady.because("the server is shutting down"));
     }
-    if !server.has_loaded() {
-        return Err(Code::NotReady.because("plugins are still loading"));
+    if !request.server.has_loaded() {
+        return Err(ApiErrorCode::NotReady.because("plugins are still loading"));
     }
     Ok(Json(Health { ok: true }))
 }

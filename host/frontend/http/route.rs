@@ -1,4 +1,7 @@
-//! One row of the route table. A handler's types decide both how it is served and how it is documented.
+//! One row of the route table, and the steps that every request takes before its handler.
+//!
+//! A handler's parameter and return types decide both how the route is served and how OpenAPI
+//! describes it, so the two cannot drift apart.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -14,65 +17,72 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::buffers::{Share, read_body};
-use super::failure::{Code, Failure};
+use super::buffers::{Reservation, read_body};
+use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
 use super::server::Server;
+use crate::api::Access;
 use crate::base::text::clip;
 use crate::model::{Permission, Principal};
 
-/// What a route asks of its caller.
+/// The longest part of a parser's message that an error repeats.
+const MAX_PARSE_ERROR_LEN: usize = 500;
+
+/// What a route requires of its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Needs {
-    Nothing,
-    Principal,
+pub(super) enum Requirement {
+    Public,
+    Authenticated,
+    /// [`Access`] enforces the permission. The route names it for OpenAPI, and to refuse a request
+    /// before its body is read.
     Permission(Permission),
 }
 
+/// A method and a path, with the handler that serves them and what OpenAPI says of them.
 pub(super) struct Route {
     pub(super) method: Method,
     pub(super) path: &'static str,
-    pub(super) needs: Needs,
+    pub(super) requirement: Requirement,
     /// OpenAPI's `operationId`.
     pub(super) id: &'static str,
     pub(super) summary: &'static str,
+    /// Adds the handler's inputs and responses to its OpenAPI operation.
     pub(super) document: fn(&mut Operation<'_>),
-    pub(super) serve: MethodRouter<Arc<Server>>,
+    pub(super) service: MethodRouter<Arc<Server>>,
 }
 
 /// A request that has passed its route's checks, with its query `Q` and its body `B`.
-pub(super) struct Asked<Q = (), B = ()> {
+pub(super) struct ApiRequest<Q = (), B = ()> {
     pub(super) server: Arc<Server>,
-    pub(super) caller: Principal,
-    /// The part of the path that the route has in braces.
-    pub(super) subject: String,
+    /// The host, with the caller's rights.
+    pub(super) access: Access,
+    /// The decoded part of the path that the route has in braces. It is empty if there is none.
+    pub(super) path_parameter: String,
     pub(super) head: Parts,
     pub(super) query: Q,
     pub(super) body: B,
-    pub(super) share: Share,
+    /// The body's memory. Keep this for as long as anything made from the body lives.
+    pub(super) reservation: Reservation,
 }
 
 impl Route {
-    pub(super) fn new<Q: Parameters, B: Payload, R: Reply, F>(
+    pub(super) fn new<Q: FromQuery, B: FromBody, R: ApiResponse, F>(
         method: Method,
         path: &'static str,
-        needs: Needs,
+        requirement: Requirement,
         id: &'static str,
-        handler: fn(Asked<Q, B>) -> F,
+        handler: fn(ApiRequest<Q, B>) -> F,
         summary: &'static str,
     ) -> Self
     where
-        F: Future<Output = Result<R, Failure>> + Send + 'static,
+        F: Future<Output = Result<R, ApiError>> + Send + 'static,
     {
         let filter =
             MethodFilter::try_from(method.clone()).expect("the table has only standard methods");
-        let has_subject = path.contains('{');
-        let serve = on(
-            filter,
-            move |State(server): State<Arc<Server>>, request: Request| async move {
-                handler(admit(server, request, needs, has_subject).await?).await
-            },
-        );
+        let serve = move |State(server): State<Arc<Server>>, request: Request| async move {
+            let request = admit(server, request, requirement, path).await?;
+            handler(request).await
+        };
         let document = |operation: &mut Operation<'_>| {
             operation.query(Q::schema);
             operation.body(B::schema);
@@ -81,66 +91,76 @@ impl Route {
         Self {
             method,
             path,
-            needs,
+            requirement,
             id,
             summary,
             document,
-            serve,
+            service: on(filter, serve),
         }
     }
 }
 
-/// The body is read last, so that nobody without a right to the route can make the server hold one.
-async fn admit<Q: Parameters, B: Payload>(
+/// Authenticates a request, and then reads its path, query and body.
+///
+/// The body comes last, so that nobody without a right to the route can make the server hold one.
+async fn admit<Q: FromQuery, B: FromBody>(
     server: Arc<Server>,
     request: Request,
-    needs: Needs,
-    has_subject: bool,
-) -> Result<Asked<Q, B>, Failure> {
+    requirement: Requirement,
+    route_path: &str,
+) -> Result<ApiRequest<Q, B>, ApiError> {
     let (mut head, body) = request.into_parts();
-    let caller = match needs {
-        Needs::Nothing => Principal::anonymous(),
-        Needs::Principal | Needs::Permission(_) => {
-            server.auth.caller(&server.host, &head.headers)?
-        }
+    let is_public = requirement == Requirement::Public;
+    let principal = if is_public {
+        Principal::anonymous()
+    } else {
+        server
+            .authenticator
+            .authenticate(&server.host, &head.headers)?
     };
-    if let Needs::Permission(permission) = needs {
-        caller.require(permission)?;
+    let access = server.host.access(principal);
+    if let Requirement::Permission(permission) = requirement {
+        access.require(permission)?;
     }
-    // A cancellation is always heard, since it frees memory.
-    if needs != Needs::Nothing && head.method != Method::DELETE && server.replies.is_overdrawn() {
-        return Err(
-            Code::Busy.because("the server holds too many unread responses: try again shortly")
-        );
+    // A DELETE cancels a call or ends a session, which frees memory, so it is always let through.
+    if !is_public && head.method != Method::DELETE && server.responses.is_exceeded() {
+        return Err(ApiErrorCode::Busy
+            .because("the server holds too many unread responses: try again shortly"));
     }
 
-    let mut subject = String::new();
-    if has_subject {
-        let part = Path::from_request_parts(&mut head, &()).await;
-        Path(subject) =
-            part.map_err(|rejection| Code::BadRequest.because(rejection.body_text()))?;
-    }
+    let path_parameter = if route_path.contains('{') {
+        read_path_parameter(&mut head).await?
+    } else {
+        String::new()
+    };
     let query = Q::parse(&head.uri)?;
-    let (body, share) = B::read(&server, body).await?;
-    Ok(Asked {
+    let (body, reservation) = B::read(&server, body).await?;
+    Ok(ApiRequest {
         server,
-        caller,
-        subject,
+        access,
+        path_parameter,
         head,
         query,
         body,
-        share,
+        reservation,
     })
 }
 
+async fn read_path_parameter(head: &mut Parts) -> Result<String, ApiError> {
+    match Path::from_request_parts(head, &()).await {
+        Ok(Path(parameter)) => Ok(parameter),
+        Err(rejection) => Err(ApiErrorCode::BadRequest.because(rejection.body_text())),
+    }
+}
+
 /// What a route takes from the query string.
-pub(super) trait Parameters: Sized + Send + 'static {
-    fn parse(uri: &Uri) -> Result<Self, Failure>;
+pub(super) trait FromQuery: Sized + Send + 'static {
+    fn parse(uri: &Uri) -> Result<Self, ApiError>;
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema>;
 }
 
-impl Parameters for () {
-    fn parse(_: &Uri) -> Result<Self, Failure> {
+impl FromQuery for () {
+    fn parse(_: &Uri) -> Result<Self, ApiError> {
         Ok(())
     }
 
@@ -149,19 +169,15 @@ impl Parameters for () {
     }
 }
 
-impl<T: DeserializeOwned + JsonSchema + Send + 'static> Parameters for Query<T> {
-    /// A parameter with an empty value counts as left out, as forms mean it.
-    fn parse(uri: &Uri) -> Result<Self, Failure> {
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> FromQuery for Query<T> {
+    /// A parameter with an empty value counts as left out, since forms send empty fields that way.
+    fn parse(uri: &Uri) -> Result<Self, ApiError> {
         let has_value = |pair: &&str| {
             pair.split_once('=')
                 .is_some_and(|(_, value)| !value.is_empty())
         };
-        let given: Vec<&str> = uri
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter(has_value)
-            .collect();
+        let query = uri.query().unwrap_or_default();
+        let given: Vec<&str> = query.split('&').filter(has_value).collect();
         let uri = format!("/?{}", given.join("&"))
             .parse()
             .map_err(|error| malformed("query", &error))?;
@@ -175,16 +191,16 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Parameters for Query<T> 
 }
 
 /// What a route takes from the body.
-pub(super) trait Payload: Sized + Send + 'static {
+pub(super) trait FromBody: Sized + Send + 'static {
     fn read(
         server: &Server,
         body: Body,
-    ) -> impl Future<Output = Result<(Self, Share), Failure>> + Send;
+    ) -> impl Future<Output = Result<(Self, Reservation), ApiError>> + Send;
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema>;
 }
 
-impl Payload for () {
-    async fn read(_: &Server, _: Body) -> Result<(Self, Share), Failure> {
+impl FromBody for () {
+    async fn read(_: &Server, _: Body) -> Result<(Self, Reservation), ApiError> {
         Ok(Default::default())
     }
 
@@ -193,9 +209,9 @@ impl Payload for () {
     }
 }
 
-/// JSON that another library parses.
-impl Payload for Vec<u8> {
-    async fn read(server: &Server, body: Body) -> Result<(Self, Share), Failure> {
+/// The raw bytes of a JSON body, for the MCP service to parse.
+impl FromBody for Vec<u8> {
+    async fn read(server: &Server, body: Body) -> Result<(Self, Reservation), ApiError> {
         read_body(server, body).await
     }
 
@@ -204,14 +220,15 @@ impl Payload for Vec<u8> {
     }
 }
 
-/// `Content-Type` is not looked at: the `Origin` check keeps forms out, and `curl -d` just works.
-impl<T: DeserializeOwned + JsonSchema + Send + 'static> Payload for Json<T> {
-    async fn read(server: &Server, body: Body) -> Result<(Self, Share), Failure> {
-        let (bytes, share) = read_body(server, body).await?;
+/// `Content-Type` is ignored, so that a plain `curl -d` works. The `Origin` check keeps other sites'
+/// forms out.
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> FromBody for Json<T> {
+    async fn read(server: &Server, body: Body) -> Result<(Self, Reservation), ApiError> {
+        let (bytes, reservation) = read_body(server, body).await?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let parsed =
             serde_json::from_slice(json).map_err(|error| malformed("JSON body", &error))?;
-        Ok((Self(parsed), share))
+        Ok((Self(parsed), reservation))
     }
 
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema> {
@@ -219,33 +236,33 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Payload for Json<T> {
     }
 }
 
-fn malformed(what: &str, error: &dyn Error) -> Failure {
-    Code::BadRequest.because(format_args!(
+fn malformed(what: &str, error: &dyn Error) -> ApiError {
+    ApiErrorCode::BadRequest.because(format_args!(
         "the {what} is malformed: {}",
-        clip(&error.to_string(), 500)
+        clip(&error.to_string(), MAX_PARSE_ERROR_LEN)
     ))
 }
 
 /// What a route answers with when it is not refused.
-pub(super) trait Reply: IntoResponse + 'static {
+pub(super) trait ApiResponse: IntoResponse + 'static {
     fn document(operation: &mut Operation<'_>);
 }
 
-impl<T: Serialize + JsonSchema + 'static> Reply for Json<T> {
+impl<T: Serialize + JsonSchema + 'static> ApiResponse for Json<T> {
     fn document(operation: &mut Operation<'_>) {
         let schema = operation.schema::<T>();
         operation.json_response("200", "Done.", schema);
     }
 }
 
-impl Reply for NoContent {
+impl ApiResponse for NoContent {
     fn document(operation: &mut Operation<'_>) {
         operation.response("204", "Done.", &[]);
     }
 }
 
-/// A response that its handler made whole.
-impl Reply for Response {
+/// A response that the handler built itself, and that OpenAPI cannot describe further.
+impl ApiResponse for Response {
     fn document(operation: &mut Operation<'_>) {
         operation.response("2XX", "Done.", &["*/*"]);
     }

@@ -5,42 +5,40 @@ use std::sync::Arc;
 use axum::Router;
 use http::{Method, Uri};
 
-use super::failure::{Code, Failure};
-use super::route::{Needs, Route};
+use super::error::{ApiError, ApiErrorCode};
+use super::route::{Requirement, Route};
 use super::server::Server;
 use super::{calls, console, mcp, metrics, openapi, resources};
 use crate::base::text::excerpt;
 use crate::model::Permission;
 
-/// A row is `METHOD path, needs, handler, summary`. The handler's name is the operation's id.
+/// A row is `METHOD path, requirement, handler, summary`. The handler's name is the operation's id.
 macro_rules! table {
-    ($($method:ident $path:literal, $needs:expr, $module:ident::$handler:ident, $summary:literal;)*) => {
-        vec![$(Route::new(Method::$method, $path, $needs, stringify!($handler), $module::$handler, $summary),)*]
+    ($($method:ident $path:literal, $requirement:expr, $module:ident::$handler:ident, $summary:literal;)*) => {
+        vec![$(Route::new(Method::$method, $path, $requirement, stringify!($handler), $module::$handler, $summary),)*]
     };
 }
 
+/// Every route of the server.
 pub(super) fn table() -> Vec<Route> {
-    use Needs::{Nothing, Principal};
-    let [enable, disable, configure, approve, audit] = [
-        Permission::Enable,
-        Permission::Disable,
-        Permission::Configure,
-        Permission::Approve,
-        Permission::Audit,
-    ]
-    .map(Needs::Permission);
+    use Requirement::{Authenticated, Public};
+    let enable = Requirement::Permission(Permission::Enable);
+    let disable = Requirement::Permission(Permission::Disable);
+    let configure = Requirement::Permission(Permission::Configure);
+    let approve = Requirement::Permission(Permission::Approve);
+    let audit = Requirement::Permission(Permission::Audit);
     table! {
-        POST "/mcp", Principal, mcp::send_mcp_message, "Send an MCP message over Streamable HTTP";
-        GET "/mcp", Principal, mcp::open_mcp_stream, "Hear an MCP session's notices";
-        DELETE "/mcp", Principal, mcp::end_mcp_session, "End an MCP session";
+        POST "/mcp", Authenticated, mcp::send_mcp_message, "Send an MCP message over Streamable HTTP";
+        GET "/mcp", Authenticated, mcp::open_mcp_stream, "Hear an MCP session's notices";
+        DELETE "/mcp", Authenticated, mcp::end_mcp_session, "End an MCP session";
 
-        POST "/v1/calls", Principal, calls::call, "Make one call, or an array of them";
-        DELETE "/v1/calls/{id}", Principal, calls::cancel_call, "Cancel a call of one's own";
-        GET "/v1/tools", Principal, resources::list_tools, "List or search the tools that one may call";
-        GET "/v1/tools/{name}", Principal, resources::get_tool, "Show one tool";
-        GET "/v1/definitions", Principal, resources::get_definitions, "Describe the tools for a model";
-        GET "/v1/me", Principal, resources::get_caller, "Show who the token belongs to";
-        GET "/v1/revision", Principal, resources::get_revision, "Tell cheaply whether anything has changed";
+        POST "/v1/calls", Authenticated, calls::call, "Make one call, or an array of them";
+        DELETE "/v1/calls/{id}", Authenticated, calls::cancel_call, "Cancel a call of one's own";
+        GET "/v1/tools", Authenticated, resources::list_tools, "List or search the tools that one may call";
+        GET "/v1/tools/{name}", Authenticated, resources::get_tool, "Show one tool";
+        GET "/v1/definitions", Authenticated, resources::get_definitions, "Describe the tools for a model";
+        GET "/v1/me", Authenticated, resources::get_caller, "Show who the token belongs to";
+        GET "/v1/revision", Authenticated, resources::get_revision, "Tell cheaply whether anything has changed";
 
         POST "/v1/tools/{name}/enable", enable, resources::enable_tool, "Switch on a tool, or else a plugin";
         POST "/v1/tools/{name}/disable", disable, resources::disable_tool, "Switch off a tool, or else a plugin";
@@ -55,34 +53,35 @@ pub(super) fn table() -> Vec<Route> {
         GET "/v1/problems", audit, resources::list_problems, "List what is wrong with the files";
         GET "/metrics", audit, metrics::get_metrics, "Show this process's figures, for Prometheus";
 
-        GET "/healthz", Nothing, resources::get_health, "Answer, while the process lives";
-        GET "/readyz", Nothing, resources::get_readiness, "Answer 503 until the first plugins have loaded";
-        GET "/openapi.json", Nothing, openapi::get_openapi, "Give this document";
-        GET "/", Nothing, console::get_console, "Give the console's page";
-        GET "/console/{file}", Nothing, console::get_console_file, "Give one of the console's files";
+        GET "/healthz", Public, resources::get_health, "Answer, while the process lives";
+        GET "/readyz", Public, resources::get_readiness, "Answer 503 until the first plugins have loaded";
+        GET "/openapi.json", Public, openapi::get_openapi, "Give this document";
+        GET "/", Public, console::get_console, "Give the console's page";
+        GET "/console/{file}", Public, console::get_console_file, "Give one of the console's files";
     }
 }
 
 pub(super) fn router(server: &Arc<Server>) -> Router {
-    let routes = table().into_iter().fold(Router::new(), |router, route| {
-        router.route(route.path, route.serve)
-    });
-    routes
+    let mut router = Router::new();
+    for route in table() {
+        router = router.route(route.path, route.service);
+    }
+    router
         .fallback(no_such_route)
         .method_not_allowed_fallback(no_such_method)
         .with_state(server.clone())
 }
 
-async fn no_such_route(uri: Uri) -> Failure {
-    Code::NotFound.because(format_args!(
+async fn no_such_route(uri: Uri) -> ApiError {
+    ApiErrorCode::NotFound.because(format_args!(
         "there is no route `{}`: /openapi.json lists them",
         excerpt(uri.path())
     ))
 }
 
-async fn no_such_method(method: Method) -> Failure {
+async fn no_such_method(method: Method) -> ApiError {
     let method = excerpt(method.as_str());
-    Code::MethodNotAllowed.because(format_args!(
+    ApiErrorCode::MethodNotAllowed.because(format_args!(
         "this route does not take {method}: see the `Allow` header"
     ))
 }

@@ -1,4 +1,4 @@
-//! What all requests share.
+//! The state that all requests of one server share.
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
@@ -8,105 +8,100 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::auth::Auth;
-use super::bounds::Bounds;
+use super::addresses::Addresses;
+use super::auth::Authenticator;
 use super::buffers::Budget;
-use super::calls::InFlight;
-use super::site::Site;
+use super::cancellation::CancellableCalls;
+use super::limits::ServerLimits;
 use crate::api::Host;
+use crate::frontend::mcp;
 
-/// The state takes one reader at a time, so more threads would only be taken from the tools.
+/// The state database takes one reader at a time, so more threads would only be taken from the tools.
 const BLOCKING_THREADS: usize = 4;
 
+/// A running server, as its handlers see it.
 pub(super) struct Server {
     pub(super) host: Host,
-    pub(super) site: Site,
-    pub(super) auth: Auth,
-    pub(super) bounds: Bounds,
+    pub(super) addresses: Addresses,
+    pub(super) authenticator: Authenticator,
+    pub(super) limits: ServerLimits,
     pub(super) shutdown: CancellationToken,
+    /// The memory that request bodies hold.
     pub(super) bodies: Arc<Budget>,
-    pub(super) replies: Arc<Budget>,
-    pub(super) in_flight: Arc<InFlight>,
+    /// The memory that unsent responses hold.
+    pub(super) responses: Arc<Budget>,
+    pub(super) cancellable_calls: Arc<CancellableCalls>,
+    /// The service behind `/mcp`.
     pub(super) mcp: Router,
-    /// Tells this run of the server from the last.
+    /// A random number that tells this run of the server from earlier ones.
     pub(super) run_id: u32,
     started: Instant,
-    /// Set once, so that a plugin dropped in later makes nobody wait.
-    loaded: CancellationToken,
-    threads: Arc<Semaphore>,
+    /// Cancelled when the plugins that were there at the start have loaded. It is never reset, so
+    /// that a plugin added later makes nobody wait.
+    first_load_done: CancellationToken,
+    blocking_threads: Arc<Semaphore>,
 }
 
 impl Server {
     pub(super) fn new(
         host: Host,
-        site: Site,
-        auth: Auth,
-        bounds: Bounds,
+        addresses: Addresses,
+        authenticator: Authenticator,
+        limits: ServerLimits,
         shutdown: CancellationToken,
     ) -> Self {
+        let mcp_service = mcp::http_service(host.clone(), shutdown.clone());
         Self {
-            mcp: Router::new().fallback_service(crate::frontend::mcp::http_service(
-                host.clone(),
-                shutdown.clone(),
-            )),
-            bodies: Budget::new(bounds.all_bodies),
-            replies: Budget::new(bounds.all_replies),
-            in_flight: Arc::default(),
+            mcp: Router::new().fallback_service(mcp_service),
+            bodies: Budget::new(limits.all_bodies),
+            responses: Budget::new(limits.all_responses),
+            cancellable_calls: Arc::default(),
             run_id: uuid::Uuid::new_v4().as_fields().0,
             started: Instant::now(),
-            loaded: CancellationToken::new(),
-            threads: Arc::new(Semaphore::new(BLOCKING_THREADS)),
+            first_load_done: CancellationToken::new(),
+            blocking_threads: Arc::new(Semaphore::new(BLOCKING_THREADS)),
             host,
-            site,
-            auth,
-            bounds,
+            addresses,
+            authenticator,
+            limits,
             shutdown,
         }
     }
 
-    pub(super) async fn await_first_load(&self) {
-        if self
-            .shutdown
-            .run_until_cancelled(self.host.loaded())
-            .await
-            .is_some()
-        {
-            self.loaded.cancel();
+    /// Notes when the plugins that were there at the start have loaded. It ends early at a shutdown.
+    pub(super) async fn track_first_load(&self) {
+        let loaded = self.shutdown.run_until_cancelled(self.host.loaded()).await;
+        if loaded.is_some() {
+            self.first_load_done.cancel();
         }
     }
 
     /// Whether the plugins that were there at the start have loaded.
     pub(super) fn has_loaded(&self) -> bool {
-        self.loaded.is_cancelled()
+        self.first_load_done.is_cancelled()
     }
 
-    /// Gives the plugins that were there at the start a while to describe themselves.
-    pub(super) async fn before_listing(&self) {
-        _ = timeout_at(
-            self.started + self.bounds.first_load,
-            self.loaded.cancelled(),
-        )
-        .await;
+    /// Gives the plugins that were there at the start a limited time to describe themselves.
+    pub(super) async fn wait_for_first_load(&self) {
+        let deadline = self.started + self.limits.first_load;
+        _ = timeout_at(deadline, self.first_load_done.cancelled()).await;
     }
 
-    /// Runs `work`, which may wait for the state, off the threads that serve calls.
+    /// Runs `work`, which may wait for the state database, off the threads that serve calls.
     pub(super) async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Host) -> T + Send + 'static,
+        work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        let (host, thread) = (
-            self.host.clone(),
-            self.threads.clone().acquire_owned().await,
-        );
+        let permit = self.blocking_threads.clone().acquire_owned().await;
         let task = tokio::task::spawn_blocking(move || {
-            let _thread = thread;
-            work(&host)
+            let _permit = permit;
+            work()
         });
-        match task.await.map_err(|error| error.try_into_panic()) {
-            Ok(done) => done,
-            Err(Ok(panic)) => resume_unwind(panic),
-            // The runtime is shutting down, and this task goes with it.
-            Err(Err(_)) => std::future::pending().await,
+        match task.await {
+            Ok(output) => output,
+            Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and will drop this task too.
+            Err(_) => std::future::pending().await,
         }
     }
 }

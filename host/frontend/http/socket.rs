@@ -1,4 +1,7 @@
-//! A TCP stream that a client cannot hold by not reading, and that closes without losing its last words.
+//! A TCP stream with a write timeout and a lingering close.
+//!
+//! hyper has neither. Without the first, a client could hold a connection by not reading. Without
+//! the second, a client that is still sending could lose the server's last response.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -10,22 +13,23 @@ use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
 
 /// A client that has sent nothing for this long is taken to have finished.
-const QUIET: Duration = Duration::from_secs(1);
+const LINGER_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// One client's connection.
 pub(super) struct Socket {
     stream: TcpStream,
-    patience: Duration,
-    /// Runs while a write is blocked.
+    client_timeout: Duration,
+    /// The timer that runs while a write is blocked.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
-        // Without it, each event of a stream is only a little later.
+    pub(super) fn new(stream: TcpStream, client_timeout: Duration) -> Self {
+        // If this fails, the events of a stream only arrive a little later.
         _ = stream.set_nodelay(true);
         Self {
             stream,
-            patience,
+            client_timeout,
             stall: None,
         }
     }
@@ -34,14 +38,17 @@ impl Socket {
     /// would never see why. So those bytes are read and dropped first.
     pub(super) async fn close(mut self) {
         _ = self.stream.shutdown().await;
-        let mut unwanted = vec![0; 16 << 10];
+        let mut discarded = vec![0; 16 << 10];
         let discard = async {
-            while let Ok(Ok(1..)) = timeout(QUIET, self.stream.read(&mut unwanted)).await {}
+            while let Ok(Ok(1..)) = timeout(LINGER_TIMEOUT, self.stream.read(&mut discarded)).await
+            {
+            }
         };
-        _ = timeout(self.patience, discard).await;
+        _ = timeout(self.client_timeout, discard).await;
     }
 
-    fn unless_stalled(
+    /// Passes on the outcome of a write, or fails it once it has been blocked for `client_timeout`.
+    fn time_out_if_stalled(
         &mut self,
         cx: &mut Context<'_>,
         write: Poll<io::Result<usize>>,
@@ -50,12 +57,10 @@ impl Socket {
             self.stall = None;
             return write;
         }
-        ready!(
-            self.stall
-                .get_or_insert_with(|| Box::pin(sleep(self.patience)))
-                .as_mut()
-                .poll(cx)
-        );
+        let timer = self
+            .stall
+            .get_or_insert_with(|| Box::pin(sleep(self.client_timeout)));
+        ready!(timer.as_mut().poll(cx));
         Poll::Ready(Err(io::Error::new(
             io::ErrorKind::TimedOut,
             "the client stopped reading",
@@ -80,7 +85,7 @@ impl AsyncWrite for Socket {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.stream).poll_write(cx, buf);
-        self.unless_stalled(cx, write)
+        self.time_out_if_stalled(cx, write)
     }
 
     fn poll_write_vectored(
@@ -89,7 +94,7 @@ impl AsyncWrite for Socket {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.stream).poll_write_vectored(cx, bufs);
-        self.unless_stalled(cx, write)
+        self.time_out_if_stalled(cx, write)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -11,16 +11,16 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::HttpOptions;
-use super::bounds::Bounds;
+use super::limits::ServerLimits;
+use crate::NativeTool;
 use crate::api::Host;
-use crate::backend::NativeTool;
 use crate::base::error::Error;
 use crate::base::units::{KIB, MIB, Size};
 
 /// Longer than the tests wait, so that only the limit under test can end anything.
 const NEVER: Duration = Duration::from_secs(3600);
 const BRIEF: Duration = Duration::from_millis(300);
-const TEST_PATIENCE: Duration = Duration::from_secs(120);
+const TEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 struct Fixture {
     host: Host,
@@ -31,7 +31,7 @@ struct Fixture {
 }
 
 impl Fixture {
-    async fn new(change: impl FnOnce(&mut Bounds)) -> Self {
+    async fn new(change: impl FnOnce(&mut ServerLimits)) -> Self {
         let home = TempDir::new().unwrap();
         let path = |name: &str| home.path().join(name);
         std::fs::create_dir(path("manifests")).unwrap();
@@ -64,12 +64,11 @@ impl Fixture {
             .bind_http(HttpOptions::new("127.0.0.1:0").no_auth())
             .await
             .unwrap();
-        (server.bounds.patience, server.bounds.drain) = (NEVER, NEVER);
-        change(&mut server.bounds);
-        let (address, shutdown) = (
-            server.listener.local_addr().unwrap(),
-            CancellationToken::new(),
-        );
+        server.limits.client_timeout = NEVER;
+        server.limits.drain = NEVER;
+        change(&mut server.limits);
+        let address = server.listener.local_addr().unwrap();
+        let shutdown = CancellationToken::new();
         Self {
             host,
             address,
@@ -99,7 +98,11 @@ impl Fixture {
     }
 
     async fn until_running(&self) {
-        until(async || self.host.metrics().running == 1).await;
+        until(async || self.running() == 1).await;
+    }
+
+    fn running(&self) -> usize {
+        self.host.as_operator().metrics().unwrap().running
     }
 }
 
@@ -118,7 +121,7 @@ async fn answer(stream: TcpStream) -> String {
 
 async fn try_answer(mut stream: TcpStream) -> std::io::Result<String> {
     let mut text = String::new();
-    timeout(TEST_PATIENCE, stream.read_to_string(&mut text))
+    timeout(TEST_TIMEOUT, stream.read_to_string(&mut text))
         .await
         .unwrap()?;
     Ok(text)
@@ -130,12 +133,12 @@ async fn until(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(5)).await;
         }
     };
-    timeout(TEST_PATIENCE, polling).await.unwrap();
+    timeout(TEST_TIMEOUT, polling).await.unwrap();
 }
 
 #[tokio::test]
 async fn idle_and_slow_clients_are_dropped_but_a_slow_call_is_not() {
-    let server = Fixture::new(|bounds| bounds.patience = BRIEF).await;
+    let server = Fixture::new(|limits| limits.client_timeout = BRIEF).await;
     let _slow_call = server.send(&call(json!({ "hang": true }))).await;
     server.until_running().await;
 
@@ -152,12 +155,12 @@ async fn idle_and_slow_clients_are_dropped_but_a_slow_call_is_not() {
             .await
             .contains("200 OK")
     );
-    assert_eq!(server.host.metrics().running, 1);
+    assert_eq!(server.running(), 1);
 }
 
 #[tokio::test]
 async fn connections_past_the_limit_are_told_to_wait() {
-    let server = Fixture::new(|bounds| bounds.connections = 2).await;
+    let server = Fixture::new(|limits| limits.connections = 2).await;
     let idle = [server.send("").await, server.send("").await];
     let refusal = answer(server.send(&call(json!({}))).await).await;
     assert!(
@@ -170,7 +173,7 @@ async fn connections_past_the_limit_are_told_to_wait() {
 
 #[tokio::test]
 async fn large_bodies_share_a_budget_that_small_ones_pass_by() {
-    let server = Fixture::new(|bounds| bounds.all_bodies = Size(100 * KIB)).await;
+    let server = Fixture::new(|limits| limits.all_bodies = Size(100 * KIB)).await;
     let padded = |hang: bool| call(json!({ "hang": hang, "pad": ",".repeat(60 << 10) }));
     let holder = server.send(&padded(true)).await;
     server.until_running().await;
@@ -199,7 +202,7 @@ async fn large_bodies_share_a_budget_that_small_ones_pass_by() {
 
 #[tokio::test]
 async fn unread_responses_stop_new_calls_until_they_are_read() {
-    let server = Fixture::new(|bounds| bounds.all_replies = Size(MIB)).await;
+    let server = Fixture::new(|limits| limits.all_responses = Size(MIB)).await;
     let unread = server.send(&call(json!({ "bytes": 15 * MIB }))).await;
     server
         .until_answer_has(&call(json!({})), "too many unread responses")
@@ -210,7 +213,11 @@ async fn unread_responses_stop_new_calls_until_they_are_read() {
 
 #[tokio::test]
 async fn a_client_that_stops_reading_loses_its_place() {
-    let server = Fixture::new(|bounds| (bounds.patience, bounds.connections) = (BRIEF, 1)).await;
+    let server = Fixture::new(|limits| {
+        limits.client_timeout = BRIEF;
+        limits.connections = 1;
+    })
+    .await;
     let unread = server.send(&call(json!({ "bytes": 15 * MIB }))).await;
     server.until_answer_has(&call(json!({})), "200 OK").await;
     assert!(answer(unread).await.ends_with("xx"));
@@ -218,7 +225,7 @@ async fn a_client_that_stops_reading_loses_its_place() {
 
 #[tokio::test]
 async fn a_call_that_outlasts_the_drain_is_stopped_and_recorded() {
-    let server = Fixture::new(|bounds| bounds.drain = BRIEF).await;
+    let server = Fixture::new(|limits| limits.drain = BRIEF).await;
     let stuck = server.send(&call(json!({ "hang": true }))).await;
     server.until_running().await;
     server.shutdown.cancel();

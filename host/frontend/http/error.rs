@@ -1,4 +1,6 @@
-//! A request that is refused before, or apart from, any call.
+//! The error of a request that is refused before any call, or that is not a call.
+//!
+//! A call that fails is answered with its own result instead.
 
 use std::fmt::Display;
 
@@ -13,16 +15,17 @@ use crate::base::error::{Error, ErrorKind};
 
 /// A request that was refused. It has the shape of a failed call's result.
 #[derive(Debug, Serialize, JsonSchema)]
-pub(super) struct Failure {
+#[schemars(rename = "Failure")]
+pub(super) struct ApiError {
     /// Always false.
     ok: bool,
-    error: Cause,
+    error: ErrorBody,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(inline)]
-struct Cause {
-    code: Code,
+struct ErrorBody {
+    code: ApiErrorCode,
     /// The cause and the remedy.
     message: String,
 }
@@ -31,7 +34,7 @@ struct Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[schemars(rename = "FailureCode")]
-pub(super) enum Code {
+pub(super) enum ApiErrorCode {
     BadRequest,
     Unauthenticated,
     PermissionDenied,
@@ -48,11 +51,12 @@ pub(super) enum Code {
     NotReady,
 }
 
-impl Code {
-    pub(super) fn because(self, message: impl Display) -> Failure {
-        Failure {
+impl ApiErrorCode {
+    /// An error with this code. The message gives the cause and the remedy.
+    pub(super) fn because(self, message: impl Display) -> ApiError {
+        ApiError {
             ok: false,
-            error: Cause {
+            error: ErrorBody {
                 code: self,
                 message: message.to_string(),
             },
@@ -77,7 +81,7 @@ impl Code {
         }
     }
 
-    /// The code nearest to a status that another library chose.
+    /// The code that fits a status which the MCP service chose.
     pub(super) fn nearest(status: StatusCode) -> Self {
         let exact = [
             Self::PermissionDenied,
@@ -98,27 +102,27 @@ impl Code {
     }
 }
 
-impl Failure {
-    /// As `from`, where the name that was not found is a tool's.
+impl ApiError {
+    /// Like `from`, for a route whose name is a tool's, so that "not found" becomes `TOOL_NOT_FOUND`.
     pub(super) fn about_tool(error: Error) -> Self {
         if error.kind() == ErrorKind::NotFound {
-            Code::ToolNotFound.because(error)
+            ApiErrorCode::ToolNotFound.because(error)
         } else {
             error.into()
         }
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         match error.kind() {
-            ErrorKind::NotFound => Code::NotFound.because(error),
-            ErrorKind::Refused => Code::PermissionDenied.because(error),
-            ErrorKind::Invalid => Code::InvalidArguments.because(error),
-            // These name the host's paths.
+            ErrorKind::NotFound => ApiErrorCode::NotFound.because(error),
+            ErrorKind::Refused => ApiErrorCode::PermissionDenied.because(error),
+            ErrorKind::Invalid => ApiErrorCode::InvalidArguments.because(error),
+            // The messages of these errors name the host's paths, so only the operator sees them.
             ErrorKind::Setup | ErrorKind::State => {
                 tracing::error!("{error}");
-                Code::Internal.because(
+                ApiErrorCode::Internal.because(
                     "the host cannot use its state: the operator will find the cause in its output",
                 )
             }
@@ -126,17 +130,19 @@ impl From<Error> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let code = self.error.code;
-        let advice = match code {
-            Code::Unauthenticated => Some([(
+        let headers = match code {
+            ApiErrorCode::Unauthenticated => Some([(
                 WWW_AUTHENTICATE,
                 HeaderValue::from_static("Bearer realm=\"toolbay\""),
             )]),
-            Code::Busy | Code::NotReady => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            ApiErrorCode::Busy | ApiErrorCode::NotReady => {
+                Some([(RETRY_AFTER, HeaderValue::from_static("1"))])
+            }
             _ => None,
         };
-        (code.status(), advice, Json(self)).into_response()
+        (code.status(), headers, Json(self)).into_response()
     }
 }

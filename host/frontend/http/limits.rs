@@ -1,11 +1,13 @@
-//! The server's fixed limits.
+//! The server's fixed limits. They are a struct so that tests can make them small enough to reach.
 
 use std::time::Duration;
 
 use crate::base::units::{KIB, MIB, Size};
 
+/// How much the server holds for its clients, and how long it waits for them.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds {
+pub(super) struct ServerLimits {
+    /// The connections that are served at once.
     pub(super) connections: usize,
     /// A request's line and headers.
     pub(super) head: Size,
@@ -14,28 +16,28 @@ pub(super) struct Bounds {
     /// The bodies of all requests in flight, at their size once parsed.
     pub(super) all_bodies: Size,
     /// The responses that clients have yet to read.
-    pub(super) all_replies: Size,
+    pub(super) all_responses: Size,
     /// The calls in one array.
     pub(super) batch: usize,
     /// How long a client may take to send its next head, to send a body, or to read any more of a response.
-    pub(super) patience: Duration,
+    pub(super) client_timeout: Duration,
     /// How long after the start a listing waits for plugins to describe themselves.
     pub(super) first_load: Duration,
     /// How long requests in flight may go on after a shutdown.
     pub(super) drain: Duration,
 }
 
-impl Default for Bounds {
+impl Default for ServerLimits {
     fn default() -> Self {
         Self {
-            // Half of the files are left to the state, the components and the tools.
+            // Half of the file descriptors are left for the state, the components and the tools.
             connections: open_file_limit().map_or(1024, |files| (files / 2).min(1024) as usize),
             head: Size(32 * KIB),
             body: Size(8 * MIB),
             all_bodies: Size(64 * MIB),
-            all_replies: Size(256 * MIB),
+            all_responses: Size(256 * MIB),
             batch: 1000,
-            patience: Duration::from_secs(30),
+            client_timeout: Duration::from_secs(30),
             first_load: Duration::from_secs(10),
             drain: Duration::from_secs(30),
         }
