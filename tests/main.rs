@@ -1,5 +1,6 @@
 //! Every test that needs only Rust, in one binary so that the host is linked once.
 
+mod access;
 mod architecture;
 mod authoring;
 mod bundled;

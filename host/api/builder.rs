@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::background::BackgroundTasks;
 use super::reloader::{ReloadOptions, Reloader};
-use super::{Host, Parts};
+use super::{Host, HostInner};
 use crate::backend::Sandbox;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::absolute;
@@ -132,10 +132,10 @@ impl HostBuilder {
         };
         let reloader = Arc::new(Reloader::new(executor.clone(), operator, options)?);
         let background = BackgroundTasks::start(&executor, &reloader, wakes)?;
-        Ok(Host(Arc::new(Parts {
+        Ok(Host(Arc::new(HostInner {
             executor,
             reloader,
-            _keeper: background,
+            _background_tasks: background,
         })))
     }
 }

@@ -66,12 +66,14 @@ use crate::model::{Call, CallResult, Limits};
 ///
 /// Methods that are not `async` may wait for the disk, or for another process that holds the state.
 #[derive(Clone)]
-pub struct Host(Arc<Parts>);
+pub struct Host(Arc<HostInner>);
 
-struct Parts {
+/// What the clones of a [`Host`] share.
+struct HostInner {
     executor: Arc<Executor>,
     reloader: Arc<Reloader>,
-    _keeper: BackgroundTasks,
+    /// Held only so that dropping the last clone stops them.
+    _background_tasks: BackgroundTasks,
 }
 
 impl Host {
