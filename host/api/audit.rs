@@ -118,14 +118,14 @@ impl Access {
 }
 
 impl Host {
-    pub(crate) fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
+    fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
         self.flush_before_reading();
         let policy = self.snapshot().operator.log;
         block_on(self.0.executor.store.log(filter, policy))
     }
 
     /// The figures of one tool or of all, including tools that are no longer registered.
-    pub(crate) fn tool_stats(&self, tool: Option<&str>) -> Result<HashMap<Name, ToolStats>, Error> {
+    pub(super) fn tool_stats(&self, tool: Option<&str>) -> Result<HashMap<Name, ToolStats>, Error> {
         self.flush_before_reading();
         Ok(block_on(self.0.executor.store.tallies(tool))?.by_tool())
     }

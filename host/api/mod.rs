@@ -28,7 +28,6 @@ mod operator;
 mod reloader;
 mod switches;
 mod tools;
-mod transitional;
 #[cfg(feature = "cli")]
 mod typed_secrets;
 mod watcher;
@@ -49,7 +48,6 @@ pub(crate) use self::compiler_process::run_if_compiler_process;
 pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
 pub(crate) use self::tools::{CatalogVersion, OutputWrapping};
-pub(crate) use self::transitional::{Proposal, Target, finders};
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
 use crate::base::error::Error;

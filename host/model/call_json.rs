@@ -43,7 +43,7 @@ impl Call {
 }
 
 /// Reads one call. A malformed one becomes its own `INVALID_ARGUMENTS` result, under its id if it has one.
-pub(crate) fn parse_call(value: Value) -> Result<Call, Box<CallResult>> {
+fn parse_call(value: Value) -> Result<Call, Box<CallResult>> {
     let Value::Object(mut fields) = value else {
         return Err(malformed(
             None,

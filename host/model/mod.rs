@@ -22,7 +22,6 @@ mod tool;
 pub use self::approval::{Approval, ApprovalDecision};
 pub use self::call::{Call, Event, LogLevel};
 pub(crate) use self::call::{Listener, new_id};
-pub(crate) use self::call_json::parse_call;
 pub(crate) use self::capabilities::{Capabilities, Dependency, FolderAccess, Placement, SecretUse};
 pub use self::format::Format;
 pub(crate) use self::info::{FolderInfo, PluginInfo};

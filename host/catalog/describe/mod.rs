@@ -8,7 +8,8 @@ mod schemas;
 
 use serde_json::{Value, json};
 
-pub(crate) use self::deferred::{CALL_TOOL, SEARCH_TOOLS, finders};
+use self::deferred::finders;
+pub(crate) use self::deferred::{CALL_TOOL, SEARCH_TOOLS};
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{Format, Principal, ToolDefinition};
 

@@ -17,7 +17,7 @@ use super::lines::Lines;
 use super::setup::{self, CallerFlags, PlaceFlags};
 use super::{CommandError, CommandResult, output, problems, progress, signals};
 use crate::base::units::Size;
-use crate::model::{Call, CallResult, ErrorCode, parse_call};
+use crate::model::{Call, CallResult, ErrorCode};
 
 /// How many calls are read before the host is ready for them.
 const READ_AHEAD: usize = 8;
@@ -139,7 +139,7 @@ fn parse_line(number: u64, text: &str) -> ParsedLine {
             &format!("{cause}; write each call as JSON on one line"),
         )
     })?;
-    parse_call(json)
+    Call::from_json(json)
 }
 
 fn refuse_line(number: u64, cause: &str) -> Box<CallResult> {
