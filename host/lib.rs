@@ -42,6 +42,7 @@ mod executor;
 mod frontend;
 mod install;
 mod model;
+mod net;
 mod policy;
 mod schema;
 mod store;

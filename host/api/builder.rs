@@ -118,14 +118,9 @@ impl HostBuilder {
         let store = store::open(&places.state)?;
         let sandbox = Sandbox::new(places.cache.as_deref(), self.compiler, &operator.host)?;
         let (catalog, wakes) = Catalog::new();
-        let executor = Arc::new(Executor::new(
-            places,
-            catalog,
-            store,
-            sandbox,
-            &operator.host,
-        ));
+        let executor = Arc::new(Executor::new(places, catalog, store, &operator.host));
         let options = ReloadOptions {
+            sandbox: sandbox.clone(),
             folders: self.folders,
             defer: self.defer,
             watch: self.watch,
@@ -135,6 +130,7 @@ impl HostBuilder {
         Ok(Host(Arc::new(HostInner {
             executor,
             reloader,
+            sandbox,
             _background_tasks: background,
         })))
     }

@@ -109,10 +109,12 @@ fn check_config(
             plugin.name
         ))
     };
-    let config =
-        merged_config(plugin, &snapshot.operator, settings).map_err(|(_, cause)| refuse(&cause))?;
+    let config = merged_config(plugin, &snapshot.operator, settings);
+    if let Some(cause) = &config.error {
+        return Err(refuse(cause));
+    }
     let limit = snapshot.operator.host.manifest;
-    if json_len(&config.into()) > limit.bytes() {
+    if json_len(&config.values.into()) > limit.bytes() {
         return Err(refuse(&format!("its config would be larger than {limit}")));
     }
     Ok(())

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Host;
 use crate::base::text::quoted_list;
 use crate::catalog::{ResolvedPlugin, Snapshot};
+use crate::policy::Purpose;
 
 impl Host {
     /// Why binding the folder `NAME` or `PLUGIN.NAME` has no effect, or `None` if it has one.
@@ -31,7 +32,7 @@ impl Host {
                     "the grant of `{name}` has its own path; `--folder {name}.{folder}=PATH` replaces it"
                 ),
                 None => {
-                    let command = self.places().command(&plugin.grant_command().to_string());
+                    let command = self.places().command(&plugin.grant_command(Purpose::Renew));
                     format!("`{name}` has no grant for it; run `{command}`")
                 }
             };

@@ -5,7 +5,7 @@
 
 use super::Host;
 use super::errors::{find_plugin, locked};
-use crate::backend::Body;
+use crate::backend::LoadState;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::name::Name;
 use crate::catalog::SnapshotInputs;
@@ -95,9 +95,9 @@ impl Host {
         let refuse = |cause: &str| {
             ErrorKind::Invalid.because(format_args!("cannot grant `{}`: {cause}", plugin.name))
         };
-        match &plugin.body {
-            Body::Broken(reason) => return Err(refuse(reason)),
-            Body::Loading(_) => return Err(refuse("it is still loading")),
+        match &plugin.state {
+            LoadState::Broken(reason) => return Err(refuse(reason)),
+            LoadState::Loading(_) => return Err(refuse("it is still loading")),
             _ => {}
         }
         let manifest = match &plugin.manifest {

@@ -50,6 +50,7 @@ use self::reloader::Reloader;
 pub(crate) use self::tools::{CatalogVersion, OutputWrapping};
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
+use crate::backend::Sandbox;
 use crate::base::error::Error;
 use crate::base::name::Name;
 use crate::base::places::Places;
@@ -70,6 +71,7 @@ pub struct Host(Arc<HostInner>);
 struct HostInner {
     executor: Arc<Executor>,
     reloader: Arc<Reloader>,
+    sandbox: Arc<Sandbox>,
     /// Held only so that dropping the last clone stops them.
     _background_tasks: BackgroundTasks,
 }
@@ -157,7 +159,7 @@ impl Host {
 
     /// The file names of the components that are being compiled.
     pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
-        self.0.executor.sandbox.compiling()
+        self.0.sandbox.compiling()
     }
 }
 

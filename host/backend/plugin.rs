@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Handler, Source};
+use super::Backend;
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::model::{
@@ -10,43 +10,53 @@ use crate::model::{
 };
 use crate::schema::Schema;
 
+/// One version of a plugin: what its manifest and its code say between them.
 pub(crate) struct Plugin {
     pub(crate) name: Name,
     /// A native tool has no manifest.
     pub(crate) manifest: Option<ManifestPath>,
     pub(crate) about: PluginMetadata,
+    /// Whether its tools start switched on.
     pub(crate) enabled: bool,
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) request: PluginRequest,
     pub(crate) config: Config,
     pub(crate) config_schema: Option<Schema>,
     pub(crate) limits: LimitChanges,
-    pub(crate) body: Body,
-    /// If the component turns out not to compile, an earlier version will serve in its place.
+    pub(crate) state: LoadState,
+    /// Whether an earlier version will serve in its place if its code turns out not to compile.
     pub(crate) has_fallback: bool,
-    /// While the body is loading or broken, these are only what the manifest names.
+    /// Until the plugin is loaded, these are placeholders for the tools that the manifest names.
     pub(crate) tools: Vec<Arc<ToolDefinition>>,
 }
 
-pub(crate) enum Body {
-    Component(Arc<Source>),
-    Native(Handler),
-    /// The component has yet to run and describe itself.
-    Loading(Arc<Source>),
-    /// Why it cannot be loaded.
+/// How far loading a plugin has come.
+pub(crate) enum LoadState {
+    /// Its tools are known, and can be run.
+    Loaded(Arc<dyn Backend>),
+    /// Its code has yet to run and describe itself.
+    Loading(Arc<dyn Backend>),
+    /// It cannot be loaded, for this reason.
     Broken(String),
 }
 
 impl Plugin {
-    pub(crate) fn digest(&self) -> Option<Digest> {
-        match &self.body {
-            Body::Component(source) | Body::Loading(source) => Some(source.digest),
-            Body::Native(_) | Body::Broken(_) => None,
+    /// The backend that runs its tools, once it is loaded.
+    pub(crate) fn backend(&self) -> Option<&Arc<dyn Backend>> {
+        match &self.state {
+            LoadState::Loaded(backend) => Some(backend),
+            LoadState::Loading(_) | LoadState::Broken(_) => None,
         }
     }
 
-    /// Whether its tools are really known.
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        match &self.state {
+            LoadState::Loaded(backend) | LoadState::Loading(backend) => backend.digest(),
+            LoadState::Broken(_) => None,
+        }
+    }
+
     pub(crate) fn is_loaded(&self) -> bool {
-        matches!(self.body, Body::Component(_) | Body::Native(_))
+        self.backend().is_some()
     }
 }

@@ -1,48 +1,57 @@
-//! A name belongs to one manifest until that file goes, or gives the name up.
+//! Who owns the name of each plugin and tool.
+//!
+//! A name belongs to the first manifest that used it, until that file goes or gives the name up. So a
+//! newcomer cannot take over the calls that are meant for another plugin.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 
+use super::Scan;
 use crate::backend::Plugin;
 use crate::base::name::Name;
-use crate::catalog::Scan;
 use crate::model::{NameKind, Owner, OwnerChanges, Owners};
 
+/// The owners of names while one snapshot is made, and how that has changed them.
 pub(super) struct Names<'a> {
     owners: &'a mut Owners,
     pub(super) changes: OwnerChanges,
 }
 
 impl<'a> Names<'a> {
-    /// Frees the names whose owners no longer want them. A file that is merely broken keeps its names.
+    /// Frees the names that their owners no longer want after `scan`. A file that is merely broken keeps its names.
     pub(super) fn after(scan: &Scan, owners: &'a mut Owners) -> Self {
-        let current = scan
+        let mut loaded: HashMap<&str, &Plugin> = HashMap::new();
+        for found in scan
             .plugins
             .iter()
-            .filter(|found| !found.stale && found.plugin.is_loaded());
-        let current: HashMap<&str, &Plugin> = current
-            .filter_map(|found| Some((&*found.plugin.manifest.as_ref()?.key, &*found.plugin)))
-            .collect();
-        let released =
-            owners.extract_if(
-                |(kind, name), owner| match (current.get(&*owner.manifest), kind) {
-                    (Some(plugin), NameKind::Plugin) => plugin.name != *name,
-                    (Some(plugin), NameKind::Tool) => !plugin.request.tools.contains_key(name),
-                    (None, _) => scan.is_complete && !scan.manifests.contains(&owner.manifest),
-                },
-            );
+            .filter(|found| !found.stale && found.plugin.is_loaded())
+        {
+            if let Some(manifest) = &found.plugin.manifest {
+                loaded.insert(&manifest.key, &found.plugin);
+            }
+        }
+        let is_given_up = |(kind, name): &(NameKind, Name), owner: &mut Owner| {
+            let Some(plugin) = loaded.get(owner.manifest.as_str()) else {
+                return scan.is_complete && !scan.manifests.contains(&owner.manifest);
+            };
+            match kind {
+                NameKind::Plugin => plugin.name != *name,
+                NameKind::Tool => !plugin.request.tools.contains_key(name),
+            }
+        };
+        let released = owners.extract_if(is_given_up).collect();
         Self {
+            owners,
             changes: OwnerChanges {
-                released: released.collect(),
+                released,
                 claimed: Vec::new(),
             },
-            owners,
         }
     }
 
-    /// The other manifest that owns the name, if one does.
-    pub(super) fn rival(&self, kind: NameKind, name: &Name, manifest: &str) -> Option<&str> {
+    /// The manifest that owns the name, if that is another than `manifest`.
+    pub(super) fn other_owner(&self, kind: NameKind, name: &Name, manifest: &str) -> Option<&str> {
         let owner = self.owners.get(&(kind, name.clone()))?;
         (owner.manifest != manifest).then_some(&owner.manifest)
     }
@@ -53,6 +62,7 @@ impl<'a> Names<'a> {
             .owners
             .entry((kind, name.clone()))
             .or_insert_with_key(|key| {
+                // A whole second reads back from the store exactly as it was written.
                 let since =
                     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
                 let owner = Owner {

@@ -1,176 +1,78 @@
 //! Making a snapshot from the scan and the settings.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::names::Names;
-use super::{ResolvedPlugin, Snapshot, Tool, dependencies, plugin};
+use super::{
+    ResolvedPlugin, Snapshot, SnapshotInputs, Tool, dependencies, exposure, operator_file,
+};
 use crate::backend::Plugin;
-use crate::base::digest::Digest;
 use crate::base::error::Problem;
 use crate::base::name::Name;
-use crate::base::paths::resolved;
-use crate::base::places::Places;
-use crate::base::text::near;
-use crate::catalog::Scan;
-use crate::config::OperatorFile;
-use crate::model::{
-    BoundFolders, FirstUse, FolderAccess, Grant, NameKind, OwnerChanges, Owners, Principal,
-    Settings, Status,
-};
-use crate::policy::{Protected, Redactor};
+use crate::model::{FirstUse, NameKind, OwnerChanges, Owners, Status};
+use crate::policy::Redactor;
 
-/// All that a snapshot depends on, but for the values of secrets and variables.
-pub(crate) struct SnapshotInputs<'a> {
-    pub(crate) places: &'a Places,
-    pub(crate) scan: &'a Scan,
-    pub(crate) natives: &'a BTreeMap<Name, (Arc<Plugin>, Timestamp)>,
-    pub(crate) operator: &'a Arc<OperatorFile>,
-    pub(crate) settings: &'a Settings,
-    pub(crate) folders: &'a BoundFolders,
-    /// Overrides every tool's `deferred`.
-    pub(crate) defer: Option<bool>,
-}
-
-impl SnapshotInputs<'_> {
-    /// Every grant on record, whether or not it is in use.
-    fn grants(&self) -> impl Iterator<Item = (&Name, &Grant)> {
-        let changes = &self.settings.plugins;
-        let replaced = |name: &Name| {
-            changes
-                .get(name)
-                .is_some_and(|c| c.revoked || (c.grant.is_some() && !self.operator.locked))
-        };
-        let written = self
-            .operator
-            .plugins
-            .iter()
-            .filter(move |(name, _)| !replaced(name));
-        let made = changes.iter().filter(|_| !self.operator.locked);
-        (written.filter_map(|(name, policy)| Some((name, policy.grant.as_ref()?))))
-            .chain(made.filter_map(|(name, changes)| Some((name, changes.grant.as_ref()?))))
-    }
-
-    pub(crate) fn protected(&self) -> Protected {
-        Protected::new(
-            self.places,
-            self.operator,
-            self.grants().map(|(_, grant)| grant),
-        )
-    }
-
-    pub(super) fn writable_roots(&self) -> Vec<(Name, PathBuf)> {
-        let folders = self
-            .grants()
-            .flat_map(|(name, grant)| grant.folders.values().map(move |f| (name, f)));
-        let writable = folders.filter(|(_, folder)| folder.access == FolderAccess::Write);
-        writable
-            .filter_map(|(name, folder)| Some((name.clone(), resolved(folder.path.as_ref()?))))
-            .collect()
-    }
-
-    /// Each way in which a grant on record would expose the host or another grant, with its plugin.
-    pub(crate) fn exposures(&self) -> Vec<(Name, String)> {
-        let (protected, writable) = (self.protected(), self.writable_roots());
-        let mut exposures = Vec::new();
-        for (plugin, grant) in self.grants() {
-            let variables = grant
-                .env
-                .iter()
-                .map(|variable| protected.check_variable(variable));
-            let folders = grant.folders.iter().map(|(name, folder)| {
-                let Some(path) = &folder.path else {
-                    return Ok(());
-                };
-                protected.check_folder(name, &resolved(path), folder.access)?;
-                Protected::check_root(
-                    name,
-                    path,
-                    writable.iter().map(|(name, root)| (name, &**root)),
-                )
-            });
-            exposures.extend(
-                variables
-                    .chain(folders)
-                    .filter_map(|check| Some((plugin.clone(), check.err()?))),
-            );
-        }
-        exposures
-    }
-}
-
-/// A snapshot, and what making it settled for good.
+/// A snapshot, and the decisions made on the way that the store should keep.
 pub(crate) struct Resolution {
     pub(crate) snapshot: Snapshot,
     pub(crate) owners: OwnerChanges,
+    /// The grants in the operator file that a plugin has just used for the first time.
     pub(crate) first_uses: Vec<(Name, FirstUse)>,
 }
 
+/// Makes the snapshot that follows `previous`, and brings `owners` up to date.
 pub(crate) fn resolve(
     inputs: &SnapshotInputs<'_>,
     owners: &mut Owners,
     previous: &Snapshot,
 ) -> Resolution {
-    let mut problems = inputs.scan.problems.clone();
-    let mut names = Names::after(inputs.scan, owners);
+    let mut resolver = Resolver {
+        inputs,
+        names: Names::after(inputs.scan, owners),
+        problems: inputs.scan.problems.clone(),
+    };
 
-    let mut plugins = install_all(inputs, &mut names, &mut problems);
+    let mut plugins = resolver.resolve_plugins();
     let first_uses = plugins
         .iter()
-        .filter_map(|(name, installed)| Some((name.clone(), installed.first_use()?)));
-    let first_uses = first_uses.collect();
-    let misconfigured = plugins
-        .values()
-        .filter(|installed| installed.plugin.is_loaded())
-        .filter_map(|installed| {
-            installed.problem(
-                &installed
-                    .obstacle
-                    .as_ref()
-                    .filter(|o| o.status == Status::Broken)?
-                    .reason,
-            )
-        });
-    problems.extend(misconfigured);
-    problems.extend(plugin::withdraw_unsafe_rights(&mut plugins, inputs));
-    problems.extend(dependencies::settle(&mut plugins));
+        .filter_map(|(name, plugin)| Some((name.clone(), plugin.first_use()?)))
+        .collect();
+    resolver
+        .problems
+        .extend(plugins.values().filter_map(config_problem));
+    resolver
+        .problems
+        .extend(exposure::withdraw_unsafe_rights(&mut plugins, inputs));
+    resolver
+        .problems
+        .extend(dependencies::resolve(&mut plugins));
     let plugins: BTreeMap<_, _> = plugins
         .into_iter()
-        .map(|(name, installed)| (name, Arc::new(installed)))
+        .map(|(name, plugin)| (name, Arc::new(plugin)))
         .collect();
 
-    let by_name = tools_of(&plugins, inputs, &mut names, &mut problems);
-    let mut tools: Vec<_> = by_name.values().cloned().collect();
+    let tools_by_name = resolver.resolve_tools(&plugins);
+    let mut tools: Vec<_> = tools_by_name.values().cloned().collect();
     tools.sort_unstable_by(|a, b| a.name().cmp(b.name()));
 
-    let rights = plugins
-        .values()
-        .filter_map(|installed| installed.rights.as_ref());
-    let redactor = Redactor::new(
-        rights
-            .flat_map(|rights| &rights.network.secrets)
-            .map(|secret| &secret.value),
-    );
-    let tokens = tokens(inputs, &mut problems);
-    problems.extend(idle_settings(inputs, &plugins));
+    let Resolver {
+        names,
+        mut problems,
+        ..
+    } = resolver;
+    let tokens = operator_file::read_tokens(inputs, &mut problems);
+    problems.extend(operator_file::unused_settings(inputs, &plugins));
 
-    let (operator, redactor, index) = (
-        inputs.operator.clone(),
-        redactor.map(Arc::new),
-        Arc::default(),
-    );
     let mut snapshot = Snapshot {
         tools,
-        by_name,
+        tools_by_name,
+        redactor: redactor(&plugins),
         plugins,
         problems,
-        operator,
+        operator: inputs.operator.clone(),
         tokens,
-        redactor,
-        index,
+        index: Arc::default(),
     };
     snapshot.inherit_index(previous);
     Resolution {
@@ -180,174 +82,128 @@ pub(crate) fn resolve(
     }
 }
 
-fn taken(what: &str, name: &Name, owner: &str) -> String {
-    format!("the {what} name `{name}` belongs to {owner}: rename this one, or remove that")
-}
-
-fn install_all(
-    inputs: &SnapshotInputs<'_>,
-    names: &mut Names<'_>,
-    problems: &mut Vec<Problem>,
-) -> BTreeMap<Name, ResolvedPlugin> {
-    let natives = inputs.natives.iter();
-    let mut plugins: BTreeMap<_, _> = natives
-        .map(|(name, (plugin, since))| {
-            (
-                name.clone(),
-                ResolvedPlugin::new(plugin, false, *since, inputs),
-            )
-        })
-        .collect();
-    for found in &inputs.scan.plugins {
-        let (name, Some(manifest)) = (&found.plugin.name, &found.plugin.manifest) else {
-            continue;
-        };
-        let native = inputs.natives.contains_key(name).then_some("a native tool");
-        if let Some(owner) = native.or(names.rival(NameKind::Plugin, name, &manifest.key)) {
-            problems.push(Problem::error(&manifest.file, taken("plugin", name, owner)));
-            continue;
-        }
-        let since = names.claim(NameKind::Plugin, name, &manifest.key);
-        plugins.insert(
-            name.clone(),
-            ResolvedPlugin::new(&found.plugin, found.stale, since, inputs),
-        );
+/// The problem of a plugin that loaded, but whose config breaks its schema.
+fn config_problem(resolved: &ResolvedPlugin) -> Option<Problem> {
+    let obstacle = resolved.obstacle.as_ref()?;
+    if resolved.plugin.is_loaded() && obstacle.status == Status::Broken {
+        resolved.problem(&obstacle.reason)
+    } else {
+        None
     }
-    plugins
 }
 
-fn tools_of(
-    plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
-    inputs: &SnapshotInputs<'_>,
-    names: &mut Names<'_>,
-    problems: &mut Vec<Problem>,
-) -> HashMap<Name, Arc<Tool>> {
-    // Native tools, then manifests by path, then the placeholders of plugins whose tools are not known.
-    let mut in_order: Vec<&Arc<ResolvedPlugin>> = plugins.values().collect();
-    in_order.sort_by_key(|installed| (!installed.plugin.is_loaded(), &installed.plugin.manifest));
+fn redactor(plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>) -> Option<Arc<Redactor>> {
+    let all_rights = plugins.values().filter_map(|plugin| plugin.rights.as_ref());
+    let secrets = all_rights.flat_map(|rights| &rights.secrets);
+    Redactor::new(secrets.map(|secret| &secret.value)).map(Arc::new)
+}
 
-    let mut tools = HashMap::with_capacity(plugins.len());
-    for installed in in_order {
-        let plugin = &installed.plugin;
-        let mut clamped = BTreeSet::new();
-        for definition in &plugin.tools {
-            let name = &definition.name;
-            if let Some(manifest) = &plugin.manifest {
-                let other = tools.contains_key(name).then_some("another tool");
-                match (
-                    names.rival(NameKind::Tool, name, &manifest.key).or(other),
-                    plugin.is_loaded(),
-                ) {
-                    (Some(owner), true) => {
-                        problems.push(Problem::error(&manifest.file, taken("tool", name, owner)));
-                        continue;
-                    }
-                    (Some(_), false) => continue,
-                    (None, true) => _ = names.claim(NameKind::Tool, name, &manifest.key),
-                    (None, false) => {}
-                }
-            }
-            let lowered = |key: &str, ceiling: String| {
-                clamped.insert(format!(
-                    "`limits.{key}` is lowered to the operator's ceiling of {ceiling}"
-                ));
+/// Gives out the names of plugins and tools, and notes who was refused one.
+struct Resolver<'a> {
+    inputs: &'a SnapshotInputs<'a>,
+    names: Names<'a>,
+    problems: Vec<Problem>,
+}
+
+impl Resolver<'_> {
+    fn resolve_plugins(&mut self) -> BTreeMap<Name, ResolvedPlugin> {
+        let inputs = self.inputs;
+        let mut plugins = BTreeMap::new();
+        for (name, (plugin, since)) in inputs.natives {
+            plugins.insert(name.clone(), ResolvedPlugin::new(plugin, *since, inputs));
+        }
+        for found in &inputs.scan.plugins {
+            let name = &found.plugin.name;
+            let Some(manifest) = &found.plugin.manifest else {
+                continue;
             };
-            tools.insert(
-                name.clone(),
-                Arc::new(Tool::new(definition, installed, inputs, lowered)),
-            );
-        }
-        if let Some(manifest) = &plugin.manifest {
-            problems.extend(
-                clamped
-                    .into_iter()
-                    .map(|message| Problem::warning(&manifest.file, message)),
-            );
-        }
-    }
-    tools
-}
-
-/// The tokens that can be read, and that name one principal each.
-fn tokens(inputs: &SnapshotInputs<'_>, problems: &mut Vec<Problem>) -> Vec<(Digest, Principal)> {
-    let mut warn = |name: &str, cause: &str| {
-        let message = format!("`{name}` cannot sign in over HTTP with its token: {cause}");
-        problems.extend(
-            inputs
-                .places
-                .config
-                .as_ref()
-                .map(|file| Problem::warning(file, message)),
-        );
-    };
-    let mut readable = Vec::new();
-    for (name, entry) in &inputs.operator.principals {
-        match entry.token.as_ref().map(|source| source.read()) {
-            Some(Ok(token)) => {
-                let digest = Digest::of(token.expose());
-                readable.extend(
-                    inputs
-                        .operator
-                        .principal(name)
-                        .map(|principal| (digest, principal)),
-                );
+            let native = inputs.natives.contains_key(name).then_some("a native tool");
+            if let Some(owner) =
+                native.or(self
+                    .names
+                    .other_owner(NameKind::Plugin, name, &manifest.key))
+            {
+                self.problems.push(Problem::error(
+                    &manifest.file,
+                    name_taken("plugin", name, owner),
+                ));
+                continue;
             }
-            Some(Err(cause)) => warn(name, &cause),
-            None => {}
+            let since = self.names.claim(NameKind::Plugin, name, &manifest.key);
+            let mut plugin = ResolvedPlugin::new(&found.plugin, since, inputs);
+            plugin.stale = found.stale;
+            plugins.insert(name.clone(), plugin);
         }
+        plugins
     }
-    let is_own = |token: &Digest| readable.iter().filter(|(other, _)| other == token).count() == 1;
-    let (own, shared): (Vec<_>, Vec<_>) = readable
-        .iter()
-        .cloned()
-        .partition(|(token, _)| is_own(token));
-    for (_, principal) in shared {
-        warn(
-            principal.name(),
-            "another principal has the same one; give each its own",
-        );
+
+    fn resolve_tools(
+        &mut self,
+        plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
+    ) -> HashMap<Name, Arc<Tool>> {
+        // A free name goes to a native tool first, then to manifests by path, and last to a placeholder.
+        let mut in_order: Vec<&Arc<ResolvedPlugin>> = plugins.values().collect();
+        in_order.sort_by_key(|resolved| (!resolved.plugin.is_loaded(), &resolved.plugin.manifest));
+
+        let mut tools = HashMap::with_capacity(plugins.len());
+        for resolved in in_order {
+            let plugin = &resolved.plugin;
+            let mut warnings = BTreeSet::new();
+            for definition in &plugin.tools {
+                let name = &definition.name;
+                if !self.claim_tool_name(plugin, name, &tools) {
+                    continue;
+                }
+                let on_lowered = |key: &str, ceiling: String| {
+                    warnings.insert(format!(
+                        "`limits.{key}` is lowered to the operator's ceiling of {ceiling}"
+                    ));
+                };
+                let tool = Tool::new(definition, resolved, self.inputs, on_lowered);
+                tools.insert(name.clone(), Arc::new(tool));
+            }
+            if let Some(manifest) = &plugin.manifest {
+                let warnings = warnings.into_iter();
+                self.problems
+                    .extend(warnings.map(|message| Problem::warning(&manifest.file, message)));
+            }
+        }
+        tools
     }
-    own
+
+    /// Says whether `plugin` may have a tool of this name.
+    ///
+    /// A placeholder's name is only a guess, so it neither takes a name for good nor makes a problem.
+    fn claim_tool_name(
+        &mut self,
+        plugin: &Plugin,
+        name: &Name,
+        tools: &HashMap<Name, Arc<Tool>>,
+    ) -> bool {
+        let Some(manifest) = &plugin.manifest else {
+            return true;
+        };
+        let in_snapshot = tools.contains_key(name).then_some("another tool");
+        if let Some(owner) = self
+            .names
+            .other_owner(NameKind::Tool, name, &manifest.key)
+            .or(in_snapshot)
+        {
+            if plugin.is_loaded() {
+                self.problems.push(Problem::error(
+                    &manifest.file,
+                    name_taken("tool", name, owner),
+                ));
+            }
+            return false;
+        }
+        if plugin.is_loaded() {
+            self.names.claim(NameKind::Tool, name, &manifest.key);
+        }
+        true
+    }
 }
 
-/// Warnings for settings that apply to nothing, since a slip in a name would leave a restriction off.
-fn idle_settings(
-    inputs: &SnapshotInputs<'_>,
-    plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
-) -> Vec<Problem> {
-    let Some(file) = &inputs.places.config else {
-        return Vec::new();
-    };
-    let idle = |key: String, what: &str, nearest: Vec<&str>| {
-        let hint = nearest
-            .first()
-            .map(|name| format!("; did you mean `{name}`?"))
-            .unwrap_or_default();
-        Problem::warning(file, format!("`{key}`: there is no such {what}{hint}"))
-    };
-    let mut problems = Vec::new();
-    for (name, policy) in &inputs.operator.plugins {
-        let Some(installed) = plugins.get(name) else {
-            problems.push(idle(
-                format!("plugins.{name}"),
-                "plugin",
-                near(name, plugins.keys().map(|n| &**n)),
-            ));
-            continue;
-        };
-        let known = &installed.plugin.request.tools;
-        for tool in policy
-            .tools
-            .keys()
-            .filter(|tool| installed.plugin.is_loaded() && !known.contains_key(*tool))
-        {
-            let nearest = near(tool, known.keys().map(|name| &**name));
-            problems.push(idle(
-                format!("plugins.{name}.tools.{tool}"),
-                "tool",
-                nearest,
-            ));
-        }
-    }
-    problems
+fn name_taken(noun: &str, name: &Name, owner: &str) -> String {
+    format!("the {noun} name `{name}` belongs to {owner}: rename this one, or remove that")
 }

@@ -1,19 +1,21 @@
-//! A tool with all three layers of settings applied.
+//! A tool with all three layers of settings applied: its manifest, the operator file, and run-time changes.
 
 use std::sync::Arc;
 
 use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
 use crate::base::name::Name;
-use crate::config::{PluginOverrides, ToolOverrides};
+use crate::config::PluginOverrides;
 use crate::model::{Limits, Principal, Risk, Status, ToolDefinition};
+use crate::policy::Purpose;
 
+/// A tool as it stands in one snapshot.
 pub(crate) struct Tool {
     pub(crate) definition: Arc<ToolDefinition>,
     pub(crate) installed: Arc<ResolvedPlugin>,
     pub(crate) policy: ToolPolicy,
 }
 
-/// The settings in force. Where the definition has a key of the same name, this one counts.
+/// A tool's settings in force. Where its definition has a field of the same name, this is the one that counts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ToolPolicy {
     pub(crate) enabled: bool,
@@ -25,7 +27,7 @@ pub(crate) struct ToolPolicy {
     pub(crate) roles: Vec<String>,
     pub(crate) deferred: bool,
     pub(crate) limits: Limits,
-    /// The limits whose `concurrency` and `rate` all the plugin's tools share.
+    /// The plugin's limits, whose `concurrency` and `rate` all its tools share.
     pub(crate) plugin_limits: Limits,
 }
 
@@ -36,64 +38,77 @@ impl PartialEq for Tool {
 }
 
 impl Tool {
-    /// `lowered` hears of each limit that a ceiling cut.
+    /// `on_lowered` is told the key and the new value of each limit that a ceiling lowers.
     pub(super) fn new(
         definition: &Arc<ToolDefinition>,
-        installed: &Arc<ResolvedPlugin>,
+        resolved: &Arc<ResolvedPlugin>,
         inputs: &SnapshotInputs<'_>,
-        lowered: impl FnMut(&str, String),
+        on_lowered: impl FnMut(&str, String),
     ) -> Self {
-        let (operator, plugin, name) = (inputs.operator, &installed.plugin, &definition.name);
-        let unset = PluginOverrides::default();
-        let policy = operator.plugins.get(&plugin.name).unwrap_or(&unset);
-        let flag = |pick: fn(&ToolOverrides) -> Option<bool>| policy.setting(name, pick);
+        let name = &definition.name;
+        let operator = inputs.operator;
+        let no_overrides = PluginOverrides::default();
+        let overrides = operator
+            .plugins
+            .get(&resolved.plugin.name)
+            .unwrap_or(&no_overrides);
 
-        let reach = installed.reach();
-        let read_only = definition.read_only.unwrap_or(reach.is_inert());
-        let risk = policy.setting(name, |tool| tool.risk_level);
-        let risk = risk.unwrap_or_else(|| definition.risk.max(reach.risk(read_only)));
-        let risky = operator
+        // Where the author says nothing, the tool is as harmless as the sandbox proves it to be.
+        let reach = resolved.reach();
+        let read_only = definition.read_only.unwrap_or(!reach.has_effects);
+        let concurrency_safe = definition.concurrency_safe.unwrap_or(!reach.has_effects);
+        let implied_risk = if read_only {
+            reach.read_only_risk
+        } else {
+            reach.risk
+        };
+        let risk = overrides
+            .setting(name, |tool| tool.risk_level)
+            .unwrap_or(definition.risk.max(implied_risk));
+        let is_risky = operator
             .approve_from
             .is_some_and(|threshold| risk >= threshold);
+        let requires_approval = overrides
+            .setting(name, |tool| tool.requires_approval)
+            .unwrap_or(definition.requires_approval || is_risky);
 
+        // The ceilings bound what a manifest asks for, but not what the operator file sets.
         let ceilings = operator.ceilings();
-        let asked = operator.default_limits().with(&plugin.limits);
-        let plugin_limits = asked
+        let asked_by_plugin = operator.default_limits().with(&resolved.plugin.limits);
+        let asked_by_tool = asked_by_plugin.with(&definition.limits);
+        let plugin_limits = asked_by_plugin
             .clamped(&ceilings, |_, _| ())
-            .with(&policy.all_tools.limits);
-        let limits = asked
-            .with(&definition.limits)
-            .clamped(&ceilings, lowered)
-            .with(&policy.all_tools.limits);
+            .with(&overrides.all_tools.limits);
+        let mut limits = asked_by_tool
+            .clamped(&ceilings, on_lowered)
+            .with(&overrides.all_tools.limits);
+        if let Some(own) = overrides.tools.get(name) {
+            limits = limits.with(&own.limits);
+        }
 
+        let enabled_in_file = overrides.setting(name, |tool| tool.enabled);
+        let roles = overrides.setting(name, |tool| tool.roles.as_ref());
+        let deferred = inputs
+            .defer
+            .or(overrides.setting(name, |tool| tool.deferred));
         let policy = ToolPolicy {
-            enabled: is_enabled(name, installed, flag(|tool| tool.enabled), inputs),
-            obstacle: installed
+            enabled: is_enabled(name, resolved, enabled_in_file, inputs),
+            obstacle: resolved
                 .obstacle
                 .clone()
-                .or_else(|| lacks_write_access(definition, installed)),
+                .or_else(|| lacks_write_access(definition, resolved)),
             read_only,
-            concurrency_safe: definition.concurrency_safe.unwrap_or(reach.is_inert()),
+            concurrency_safe,
             risk,
-            requires_approval: flag(|tool| tool.requires_approval)
-                .unwrap_or(definition.requires_approval || risky),
-            roles: policy
-                .setting(name, |tool| tool.roles.as_ref())
-                .unwrap_or(&definition.roles)
-                .clone(),
-            deferred: inputs
-                .defer
-                .or(flag(|tool| tool.deferred))
-                .unwrap_or(definition.deferred),
-            limits: policy
-                .tools
-                .get(name)
-                .map_or(limits, |tool| limits.with(&tool.limits)),
+            requires_approval,
+            roles: roles.unwrap_or(&definition.roles).clone(),
+            deferred: deferred.unwrap_or(definition.deferred),
+            limits,
             plugin_limits,
         };
         Self {
             definition: definition.clone(),
-            installed: installed.clone(),
+            installed: resolved.clone(),
             policy,
         }
     }
@@ -103,25 +118,27 @@ impl Tool {
     }
 
     pub(crate) fn status(&self) -> Status {
-        match &self.policy.obstacle {
-            _ if !self.policy.enabled => Status::Disabled,
-            Some(obstacle) => obstacle.status,
-            None => Status::Ready,
+        if !self.policy.enabled {
+            return Status::Disabled;
         }
+        self.policy
+            .obstacle
+            .as_ref()
+            .map_or(Status::Ready, |obstacle| obstacle.status)
     }
 
-    /// Whether it may reach beyond this machine. No sandbox bounds a native tool, which has no manifest.
+    /// Whether it may reach beyond this machine.
     pub(crate) fn is_open_world(&self) -> bool {
-        let plugin = &self.installed.plugin;
-        plugin.manifest.is_none()
-            || !plugin.dependencies.is_empty()
-            || self.installed.reach().network
+        // A tool with no manifest is the embedder's own, and no sandbox bounds it.
+        self.installed.plugin.manifest.is_none() || self.installed.reach().is_open_world
     }
 
+    /// Whether `principal` has the right to call it, whatever its status.
     pub(crate) fn is_visible_to(&self, principal: &Principal) -> bool {
         principal.may_call(self.name(), &self.policy.roles)
     }
 
+    /// Whether `principal` can call it now. Listings for models follow this, as the executor does.
     pub(crate) fn is_offered_to(&self, principal: &Principal) -> bool {
         self.status() == Status::Ready && self.is_visible_to(principal)
     }
@@ -129,41 +146,31 @@ impl Tool {
 
 fn is_enabled(
     name: &Name,
-    installed: &ResolvedPlugin,
-    written: Option<bool>,
+    resolved: &ResolvedPlugin,
+    in_file: Option<bool>,
     inputs: &SnapshotInputs<'_>,
 ) -> bool {
-    let plugin_switch = || {
-        inputs
-            .settings
-            .plugins
-            .get(&installed.plugin.name)?
-            .enabled
-            .as_ref()
+    let plugin = &resolved.plugin;
+    let without_switch = in_file.unwrap_or(plugin.enabled);
+    let plugin_switch = || inputs.settings.plugins.get(&plugin.name)?.enabled.as_ref();
+    let Some(switch) = inputs.settings.tools.get(name).or_else(plugin_switch) else {
+        return without_switch;
     };
-    let switch = inputs.settings.tools.get(name).or_else(plugin_switch);
-    // Switching off always counts. Switching on counts against the operator file only from the operator.
-    let counts = |on: bool, by_operator: bool| {
-        !on || (!inputs.operator.locked && (by_operator || written.is_none()))
-    };
-    let switch = switch.filter(|switch| counts(switch.value, switch.by_operator));
-    switch
-        .map(|switch| switch.value)
-        .or(written)
-        .unwrap_or(installed.plugin.enabled)
+    // Switching off always counts. Switching on counts against the operator file only if the operator
+    // did it, and against a locked file never.
+    let may_switch_on = !inputs.operator.locked && (switch.by_operator || in_file.is_none());
+    switch.value && (may_switch_on || without_switch)
 }
 
-/// A plugin that was granted less than it asked offers the tools that it says need no more.
-fn lacks_write_access(definition: &ToolDefinition, installed: &ResolvedPlugin) -> Option<Obstacle> {
-    let lacks = installed.asks_to_write()
-        && !installed.reach().writes
-        && definition.read_only != Some(true)
-        && installed
-            .plugin
-            .request
-            .tools
-            .values()
-            .any(|guard| guard.read_only);
-    let reason = || "writing is needed, and the plugin may only read".to_owned();
-    lacks.then(|| Obstacle::needs_grant(reason(), &installed.grant_command().with_writes()))
+/// When writing is withheld from a plugin that marks some tools as read-only, only those are offered.
+fn lacks_write_access(definition: &ToolDefinition, resolved: &ResolvedPlugin) -> Option<Obstacle> {
+    let request = &resolved.plugin.request;
+    if definition.read_only == Some(true) || !resolved.rights.as_ref()?.withholds_writing(request) {
+        return None;
+    }
+    let marks_its_readers = request.tools.values().any(|tool| tool.read_only);
+    marks_its_readers.then(|| {
+        let reason = "writing is needed, and the plugin may only read".to_owned();
+        Obstacle::needs_grant(reason, resolved.grant_command(Purpose::AllowWrites))
+    })
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::digest::Digest;
-use crate::base::document::{Document, KeyError, KeyPath};
+use crate::base::document::{Document, KeyError, KeyPath, from_value};
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::model::{
@@ -137,6 +137,11 @@ impl ToolKeys {
 }
 
 impl Manifest {
+    /// A manifest that has only a name.
+    pub(crate) fn named(name: Name) -> Self {
+        from_value(&serde_json::json!({ "name": name })).expect("a name is the only required key")
+    }
+
     /// Parses and checks all that can be known without the component.
     pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
         let parsed = document.parse_untyped()?;

@@ -1,4 +1,7 @@
-//! Deciding when a call may start: rates, turns and the queue.
+//! Deciding when a call may start.
+//!
+//! A call first pays its tool's and its plugin's rates. It then needs a permit from each semaphore that
+//! limits it. If one has none free, the call waits for it in a queue of bounded size.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,68 +10,77 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::aborted;
+use crate::backend::{Caller, Permits};
 use crate::base::name::Name;
 use crate::base::units::Rate;
 use crate::catalog::Tool;
 use crate::model::{CallError, ErrorCode, HostLimits, Limits, NameKind};
 
-/// Arguments of this size take one more place in the queue.
+/// A waiting call takes one place in the queue for each this many bytes of its arguments.
 const BYTES_PER_PLACE: usize = 256 << 10;
 
+/// The host's slots and queue, and the gate of each plugin and tool.
 pub(super) struct Admission {
+    /// One permit for each direct call that may run.
     slots: Arc<Semaphore>,
-    /// Nested calls have slots of their own, so they never wait for one that an ancestor holds.
+    /// Nested calls have slots of their own, so that they never wait for one that an ancestor holds.
     nested_slots: Arc<Semaphore>,
-    /// Plugins that call others get at most half the slots. Were they to hold all, each could be waiting
-    /// for the turn of a plugin whose current call is waiting for a slot.
-    callers: Arc<Semaphore>,
-    /// Of both kinds.
+    /// Plugins that call others get at most half the slots. If they held all, each could be waiting for
+    /// the turn of a plugin whose current call is waiting for a slot.
+    slots_for_callers: Arc<Semaphore>,
+    /// The number of direct and nested slots together.
     slot_count: usize,
-    places: Semaphore,
-    place_count: usize,
-    queued: AtomicUsize,
-    /// Kept across reloads, so that calls of an old and a new version still take turns.
+    queue: Semaphore,
+    queue_len: usize,
+    waiting_calls: AtomicUsize,
+    /// These outlast reloads, so that calls of an old and a new version still take turns.
     gates: Mutex<HashMap<(NameKind, Name), Gate>>,
 }
 
+/// What limits the calls of one plugin, or of one tool that has limits of its own.
 struct Gate {
     concurrency: u16,
+    /// One permit for each call that may run.
     running: Arc<Semaphore>,
-    /// For the calls that are not concurrency-safe.
-    alone: Arc<Semaphore>,
-    /// Calls that may start now, and when that was reckoned.
-    allowance: Option<(f64, Instant)>,
+    /// The one permit that calls which are not concurrency-safe take turns with.
+    serial: Arc<Semaphore>,
+    bucket: Option<TokenBucket>,
 }
 
-/// A place in the queue.
-pub(super) struct Place<'a> {
+/// A rate limit. It holds at most one period's calls, and refills steadily.
+struct TokenBucket {
+    tokens: f64,
+    refilled_at: Instant,
+}
+
+/// A call's place in the queue, which it leaves when this is dropped.
+pub(super) struct QueuePlace<'a> {
     _permit: SemaphorePermit<'a>,
-    queued: &'a AtomicUsize,
+    waiting_calls: &'a AtomicUsize,
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueuePlace<'_> {
     fn drop(&mut self) {
-        self.queued.fetch_sub(1, Ordering::Relaxed);
+        self.waiting_calls.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 impl Admission {
     pub(super) fn new(limits: &HostLimits) -> Self {
-        let (slot_count, place_count) = (
-            usize::from(limits.calls.get()),
-            usize::from(limits.queue.get()),
-        );
-        let nested_count = usize::from(limits.nested_calls());
+        let direct = usize::from(limits.calls.get());
+        let nested = usize::from(limits.nested_calls());
+        let queue_len = usize::from(limits.queue.get());
         Self {
-            slots: Arc::new(Semaphore::new(slot_count)),
-            nested_slots: Arc::new(Semaphore::new(nested_count)),
-            callers: Arc::new(Semaphore::new((slot_count / 2).max(1))),
-            slot_count: slot_count + nested_count,
-            places: Semaphore::new(place_count),
-            place_count,
-            queued: AtomicUsize::new(0),
+            slots: semaphore(direct),
+            nested_slots: semaphore(nested),
+            slots_for_callers: semaphore((direct / 2).max(1)),
+            slot_count: direct + nested,
+            queue: Semaphore::new(queue_len),
+            queue_len,
+            waiting_calls: AtomicUsize::new(0),
             gates: Mutex::default(),
         }
     }
@@ -76,130 +88,154 @@ impl Admission {
     /// How many calls are running, and how many wait.
     pub(super) fn load(&self) -> (usize, usize) {
         let free = self.slots.available_permits() + self.nested_slots.available_permits();
-        (self.slot_count - free, self.queued.load(Ordering::Relaxed))
+        (
+            self.slot_count - free,
+            self.waiting_calls.load(Ordering::Relaxed),
+        )
     }
 
-    /// A place for a call that must wait, whose arguments have this size.
-    pub(super) fn queue(&self, size: usize) -> Result<Place<'_>, CallError> {
-        let weight = size.div_ceil(BYTES_PER_PLACE).min(self.place_count).max(1);
+    /// A place in the queue for a call that must wait, whose arguments have this size.
+    pub(super) fn queue(&self, size: usize) -> Result<QueuePlace<'_>, CallError> {
+        let places = size.div_ceil(BYTES_PER_PLACE).clamp(1, self.queue_len);
         let permit = self
-            .places
-            .try_acquire_many(weight as u32)
+            .queue
+            .try_acquire_many(places as u32)
             .map_err(|_| busy("the queue is full"))?;
-        self.queued.fetch_add(1, Ordering::Relaxed);
-        Ok(Place {
+        self.waiting_calls.fetch_add(1, Ordering::Relaxed);
+        Ok(QueuePlace {
             _permit: permit,
-            queued: &self.queued,
+            waiting_calls: &self.waiting_calls,
         })
     }
 
-    /// Waits for the call's turn. It runs for as long as the permits are held.
+    /// Waits for the call's turn, which lasts for as long as the permits are held.
     pub(super) async fn admit(
         &self,
         tool: &Tool,
         size: usize,
-        is_nested: bool,
-    ) -> Result<Vec<OwnedSemaphorePermit>, CallError> {
-        let turns = self.turns(tool, is_nested)?;
-        let (mut permits, mut place) = (Vec::with_capacity(4), None);
-        for turn in turns.into_iter().flatten() {
-            permits.push(match turn.clone().try_acquire_owned() {
-                Ok(permit) => permit,
-                Err(_) => {
-                    if place.is_none() {
-                        place = Some(self.queue(size)?);
-                    }
-                    turn.acquire_owned().await.map_err(|_| super::aborted())?
-                }
-            });
+        caller: Option<&Caller>,
+    ) -> Result<Permits, CallError> {
+        let is_direct = caller.is_none();
+        let calls_others = !tool.installed.plugin.dependencies.is_empty();
+        let callers_slot = (is_direct && calls_others).then(|| self.slots_for_callers.clone());
+        let gates = self.pass_gates(tool)?;
+        let slot = is_direct.then(|| self.slots.clone());
+
+        let mut permits = Vec::with_capacity(4);
+        let mut place = None;
+        // The host's slot comes last, so that a call which waits for its plugin holds up no other plugin.
+        for semaphore in [callers_slot]
+            .into_iter()
+            .chain(gates)
+            .chain([slot])
+            .flatten()
+        {
+            if let Ok(permit) = semaphore.clone().try_acquire_owned() {
+                permits.push(permit);
+                continue;
+            }
+            if place.is_none() {
+                place = Some(self.queue(size)?);
+            }
+            permits.push(semaphore.acquire_owned().await.map_err(|_| aborted())?);
         }
-        if is_nested {
-            permits.push(
-                self.nested_slots
-                    .clone()
-                    .try_acquire_owned()
-                    .map_err(|_| busy("too many nested calls are running"))?,
-            );
+        if !is_direct {
+            // A nested call does not wait for its slot, since those who hold the slots may wait for it.
+            let slot = self.nested_slots.clone().try_acquire_owned();
+            permits.push(slot.map_err(|_| busy("too many nested calls are running"))?);
         }
         Ok(permits)
     }
 
-    /// Pays the rates, and lists what to wait for: the narrowest first, so that waiting holds up the fewest others.
-    fn turns(
-        &self,
-        tool: &Tool,
-        is_nested: bool,
-    ) -> Result<[Option<Arc<Semaphore>>; 5], CallError> {
-        let (policy, plugin) = (&tool.policy, &tool.installed.plugin);
-        let (own, shared) = (&policy.limits, &policy.plugin_limits);
+    /// Pays the rates of `tool` and its plugin, and gives the semaphores that limit it, narrowest first.
+    fn pass_gates(&self, tool: &Tool) -> Result<[Option<Arc<Semaphore>>; 3], CallError> {
+        let own = &tool.policy.limits;
+        let shared = &tool.policy.plugin_limits;
         let mut gates = self.gates.lock();
 
-        let own_gate = if (own.concurrency, own.rate) == (shared.concurrency, shared.rate) {
-            None
-        } else {
-            Some(
-                Gate::pass(&mut gates, (NameKind::Tool, tool.name().clone()), own)?
-                    .running
-                    .clone(),
-            )
+        let mut tool_running = None;
+        if own.concurrency != shared.concurrency || own.rate != shared.rate {
+            let gate = Gate::find(&mut gates, NameKind::Tool, tool.name(), own);
+            gate.pay(own.rate)?;
+            tool_running = Some(gate.running.clone());
+        }
+
+        // Where a tool's own limit is higher than its plugin's, the plugin's does not hold it.
+        let gate = Gate::find(
+            &mut gates,
+            NameKind::Plugin,
+            &tool.installed.plugin.name,
+            shared,
+        );
+        let is_outdone = |rate: &Rate| {
+            own.rate
+                .is_some_and(|own| own.per_second() > rate.per_second())
         };
-        // A tool's own higher limit frees it from the plugin's.
-        let is_freed_of_rate = own
-            .rate
-            .zip(shared.rate)
-            .is_some_and(|(own, shared)| own.per_second() > shared.per_second());
-        let shared = Limits {
-            rate: shared.rate.filter(|_| !is_freed_of_rate),
-            ..*shared
-        };
-        let gate = Gate::pass(&mut gates, (NameKind::Plugin, plugin.name.clone()), &shared)?;
-        Ok([
-            (!is_nested && !plugin.dependencies.is_empty()).then(|| self.callers.clone()),
-            own_gate,
-            (!policy.concurrency_safe).then(|| gate.alone.clone()),
-            (own.concurrency <= shared.concurrency).then(|| gate.running.clone()),
-            (!is_nested).then(|| self.slots.clone()),
-        ])
+        gate.pay(shared.rate.filter(|rate| !is_outdone(rate)))?;
+        let serial = (!tool.policy.concurrency_safe).then(|| gate.serial.clone());
+        let plugin_running = (own.concurrency <= shared.concurrency).then(|| gate.running.clone());
+        Ok([tool_running, serial, plugin_running])
     }
 }
 
 impl Gate {
-    fn pass<'a>(
+    /// The gate of this plugin or tool, made or resized for `limits`.
+    fn find<'a>(
         gates: &'a mut HashMap<(NameKind, Name), Self>,
-        key: (NameKind, Name),
+        kind: NameKind,
+        name: &Name,
         limits: &Limits,
-    ) -> Result<&'a Self, CallError> {
+    ) -> &'a mut Self {
         let concurrency = limits.concurrency.get();
-        let running = || Arc::new(Semaphore::new(concurrency.into()));
-        let new = || Self {
+        let gate = gates.entry((kind, name.clone())).or_insert_with(|| Self {
             concurrency,
-            running: running(),
-            alone: Arc::new(Semaphore::new(1)),
-            allowance: None,
-        };
-        let gate = gates.entry(key).or_insert_with(new);
+            running: semaphore(concurrency.into()),
+            serial: semaphore(1),
+            bucket: None,
+        });
         if gate.concurrency != concurrency {
-            (gate.concurrency, gate.running) = (concurrency, running());
+            gate.concurrency = concurrency;
+            gate.running = semaphore(concurrency.into());
         }
-        limits.rate.map_or(Ok(()), |rate| gate.pay(rate))?;
-        Ok(gate)
+        gate
     }
 
-    /// A token bucket that holds one period's calls.
-    fn pay(&mut self, rate: Rate) -> Result<(), CallError> {
-        let (now, full) = (Instant::now(), f64::from(rate.calls));
-        let (left, since) = self.allowance.unwrap_or((full, now));
-        let left = (left + (now - since).as_secs_f64() * rate.per_second()).min(full);
-        if left < 1.0 {
-            let wait_ms = ((1.0 - left) / rate.per_second() * 1000.0).ceil() as u64;
-            let error = ErrorCode::Busy.because(format!(
-                "the rate of {rate} is exceeded: try again in {wait_ms} ms"
-            ));
-            return Err(error.with_details(json!({ "retryAfterMs": wait_ms })));
+    fn pay(&mut self, rate: Option<Rate>) -> Result<(), CallError> {
+        let Some(rate) = rate else { return Ok(()) };
+        self.bucket
+            .get_or_insert_with(|| TokenBucket::full(rate))
+            .take(rate)
+    }
+}
+
+impl TokenBucket {
+    fn full(rate: Rate) -> Self {
+        Self {
+            tokens: rate.calls.into(),
+            refilled_at: Instant::now(),
         }
-        self.allowance = Some((left - 1.0, now));
+    }
+
+    /// Takes the token for one call, or says how long it will be until there is one.
+    fn take(&mut self, rate: Rate) -> Result<(), CallError> {
+        let now = Instant::now();
+        let refill = (now - self.refilled_at).as_secs_f64() * rate.per_second();
+        self.tokens = (self.tokens + refill).min(rate.calls.into());
+        self.refilled_at = now;
+        if self.tokens < 1.0 {
+            let wait_ms = ((1.0 - self.tokens) / rate.per_second() * 1000.0).ceil() as u64;
+            let message = format!("the rate of {rate} is exceeded: try again in {wait_ms} ms");
+            return Err(ErrorCode::Busy
+                .because(message)
+                .with_details(json!({ "retryAfterMs": wait_ms })));
+        }
+        self.tokens -= 1.0;
         Ok(())
     }
+}
+
+fn semaphore(permits: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(permits))
 }
 
 fn busy(cause: &str) -> CallError {

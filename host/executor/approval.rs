@@ -1,6 +1,6 @@
-//! Holding a call until someone with the right has said yes to exactly it.
-
-use std::sync::Arc;
+//! Holding a call until someone who has the right has said yes to exactly that call.
+//!
+//! The request and its answer go through the store, so that one process can ask and another answer.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -18,101 +18,130 @@ pub(super) fn fingerprint(mut parts: Value) -> Digest {
 }
 
 impl Executor {
+    /// Lets the call go on if it has been approved. Otherwise it asks the caller, or leaves the call waiting.
     pub(super) async fn approve(
-        self: &Arc<Self>,
+        &self,
         job: &mut Job<'_>,
         recorder: &mut CallRecorder<'_>,
     ) -> Result<(), CallError> {
-        let (name, principal) = (job.tool.name().clone(), job.call.principal.clone());
-        if job.parent.is_some() {
-            let message = format!(
-                "`{name}` needs approval, which a call from another tool cannot get: call it directly"
-            );
-            return Err(ErrorCode::PermissionDenied.because(message));
+        if job.caller.is_some() {
+            return Err(ErrorCode::PermissionDenied.because(format!(
+                "`{}` needs approval, which a call from another tool cannot get: call it directly",
+                job.tool.name()
+            )));
         }
 
-        let mut standing = self.seek_approval(job).await?;
-        let approver = job
-            .call
-            .approver
-            .take()
-            .filter(|_| principal.has(Permission::Approve));
-        if let (ApprovalStatus::Waiting(approval), Some(approver)) = (&standing, approver) {
-            let place = self.admission.queue(job.size)?;
-            let verdict = approver((**approval).clone()).await;
-            drop(place);
-            recorder.restart_clock();
-            recorder.is_unrecorded = verdict != ApprovalDecision::AskAndRetry;
-            if matches!(
-                verdict,
-                ApprovalDecision::Approve | ApprovalDecision::Refuse
-            ) {
-                let yes = verdict == ApprovalDecision::Approve;
-                let answer = if yes { Verdict::Approve } else { Verdict::Deny };
-                // If someone else answered first, or it expired meanwhile, the next step finds out.
-                _ = self
-                    .store
-                    .answer_approval(&approval.id, answer, &principal)
-                    .await;
-                if !yes {
-                    _ = self.seek_approval(job).await;
-                    return Err(refused(&name));
-                }
-                standing = self.seek_approval(job).await?;
-            }
+        let mut status = self.spend_or_request(job).await?;
+        if let ApprovalStatus::Waiting(approval) = &status
+            && let Some(verdict) = self.ask_caller(approval, job, recorder).await?
+        {
+            // If someone else answered first, or the request expired meanwhile, the next step finds out.
+            _ = self
+                .store
+                .answer_approval(&approval.id, verdict, &job.call.principal)
+                .await;
+            let spent = self.spend_or_request(job).await;
+            status = match verdict {
+                Verdict::Approve => spent?,
+                Verdict::Deny => ApprovalStatus::Denied,
+            };
         }
 
-        match standing {
+        match status {
             ApprovalStatus::Approved => Ok(()),
-            ApprovalStatus::Denied => Err(refused(&name)),
+            ApprovalStatus::Denied => {
+                let message = format!(
+                    "approval for this call of `{}` was refused",
+                    job.tool.name()
+                );
+                Err(ErrorCode::PermissionDenied.because(message))
+            }
             ApprovalStatus::TooManyWaiting => Err(ErrorCode::Busy
                 .because("too many calls wait for approval: try again once they are answered")),
-            ApprovalStatus::Waiting(approval) => {
-                let command =
-                    principal.suggested_command(&self.places, &format!("approve {}", approval.id));
-                let message = format!(
-                    "`{name}` needs approval. Make the same call again once the operator has run: {command}"
-                );
-                Err(ErrorCode::ApprovalRequired
-                    .because(message)
-                    .with_details(json!({ "approvalId": approval.id })))
-            }
+            ApprovalStatus::Waiting(approval) => Err(self.approval_required(&approval, job)),
         }
     }
 
-    async fn seek_approval(self: &Arc<Self>, job: &Job<'_>) -> Result<ApprovalStatus, CallError> {
-        let now =
-            Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
-        let fresh = Approval {
-            id: Digest::of(Uuid::new_v4()).short(),
-            principal: job.call.principal.name().to_owned(),
-            tool: job.tool.name().to_string(),
-            arguments: job.call.arguments.clone(),
-            digest: job
-                .tool
-                .installed
-                .plugin
-                .digest()
-                .map(|digest| digest.to_string()),
-            requested_at: now,
-            expires_at: now
-                .checked_add(job.snapshot.operator.host.approval_timeout.0)
-                .unwrap_or(Timestamp::MAX),
+    /// Asks the caller through the call's own callback, if it has one and the caller may approve.
+    async fn ask_caller(
+        &self,
+        approval: &Approval,
+        job: &mut Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Result<Option<Verdict>, CallError> {
+        let may_approve = job.call.principal.has(Permission::Approve);
+        let Some(approver) = job.call.approver.take().filter(|_| may_approve) else {
+            return Ok(None);
         };
-        // The entry counts too, since a manifest could point the same name at another function.
-        let entry = format!("{:?}", job.tool.definition.entry);
-        let fingerprint = fingerprint(json!([
-            fresh.principal,
-            fresh.tool,
-            fresh.arguments,
-            fresh.digest,
-            entry
-        ]));
-        let status = self.store.spend_or_request_approval(fingerprint, fresh);
+        let _place = self.admission.queue(job.size)?;
+        let decision = approver(approval.clone()).await;
+        recorder.restart_clock();
+        Ok(match decision {
+            ApprovalDecision::Approve => Some(Verdict::Approve),
+            ApprovalDecision::Refuse => Some(Verdict::Deny),
+            ApprovalDecision::Unanswered => None,
+            ApprovalDecision::AskAndRetry => {
+                recorder.discard();
+                None
+            }
+        })
+    }
+
+    async fn spend_or_request(&self, job: &Job<'_>) -> Result<ApprovalStatus, CallError> {
+        let request = new_request(job);
+        let fingerprint = approval_fingerprint(&request, job);
+        let status = self.store.spend_or_request_approval(fingerprint, request);
         status.await.map_err(store_failed)
+    }
+
+    fn approval_required(&self, approval: &Approval, job: &Job<'_>) -> CallError {
+        let Approval { id, tool, .. } = approval;
+        let command = job
+            .call
+            .principal
+            .suggested_command(&self.places, &format!("approve {id}"));
+        let message = format!(
+            "`{tool}` needs approval. Make the same call again once the operator has run: {command}"
+        );
+        ErrorCode::ApprovalRequired
+            .because(message)
+            .with_details(json!({ "approvalId": id }))
     }
 }
 
-fn refused(tool: &str) -> CallError {
-    ErrorCode::PermissionDenied.because(format!("approval for this call of `{tool}` was refused"))
+fn new_request(job: &Job<'_>) -> Approval {
+    // The store keeps times to the millisecond.
+    let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
+    let lifetime = job.snapshot.operator.host.approval_timeout.0;
+    Approval {
+        id: Digest::of(Uuid::new_v4()).short(),
+        principal: job.call.principal.name().to_owned(),
+        tool: job.tool.name().to_string(),
+        arguments: job.call.arguments.clone(),
+        digest: job
+            .tool
+            .installed
+            .plugin
+            .digest()
+            .map(|digest| digest.to_string()),
+        requested_at: now,
+        expires_at: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
+    }
+}
+
+/// What must be the same for an approval to hold. The store keeps these, so their parts keep their form.
+fn approval_fingerprint(request: &Approval, job: &Job<'_>) -> Digest {
+    // The entry point counts too, since a manifest could point the same name at another function.
+    let entry_point = match &job.tool.definition.entry_point {
+        Some(entry_point) => format!("Some({entry_point})"),
+        None => "None".to_owned(),
+    };
+    let Approval {
+        principal,
+        tool,
+        arguments,
+        digest,
+        ..
+    } = request;
+    fingerprint(json!([principal, tool, arguments, digest, entry_point]))
 }

@@ -1,80 +1,80 @@
-//! Finding the tool, and deciding whether this caller may use it now.
+//! Finding the tool that a call names, waiting if its plugin is still on its way.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Executor, Job, Parent};
-use crate::backend::{Body, Source};
+use super::Executor;
+use super::authorize::callee;
+use crate::backend::{Backend, Caller};
 use crate::base::error::Severity;
 use crate::base::json::json_len;
 use crate::base::text::{excerpt, near, quoted_list};
 use crate::catalog::{Snapshot, Tool, Wake};
-use crate::model::{Call, CallError, ErrorCode, Principal};
+use crate::model::{Call, CallError, ErrorCode};
 
-/// How long a call waits for the scan that withdraws a failed update.
-const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a call waits for the scan that rolls back a failed update.
+const ROLLBACK_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_UPDATES_TRIED: usize = 8;
+/// How many tools are suggested to a caller who named their plugin.
+const MAX_SUGGESTIONS: usize = 8;
 
 impl Executor {
-    /// The snapshot to run `call` by. If its tool may still be loading, or has an untried update, this waits.
+    /// The snapshot to run `call` by. This waits if the tool may still be loading, or has an untried update.
     pub(super) async fn snapshot_for(&self, call: &Call) -> Result<Arc<Snapshot>, CallError> {
-        let has_tool = |snapshot: &Snapshot| {
-            snapshot
-                .tool(&call.name)
-                .is_some_and(|tool| !tool.installed.is_loading())
-        };
         let snapshot = self.catalog.current();
-        let is_settled = match snapshot.tool(&call.name) {
-            Some(tool) if !tool.installed.is_loading() => self.untried_update(tool, call).is_none(),
-            _ => !snapshot.is_loading(),
+        let must_wait = match loaded_tool(&snapshot, &call.name) {
+            Some(tool) => untried_update(tool, call).is_some(),
+            None => snapshot.is_loading(),
         };
-        if is_settled {
+        if !must_wait {
             return Ok(snapshot);
         }
         let _place = self.admission.queue(json_len(&call.arguments))?;
-        Ok(Box::pin(async {
-            self.try_update(self.catalog.loaded_until(has_tool).await, call)
-                .await
-        })
-        .await)
+        Ok(Box::pin(self.wait_for_tool(call)).await)
     }
 
-    /// The tool's component, if it replaced another and may yet fail to compile.
-    fn untried_update<'a>(&self, tool: &'a Tool, call: &Call) -> Option<&'a Arc<Source>> {
-        let plugin = &tool.installed.plugin;
-        let (true, Body::Component(source)) = (plugin.has_fallback, &plugin.body) else {
-            return None;
-        };
-        (self.sandbox.prepared(source).is_none() && tool.is_offered_to(&call.principal))
-            .then_some(source)
+    pub(super) fn look_up(
+        &self,
+        snapshot: &Snapshot,
+        call: &Call,
+        caller: Option<&Caller>,
+    ) -> Result<Arc<Tool>, CallError> {
+        match snapshot.tool(&call.name) {
+            Some(tool) => Ok(tool.clone()),
+            None => Err(self.not_found(snapshot, call, caller)),
+        }
     }
 
-    /// `snapshot`, or if the tool's update does not compile, a later one in which it has been withdrawn.
-    async fn try_update(&self, mut snapshot: Arc<Snapshot>, call: &Call) -> Arc<Snapshot> {
-        let update = |snapshot: &Snapshot| {
-            self.untried_update(snapshot.tool(&call.name)?, call)
-                .cloned()
-        };
-        // What takes the place of a failed update may be as untried.
+    /// Waits until the tool has loaded. If its update turns out not to compile, the call is not failed
+    /// for that: it waits until the last good version is back.
+    async fn wait_for_tool(&self, call: &Call) -> Arc<Snapshot> {
+        let has_tool = |snapshot: &Snapshot| loaded_tool(snapshot, &call.name).is_some();
+        let update_in =
+            |snapshot: &Snapshot| untried_update(snapshot.tool(&call.name)?, call).cloned();
+
+        let mut snapshot = self.catalog.loaded_until(has_tool).await;
+        // The version that takes the place of a failed update may be just as untried.
         for _ in 0..MAX_UPDATES_TRIED {
-            let Some(source) = update(&snapshot) else {
+            let Some(update) = update_in(&snapshot) else {
                 break;
             };
-            if self.sandbox.prepare(&source).await.is_ok() || source.failure().is_none() {
+            if update.prepare().await.is_ok() || update.failure().is_none() {
                 break;
             }
             let mut changes = self.catalog.changes();
             self.catalog.wake(Wake::Rescan);
-            let withdrawn = async {
-                while update(&self.catalog.current())
-                    .is_some_and(|next| next.digest == source.digest)
-                {
+            let is_current = || {
+                update_in(&self.catalog.current())
+                    .is_some_and(|next| next.digest() == update.digest())
+            };
+            let rolled_back = async {
+                while is_current() {
                     _ = changes.changed().await;
                 }
             };
-            if tokio::time::timeout(WITHDRAWAL_PATIENCE, withdrawn)
+            if tokio::time::timeout(ROLLBACK_TIMEOUT, rolled_back)
                 .await
                 .is_err()
             {
@@ -85,44 +85,17 @@ impl Executor {
         snapshot
     }
 
-    pub(super) fn look_up(
-        &self,
-        snapshot: &Snapshot,
-        call: &Call,
-        parent: Option<&Parent>,
-    ) -> Result<Arc<Tool>, CallError> {
-        snapshot
-            .tool(&call.name)
-            .cloned()
-            .ok_or_else(|| self.not_found(snapshot, call, parent))
-    }
-
-    fn not_found(&self, snapshot: &Snapshot, call: &Call, parent: Option<&Parent>) -> CallError {
-        let (name, principal) = (call.name.as_str(), &call.principal);
-        let mut message = format!("there is no tool named `{}`", excerpt(name));
-        let offered = || {
-            snapshot
-                .offered(principal)
-                .filter(|tool| parent.is_none_or(|parent| parent.may_call(tool).is_ok()))
-        };
-        let mut suggestions: Vec<&str> = offered()
-            .filter(|tool| *tool.installed.plugin.name == *name)
-            .take(8)
-            .map(|tool| &**tool.name())
-            .collect();
-        if suggestions.is_empty() {
-            suggestions = near(name, offered().map(|tool| &**tool.name()));
-        }
+    fn not_found(&self, snapshot: &Snapshot, call: &Call, caller: Option<&Caller>) -> CallError {
+        let mut message = format!("there is no tool named `{}`", excerpt(&call.name));
+        let suggestions = suggestions(snapshot, call, caller);
         if !suggestions.is_empty() {
             message += &format!("; did you mean {}?", quoted_list(&suggestions));
         }
-        if principal.is_operator()
-            && parent.is_none()
-            && snapshot
-                .problems
-                .iter()
-                .any(|problem| problem.severity == Severity::Error)
-        {
+        let has_errors = snapshot
+            .problems
+            .iter()
+            .any(|problem| problem.severity == Severity::Error);
+        if has_errors && call.principal.is_operator() && caller.is_none() {
             message += &format!(
                 " (some files do not load: see `{}`)",
                 self.places.command("check")
@@ -135,54 +108,34 @@ impl Executor {
             error.with_details(json!({ "suggestions": suggestions }))
         }
     }
+}
 
-    /// A call may have waited long for approval or for its turn. What was taken away meanwhile must stop it.
-    pub(super) fn authorise_again(&self, job: &Job<'_>) -> Result<(), CallError> {
-        let Some(latest) = self.catalog.newer_than(&job.snapshot) else {
-            return Ok(());
-        };
-        latest.tool(job.tool.name()).map_or(Ok(()), |tool| {
-            self.authorise(tool, &job.call.principal, job.parent)
-        })
-    }
+fn loaded_tool<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a Arc<Tool>> {
+    snapshot
+        .tool(name)
+        .filter(|tool| !tool.installed.is_loading())
+}
 
-    /// The command that a message suggests. A guest reads those of its nested calls, so they name no host path.
-    pub(super) fn command_for(&self, caller: &Principal, is_nested: bool, words: &str) -> String {
-        let reader = if is_nested {
-            &Principal::anonymous()
-        } else {
-            caller
-        };
-        reader.suggested_command(&self.places, words)
-    }
+/// The tool's backend, if it has replaced an earlier version and may yet fail to compile.
+fn untried_update<'a>(tool: &'a Tool, call: &Call) -> Option<&'a Arc<dyn Backend>> {
+    let plugin = &tool.installed.plugin;
+    let backend = plugin.backend()?;
+    (plugin.has_fallback && !backend.is_prepared() && tool.is_offered_to(&call.principal))
+        .then_some(backend)
+}
 
-    /// The right to call comes first, so that a stranger learns nothing of the tool's status.
-    pub(super) fn authorise(
-        &self,
-        tool: &Tool,
-        principal: &Principal,
-        parent: Option<&Parent>,
-    ) -> Result<(), CallError> {
-        let name = tool.name();
-        if !tool.is_visible_to(principal) {
-            return Err(ErrorCode::PermissionDenied.because(format!(
-                "`{}` may not call `{name}`: the operator can change its `roles` or `tools` in the operator file",
-                principal.name()
-            )));
-        }
-        parent.map_or(Ok(()), |parent| parent.may_call(tool))?;
-        let command = |words: &str| self.command_for(principal, parent.is_some(), words);
-        if !tool.policy.enabled {
-            let command = command(&format!("enable {name}"));
-            return Err(ErrorCode::ToolDisabled.because(format!(
-                "`{name}` is switched off. The operator can run: {command}"
-            )));
-        }
-        tool.policy.obstacle.as_ref().map_or(Ok(()), |obstacle| {
-            let (reason, command) = (&obstacle.reason, command(&obstacle.command));
-            Err(ErrorCode::ToolUnavailable.because(format!(
-                "`{name}` is unavailable: {reason}. The operator can run: {command}"
-            )))
-        })
+/// The tools that an unknown name may stand for. Only those that could be called instead are given away.
+fn suggestions<'a>(snapshot: &'a Snapshot, call: &Call, caller: Option<&Caller>) -> Vec<&'a str> {
+    let is_reachable =
+        |tool: &&Arc<Tool>| caller.is_none_or(|caller| caller.check(&callee(tool)).is_ok());
+    let callable = || snapshot.offered(&call.principal).filter(is_reachable);
+    let name_of = |tool: &'a Arc<Tool>| -> &'a str { tool.name() };
+
+    let of_named_plugin = callable().filter(|tool| *tool.installed.plugin.name == *call.name);
+    let names: Vec<&str> = of_named_plugin.take(MAX_SUGGESTIONS).map(name_of).collect();
+    if names.is_empty() {
+        near(&call.name, callable().map(name_of))
+    } else {
+        names
     }
 }

@@ -1,7 +1,11 @@
-//! The only way to run a tool: look up, authorise, validate, approve, admit, run, validate the output, record.
+//! The one way from a call to its result.
+//!
+//! Every call takes the same steps: look up, authorise, validate, approve, admit, run, validate the
+//! output, record. Each step has a file here. None of them knows a protocol or a kind of plugin.
 
 mod admission;
 mod approval;
+mod authorize;
 mod idempotency;
 mod lookup;
 mod nested;
@@ -14,33 +18,32 @@ use std::sync::Arc;
 use tracing::{Instrument as _, debug_span};
 
 use self::admission::Admission;
-use self::nested::Parent;
 use self::recorder::CallRecorder;
 pub(crate) use self::validate::invalid_arguments;
-use crate::backend::Sandbox;
+use crate::backend::{Caller, Outcome};
 use crate::base::error::Error;
 use crate::base::places::Places;
 use crate::catalog::{Catalog, Snapshot, Tool};
-use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Output};
+use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits};
 use crate::store::{LogBuffer, Store};
 
-type Outcome = Result<Output, CallError>;
-
+/// Runs calls, and holds what they share.
 pub(crate) struct Executor {
     pub(crate) places: Places,
     pub(crate) catalog: Catalog,
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) log_buffer: LogBuffer,
     admission: Admission,
 }
 
-/// A call whose tool is known and whose arguments are valid. It keeps the version that it began with.
+/// A call whose tool is known and whose arguments are valid.
 struct Job<'a> {
     call: Call,
     tool: Arc<Tool>,
+    /// The snapshot that `tool` is from.
     snapshot: Arc<Snapshot>,
-    parent: Option<&'a Parent>,
+    /// The running call that made this one, if it is a nested call.
+    caller: Option<&'a Caller>,
     /// The length of the arguments as JSON.
     size: usize,
 }
@@ -50,23 +53,23 @@ impl Executor {
         places: Places,
         catalog: Catalog,
         store: Arc<dyn Store>,
-        sandbox: Arc<Sandbox>,
         limits: &HostLimits,
     ) -> Self {
         Self {
             places,
             catalog,
             store,
-            sandbox,
             log_buffer: LogBuffer::default(),
             admission: Admission::new(limits),
         }
     }
 
+    /// Runs a call. Every failure is a result, and dropping the future stops the tool.
     pub(crate) async fn call(self: &Arc<Self>, call: Call) -> CallResult {
         self.call_from(None, call).await
     }
 
+    /// Writes the finished calls to the store.
     pub(crate) fn flush(&self) -> Result<(), Error> {
         self.log_buffer
             .flush(&*self.store, self.catalog.current().operator.log)
@@ -77,8 +80,8 @@ impl Executor {
         self.admission.load()
     }
 
-    async fn call_from(self: &Arc<Self>, parent: Option<&Parent>, mut call: Call) -> CallResult {
-        let mut recorder = CallRecorder::new(self, &mut call, parent);
+    async fn call_from(self: &Arc<Self>, caller: Option<&Caller>, mut call: Call) -> CallResult {
+        let mut recorder = CallRecorder::new(self, &mut call, caller);
         let span = debug_span!(
             "call",
             id = recorder.id,
@@ -87,32 +90,30 @@ impl Executor {
         );
         let cancel = call.cancel.take();
         let outcome = {
-            let attempt = self.attempt(call, parent, &mut recorder).instrument(span);
+            let attempt = self.attempt(call, caller, &mut recorder).instrument(span);
             match cancel {
-                Some(cancel) => cancel
-                    .run_until_cancelled(attempt)
-                    .await
-                    .unwrap_or_else(|| Err(aborted())),
-                None => attempt.await,
+                Some(cancel) => cancel.run_until_cancelled(attempt).await,
+                None => Some(attempt.await),
             }
         };
-        recorder.finish(outcome)
+        recorder.finish(outcome.unwrap_or_else(|| Err(aborted())))
     }
 
     async fn attempt(
         self: &Arc<Self>,
         mut call: Call,
-        parent: Option<&Parent>,
+        caller: Option<&Caller>,
         recorder: &mut CallRecorder<'_>,
     ) -> Outcome {
         let snapshot = self
             .snapshot_for(&call)
             .instrument(debug_span!("look_up"))
             .await?;
-        let tool = self.look_up(&snapshot, &call, parent)?;
+        let tool = self.look_up(&snapshot, &call, caller)?;
         recorder.note_tool(&tool, &snapshot);
-        debug_span!("authorise").in_scope(|| self.authorise(&tool, &call.principal, parent))?;
-        let size = debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, recorder));
+        debug_span!("authorise").in_scope(|| self.authorize(&tool, &call.principal, caller))?;
+        let size =
+            debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, &recorder.id));
         recorder.note_arguments(&call.arguments);
 
         let job = Job {
@@ -120,12 +121,13 @@ impl Executor {
             call,
             tool,
             snapshot,
-            parent,
+            caller,
         };
-        match job.call.idempotency_key {
-            // Boxed, so that the common call does not carry its state.
-            Some(_) => Box::pin(self.run_once(job, recorder)).await,
-            None => self.approve_and_run(job, recorder).await,
+        // The rarer steps are boxed, so that the future of a plain call does not carry their state.
+        if job.call.idempotency_key.is_some() {
+            Box::pin(self.run_once(job, recorder)).await
+        } else {
+            self.approve_and_run(job, recorder).await
         }
     }
 
@@ -141,9 +143,8 @@ impl Executor {
             )
             .await?;
         }
-        let tool = job.tool.clone();
-        let output = self.run(job, recorder).await?;
-        debug_span!("validate_output").in_scope(|| validate::output(&tool, output))
+        let output = self.run(&mut job, recorder).await?;
+        debug_span!("validate_output").in_scope(|| validate::output(&job.tool, output))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The record of one call, which is made however the call ends.
+//! Making the record of one call, however the call ends.
 
 use std::mem;
 use std::sync::Arc;
@@ -6,48 +6,56 @@ use std::time::{Instant, SystemTime};
 
 use serde_json::Value;
 
-use super::{Executor, Outcome, Parent};
-use crate::backend::{Denial, Session};
+use super::Executor;
+use crate::backend::{Caller, Denial, Invocation, Outcome};
 use crate::base::json::json_len;
 use crate::base::text::{clip, excerpt};
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{
-    Call, CallRecord, CallResult, Detail, Diagnostics, ErrorCode, Principal, new_id,
+    Call, CallError, CallRecord, CallResult, Detail, Diagnostics, ErrorCode, Principal, new_id,
 };
 use crate::policy::Redactor;
 
-/// The most of an error's message that the caller gets, and that the log keeps.
+/// How much of an error's message the caller gets.
 const MAX_MESSAGE_LEN: usize = 16 << 10;
+/// How much of an error's message the log keeps.
 const MAX_LOGGED_MESSAGE_LEN: usize = 1 << 10;
 /// Larger arguments and outputs are cut short in the log.
 const MAX_LOGGED_PAYLOAD_LEN: usize = 64 << 10;
+/// How much is kept of an id or a name that has not been validated.
+const MAX_LABEL_LEN: usize = 256;
 
-/// Dropped unfinished, as when a client disconnects, it records the call as aborted.
+/// Gathers what the log and the statistics need while a call takes its steps.
+///
+/// If it is dropped unfinished, as when a client disconnects, it records the call as aborted.
 pub(super) struct CallRecorder<'a> {
     executor: &'a Executor,
+    caller: Option<&'a Caller>,
     pub(super) id: String,
+    /// The name that was called, which may be no tool's.
     pub(super) name: String,
     principal: Principal,
     started: Instant,
     tool: Option<Arc<Tool>>,
     redactor: Option<Arc<Redactor>>,
+    /// Whether the operator has asked for arguments and outputs in the log.
     keeps_payloads: bool,
     detail: Detail,
-    /// Present once the guest has started.
-    pub(super) session: Option<Arc<Session>>,
+    /// Present from the tool's start until what it left behind has been taken.
+    invocation: Option<Arc<Invocation>>,
     /// Whether the tool itself has been reached, and so may have had its effect.
     pub(super) has_run: bool,
-    /// Cleared once the record is made, or if none is wanted.
-    pub(super) is_unrecorded: bool,
+    /// Whether the record has yet to be made.
+    is_pending: bool,
 }
 
 impl<'a> CallRecorder<'a> {
-    pub(super) fn new(executor: &'a Executor, call: &mut Call, parent: Option<&Parent>) -> Self {
-        let parent_id = parent.map(|parent| parent.id.clone());
+    pub(super) fn new(executor: &'a Executor, call: &mut Call, caller: Option<&'a Caller>) -> Self {
         Self {
             executor,
+            caller,
             id: call.id.take().unwrap_or_else(new_id),
-            name: clip(&call.name, 256).into_owned(),
+            name: clip(&call.name, MAX_LABEL_LEN).into_owned(),
             principal: call.principal.clone(),
             started: Instant::now(),
             tool: None,
@@ -55,12 +63,12 @@ impl<'a> CallRecorder<'a> {
             keeps_payloads: false,
             detail: Detail {
                 traceparent: call.traceparent.clone(),
-                parent_id,
+                parent_id: caller.map(|caller| caller.call_id.clone()),
                 ..Detail::default()
             },
-            session: None,
+            invocation: None,
             has_run: false,
-            is_unrecorded: true,
+            is_pending: true,
         }
     }
 
@@ -74,79 +82,50 @@ impl<'a> CallRecorder<'a> {
         self.detail.arguments = self.payload(arguments);
     }
 
+    /// Notes that the tool is about to run.
+    pub(super) fn note_start(&mut self, invocation: Arc<Invocation>) {
+        self.invocation = Some(invocation);
+        self.has_run = true;
+    }
+
     /// Time spent waiting for a person or for the compiler is not the tool's.
     pub(super) fn restart_clock(&mut self) {
         self.started = Instant::now();
     }
 
-    /// Takes in what the guest left behind, and makes `outcome` fit to be seen.
-    pub(super) fn settle(&mut self, outcome: &mut Outcome) {
-        if let Err(error) = outcome
-            && error.message.len() > MAX_MESSAGE_LEN
-        {
-            self.redactor
-                .iter()
-                .for_each(|redactor| redactor.redact(&mut error.message));
-            error.message = clip(&error.message, MAX_MESSAGE_LEN).into_owned();
-        }
-        let denials = self.close_session();
-        if let (Err(error), Some(tool)) = (&mut *outcome, &self.tool) {
-            for denial in denials {
-                let command = denial.remedy(tool.installed.grant_command()).map(|words| {
-                    let is_nested = self.detail.parent_id.is_some();
-                    self.executor
-                        .command_for(&self.principal, is_nested, &words.to_string())
-                });
-                error.message += &format!("\nThe sandbox denied {denial}.");
-                error
-                    .message
-                    .extend(command.map(|command| format!(" The operator can run: {command}")));
-            }
-        }
+    /// Leaves this call out of the log and the statistics.
+    pub(super) fn discard(&mut self) {
+        self.is_pending = false;
+    }
 
-        let Some(redactor) = &self.redactor else {
-            return;
-        };
-        match outcome {
-            Ok(output) => {
-                redactor.redact_json(&mut output.data);
-                output
-                    .messages
-                    .iter_mut()
-                    .for_each(|message| redactor.redact(message));
-                for media in &mut output.media {
-                    redactor.redact_bytes(&mut media.bytes);
-                    media
-                        .uri
-                        .iter_mut()
-                        .chain([&mut media.mime_type])
-                        .for_each(|text| redactor.redact(text));
-                }
+    /// Makes `outcome` fit to be seen: an error says what the sandbox denied, and no secret is left.
+    pub(super) fn settle(&mut self, outcome: &mut Outcome) {
+        let denials = self.close_invocation();
+        if let Err(error) = outcome {
+            self.shorten(error);
+            for denial in &denials {
+                error.message += &self.explain(denial);
             }
-            Err(error) => {
-                redactor.redact(&mut error.message);
-                error
-                    .details
-                    .iter_mut()
-                    .for_each(|details| redactor.redact_json(details));
-            }
+        }
+        if let Some(redactor) = &self.redactor {
+            redact(outcome, redactor);
         }
     }
 
+    /// Records the call, and gives its result.
     pub(super) fn finish(mut self, mut outcome: Outcome) -> CallResult {
         self.settle(&mut outcome);
         match &outcome {
             Ok(output) => self.detail.output = self.payload(&output.data),
-            // Such a message quotes the arguments or the output, which the operator has not asked to keep.
-            Err(error)
-                if !self.keeps_payloads
-                    && matches!(
-                        error.code,
-                        ErrorCode::InvalidArguments | ErrorCode::InvalidOutput
-                    ) => {}
             Err(error) => {
-                self.detail.message =
-                    Some(clip(&error.message, MAX_LOGGED_MESSAGE_LEN).into_owned())
+                let quotes_payload = matches!(
+                    error.code,
+                    ErrorCode::InvalidArguments | ErrorCode::InvalidOutput
+                );
+                if self.keeps_payloads || !quotes_payload {
+                    self.detail.message =
+                        Some(clip(&error.message, MAX_LOGGED_MESSAGE_LEN).into_owned());
+                }
             }
         }
         self.record(outcome.as_ref().err().map(|error| error.code));
@@ -159,50 +138,78 @@ impl<'a> CallRecorder<'a> {
         }
     }
 
-    fn close_session(&mut self) -> Vec<Denial> {
-        let Some(session) = self.session.take() else {
+    fn shorten(&self, error: &mut CallError) {
+        if error.message.len() <= MAX_MESSAGE_LEN {
+            return;
+        }
+        // Cutting first could leave half of a secret, which would no longer be recognised.
+        if let Some(redactor) = &self.redactor {
+            redactor.redact(&mut error.message);
+        }
+        error.message = clip(&error.message, MAX_MESSAGE_LEN).into_owned();
+    }
+
+    /// The line that a denial adds to the call's error.
+    fn explain(&self, denial: &Denial) -> String {
+        let line = format!("\nThe sandbox denied {denial}.");
+        let Some((tool, purpose)) = self.tool.as_ref().zip(denial.remedy()) else {
+            return line;
+        };
+        let command = tool.installed.grant_command(purpose);
+        format!(
+            "{line} {}",
+            self.executor.remedy(&self.principal, self.caller, &command)
+        )
+    }
+
+    /// Takes the guest's logs into the record, and gives what it was denied.
+    fn close_invocation(&mut self) -> Vec<Denial> {
+        let Some(invocation) = self.invocation.take() else {
             return Vec::new();
         };
-        let (diagnostics, denials) = session.close();
+        let (diagnostics, denials) = invocation.close();
         self.detail.diagnostics = diagnostics;
         denials
     }
 
+    /// Arguments or an output as the log keeps them, if it does.
     fn payload(&self, value: &Value) -> Option<Value> {
-        let mut value = self.keeps_payloads.then(|| value.clone())?;
-        self.redactor
-            .iter()
-            .for_each(|redactor| redactor.redact_json(&mut value));
-        let is_small = json_len(&value) <= MAX_LOGGED_PAYLOAD_LEN;
-        Some(if is_small {
-            value
-        } else {
-            clip(&value.to_string(), MAX_LOGGED_PAYLOAD_LEN).into()
-        })
+        if !self.keeps_payloads {
+            return None;
+        }
+        let mut value = value.clone();
+        if let Some(redactor) = &self.redactor {
+            redactor.redact_json(&mut value);
+        }
+        if json_len(&value) > MAX_LOGGED_PAYLOAD_LEN {
+            value = clip(&value.to_string(), MAX_LOGGED_PAYLOAD_LEN).into();
+        }
+        Some(value)
     }
 
     fn record(&mut self, error: Option<ErrorCode>) {
-        if !mem::take(&mut self.is_unrecorded) {
+        if !mem::take(&mut self.is_pending) {
             return;
         }
         let duration = self.started.elapsed();
+        let code = error.map(ErrorCode::as_str);
         tracing::debug!(
             id = self.id,
             tool = self.name,
             ?duration,
-            error = error.map(ErrorCode::as_str),
+            error = code,
             "call finished"
         );
+
         let plugin = self.tool.as_ref().map(|tool| &tool.installed.plugin);
         self.executor.log_buffer.record(CallRecord {
             finished: SystemTime::now(),
-            id: clip(&self.id, 256).into_owned(),
+            id: clip(&self.id, MAX_LABEL_LEN).into_owned(),
             principal: self.principal.clone(),
-            tool: self
-                .tool
-                .as_ref()
-                .map(|tool| tool.name().clone())
-                .ok_or_else(|| excerpt(&self.name)),
+            tool: match &self.tool {
+                Some(tool) => Ok(tool.name().clone()),
+                None => Err(excerpt(&self.name)),
+            },
             version: plugin.and_then(|plugin| plugin.about.version.clone()),
             digest: plugin.and_then(|plugin| plugin.digest()),
             duration,
@@ -214,7 +221,31 @@ impl<'a> CallRecorder<'a> {
 
 impl Drop for CallRecorder<'_> {
     fn drop(&mut self) {
-        self.close_session();
+        self.close_invocation();
         self.record(Some(ErrorCode::Aborted));
+    }
+}
+
+fn redact(outcome: &mut Outcome, redactor: &Redactor) {
+    match outcome {
+        Ok(output) => {
+            redactor.redact_json(&mut output.data);
+            for message in &mut output.messages {
+                redactor.redact(message);
+            }
+            for media in &mut output.media {
+                redactor.redact_bytes(&mut media.bytes);
+                redactor.redact(&mut media.mime_type);
+                if let Some(uri) = &mut media.uri {
+                    redactor.redact(uri);
+                }
+            }
+        }
+        Err(error) => {
+            redactor.redact(&mut error.message);
+            if let Some(details) = &mut error.details {
+                redactor.redact_json(details);
+            }
+        }
     }
 }

@@ -5,16 +5,18 @@
 mod approval;
 mod call;
 mod call_json;
-mod capabilities;
 mod format;
 #[cfg(test)]
 mod fuzz_tests;
+mod grant;
 mod info;
 mod limits;
 mod log;
 mod plugin;
 mod principal;
+mod request;
 mod result;
+mod rights;
 mod settings;
 mod stats;
 mod tool;
@@ -22,25 +24,26 @@ mod tool;
 pub use self::approval::{Approval, ApprovalDecision};
 pub use self::call::{Call, Event, LogLevel};
 pub(crate) use self::call::{Listener, new_id};
-pub(crate) use self::capabilities::{Capabilities, Dependency, FolderAccess, Placement, SecretUse};
 pub use self::format::Format;
+pub use self::grant::GrantOptions;
+pub(crate) use self::grant::{FolderGrant, Grant, SecretGrant};
 pub(crate) use self::info::{FolderInfo, PluginInfo};
 pub use self::info::{Status, ToolFilter, ToolInfo};
 pub(crate) use self::limits::{HostLimits, LimitChanges, Limits};
 pub use self::log::{Action, LogEntry, LogFilter};
 pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
-pub(crate) use self::plugin::{ManifestPath, PluginMetadata, ToolDefinition};
+pub(crate) use self::plugin::{Config, ManifestPath, PluginMetadata, Runtime, Version};
 pub use self::principal::{Permission, Principal};
+pub(crate) use self::request::{
+    Capabilities, Dependency, FolderAccess, PluginRequest, Restrictions, SecretUse,
+};
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
 pub(crate) use self::result::{Diagnostics, LogLine, ResultObject};
+pub(crate) use self::rights::{BoundFolders, HeldSecret, HttpRights, Mount, Placement, Rights};
 pub(crate) use self::settings::{
     Change, FirstUse, NameKind, Owner, OwnerChanges, Owners, Settings,
 };
 pub(crate) use self::stats::{Bucket, Metrics, Tallies, Tally};
 pub use self::stats::{Stats, ToolStats};
-pub(crate) use self::tool::{Config, Runtime, Version};
+pub(crate) use self::tool::ToolDefinition;
 pub use self::tool::{Example, Risk};
-pub use crate::policy::GrantOptions;
-pub(crate) use crate::policy::{
-    BoundFolders, Grant, HeldSecret, Mount, Network, PluginRequest, Restrictions, Rights,
-};

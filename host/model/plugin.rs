@@ -1,21 +1,31 @@
-//! A plugin and its tools as they were loaded, before any setting or grant applies.
+//! What a manifest says about a plugin as a whole.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::backend::Entry;
-use crate::base::name::Name;
-use crate::model::{Example, LimitChanges, Restrictions, Risk, Runtime, Version};
-use crate::schema::Schema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+use crate::base::text::{excerpt, serde_as_text};
+
+const MAX_VERSION_LEN: usize = 64;
+
+/// A plugin's settings, by key.
+pub(crate) type Config = Map<String, Value>;
+
+/// Where a plugin's manifest is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ManifestPath {
     /// The path within the manifests folder, with `/` between its parts. Names and grants belong to it.
     pub(crate) key: String,
+    /// The whole path, for messages.
     pub(crate) file: PathBuf,
 }
 
-/// What listings show, and nothing depends on.
+/// What listings show about a plugin.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PluginMetadata {
     pub(crate) display_name: Option<String>,
@@ -26,63 +36,52 @@ pub(crate) struct PluginMetadata {
     pub(crate) runtime: Option<Runtime>,
 }
 
-/// A tool, as its author defined it.
-pub(crate) struct ToolDefinition {
-    pub(crate) name: Name,
-    pub(crate) display_name: Option<String>,
-    pub(crate) description: String,
-    /// The plugin's, then its own.
-    pub(crate) tags: Vec<String>,
-    pub(crate) search_hints: Vec<String>,
-    pub(crate) examples: Vec<Example>,
-    /// An example in words.
-    pub(crate) example: Option<String>,
-    pub(crate) input: Arc<Schema>,
-    pub(crate) output: Option<Arc<Schema>>,
-    /// Where in the component it starts.
-    pub(crate) entry: Option<Entry>,
-    /// `None` leaves it to what the sandbox proves.
-    pub(crate) read_only: Option<bool>,
-    /// `None` leaves it to what the sandbox proves.
-    pub(crate) concurrency_safe: Option<bool>,
-    pub(crate) destructive: bool,
-    pub(crate) risk: Risk,
-    pub(crate) requires_approval: bool,
-    pub(crate) roles: Vec<String>,
-    pub(crate) deferred: bool,
-    pub(crate) limits: LimitChanges,
+/// The language of a plugin's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Runtime {
+    Rust,
+    Python,
+    Javascript,
+    Native,
 }
 
-impl ToolDefinition {
-    /// A tool with every optional key left out.
-    pub(crate) fn new(name: Name, description: String, input: Arc<Schema>) -> Self {
-        Self {
-            name,
-            display_name: None,
-            description,
-            tags: Vec::new(),
-            search_hints: Vec::new(),
-            examples: Vec::new(),
-            example: None,
-            input,
-            output: None,
-            entry: None,
-            read_only: None,
-            concurrency_safe: None,
-            destructive: false,
-            risk: Risk::Low,
-            requires_approval: false,
-            roles: Vec::new(),
-            deferred: false,
-            limits: LimitChanges::default(),
-        }
+/// A plugin's version, as it was written.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Version(Arc<str>);
+
+impl Version {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
     }
 
-    pub(crate) fn guard(&self) -> Restrictions {
-        Restrictions {
-            read_only: self.read_only == Some(true),
-            requires_approval: self.requires_approval,
-            roles: self.roles.clone(),
-        }
+    /// The version to hold against a range, if it can be read as one. `v1.10` is 1.10.0.
+    pub(crate) fn semver(&self) -> Option<semver::Version> {
+        let text = self.0.strip_prefix('v').unwrap_or(&self.0);
+        let with_padding = |padding| format!("{text}{padding}").parse().ok();
+        ["", ".0", ".0.0"].into_iter().find_map(with_padding)
     }
 }
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ".+-_".contains(c);
+        if text.is_empty() || text.len() > MAX_VERSION_LEN || !text.chars().all(is_plain) {
+            return Err(format!(
+                "`{}` is not a version: write it like `1.2.0`",
+                excerpt(text)
+            ));
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_text!(Version, "A version, such as `1.2.0`.");

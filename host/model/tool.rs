@@ -1,15 +1,79 @@
 //! A tool as its author defined it.
 
-use std::fmt;
-use std::str::FromStr;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::base::text::{excerpt, serde_as_text};
+use super::{LimitChanges, Restrictions};
+use crate::base::name::Name;
+use crate::schema::Schema;
 
-pub(crate) type Config = Map<String, Value>;
+/// A tool as its author defined it, before any setting or grant applies.
+pub(crate) struct ToolDefinition {
+    pub(crate) name: Name,
+    pub(crate) display_name: Option<String>,
+    pub(crate) description: String,
+    /// The plugin's tags, followed by the tool's own.
+    pub(crate) tags: Vec<String>,
+    pub(crate) search_hints: Vec<String>,
+    pub(crate) examples: Vec<Example>,
+    /// An example in words.
+    pub(crate) example: Option<String>,
+    pub(crate) input: Arc<Schema>,
+    pub(crate) output: Option<Arc<Schema>>,
+    /// The name under which the plugin's code knows the tool, if it has one.
+    pub(crate) export: Option<String>,
+    /// Identifies what the tool runs within that code. An approval holds only while this is the same.
+    pub(crate) entry_point: Option<String>,
+    /// `None` leaves it to what the sandbox proves.
+    pub(crate) read_only: Option<bool>,
+    /// `None` leaves it to what the sandbox proves.
+    pub(crate) concurrency_safe: Option<bool>,
+    pub(crate) destructive: bool,
+    pub(crate) risk: Risk,
+    pub(crate) requires_approval: bool,
+    pub(crate) roles: Vec<String>,
+    pub(crate) deferred: bool,
+    pub(crate) limits: LimitChanges,
+}
+
+impl ToolDefinition {
+    /// A tool with every optional key left out.
+    pub(crate) fn new(name: Name, description: String, input: Arc<Schema>) -> Self {
+        Self {
+            name,
+            display_name: None,
+            description,
+            tags: Vec::new(),
+            search_hints: Vec::new(),
+            examples: Vec::new(),
+            example: None,
+            input,
+            output: None,
+            export: None,
+            entry_point: None,
+            read_only: None,
+            concurrency_safe: None,
+            destructive: false,
+            risk: Risk::Low,
+            requires_approval: false,
+            roles: Vec::new(),
+            deferred: false,
+            limits: LimitChanges::default(),
+        }
+    }
+
+    /// The restrictions that the tool puts on itself, which a grant records.
+    pub(crate) fn restrictions(&self) -> Restrictions {
+        Restrictions {
+            read_only: self.read_only == Some(true),
+            requires_approval: self.requires_approval,
+            roles: self.roles.clone(),
+        }
+    }
+}
 
 /// A call, and what it gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,53 +105,3 @@ pub enum Risk {
     /// It writes, sends, or uses a secret.
     High,
 }
-
-/// The language of a plugin's source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Runtime {
-    Rust,
-    Python,
-    Javascript,
-    Native,
-}
-
-/// A version as it was written. `1.10` compares as 1.10.0.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Version(std::sync::Arc<str>);
-
-impl Version {
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub(crate) fn semver(&self) -> Option<semver::Version> {
-        let text = self.0.strip_prefix('v').unwrap_or(&self.0);
-        ["", ".0", ".0.0"]
-            .iter()
-            .find_map(|padding| format!("{text}{padding}").parse().ok())
-    }
-}
-
-impl FromStr for Version {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let plain = |c: char| c.is_ascii_alphanumeric() || ".+-_".contains(c);
-        if text.is_empty() || text.len() > 64 || !text.chars().all(plain) {
-            return Err(format!(
-                "`{}` is not a version: write it like `1.2.0`",
-                excerpt(text)
-            ));
-        }
-        Ok(Self(text.into()))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-serde_as_text!(Version, "A version, such as `1.2.0`.");

@@ -1,159 +1,188 @@
 //! What no grant may reach, whoever makes it.
+//!
+//! A tool that could read a token, or write to the state or the manifests, could widen its own rights
+//! or another plugin's. Each grant is checked when it is made, and the rights that come of it are
+//! checked again for every snapshot, since paths and symlinks change. No reason names a host path.
 
 use std::path::{Path, PathBuf};
 
-use super::Grant;
+use super::capability::ALL;
 use crate::base::name::Name;
 use crate::base::paths::resolved;
-use crate::base::places::Places;
 use crate::base::secret::SecretSource;
-use crate::config::OperatorFile;
-use crate::model::FolderAccess;
+use crate::model::{FolderAccess, Grant, Rights};
 
-/// The files and variables through which a tool could widen its own rights, or another's.
+/// How many symlinks are followed on the way to one path, which also ends loops.
+const MAX_LINKS: usize = 64;
+
+/// Something on the host that a grant names.
+pub(super) enum HostResource {
+    /// A folder that the plugin reaches. `root` is `given` with its symlinks resolved.
+    Folder {
+        name: Name,
+        given: PathBuf,
+        root: PathBuf,
+        access: FolderAccess,
+    },
+    /// A variable that the plugin reads.
+    Variable(String),
+    /// The place where a secret is kept, which no plugin may reach.
+    Secret(SecretSource),
+}
+
+/// The files and variables that must stay out of every plugin's reach.
 #[derive(Debug, Default)]
 pub(crate) struct Protected {
-    unreadable: Vec<Place>,
-    unwritable: Vec<Place>,
+    unreadable: Vec<ProtectedPath>,
+    unwritable: Vec<ProtectedPath>,
     variables: Vec<String>,
+    /// Each folder that a plugin can write, with that plugin's name.
+    writable_roots: Vec<(Name, PathBuf)>,
 }
 
 #[derive(Debug)]
-struct Place {
-    what: &'static str,
-    /// Where it is, with symlinks resolved.
+struct ProtectedPath {
+    /// What a message calls it, such as "the state".
+    label: &'static str,
+    route: Route,
+}
+
+/// Where a path leads, and the folders that decide that.
+#[derive(Debug)]
+struct Route {
     target: PathBuf,
-    /// The folders that are looked in on the way there. Whoever can write in one can redirect the path.
-    way: Vec<PathBuf>,
-}
-
-impl Place {
-    fn new(what: &'static str, path: &Path) -> Self {
-        let target = resolved(path);
-        let mut way: Vec<PathBuf> = target.parent().into_iter().map(Path::to_owned).collect();
-        if target != path {
-            trace_links(path, &mut way);
-        }
-        Self { what, target, way }
-    }
-
-    fn overlaps(&self, root: &Path) -> bool {
-        self.target.starts_with(root) || root.starts_with(&self.target)
-    }
-
-    fn passes_through(&self, root: &Path) -> bool {
-        self.way.iter().any(|folder| folder.starts_with(root))
-    }
-}
-
-/// Adds the folder of each symlink that `path` leads through.
-fn trace_links(path: &Path, way: &mut Vec<PathBuf>) {
-    const MAX_LINKS: usize = 64;
-    for link in path.ancestors() {
-        if let (Ok(target), Some(parent), true) =
-            (link.read_link(), link.parent(), way.len() < MAX_LINKS)
-        {
-            way.push(resolved(parent));
-            trace_links(&parent.join(target), way);
-        }
-    }
+    /// The target's folder, and the folder of each symlink on the way. Whoever can write in one of
+    /// these can make the path lead elsewhere.
+    folders: Vec<PathBuf>,
 }
 
 impl Protected {
-    pub(crate) fn new<'a>(
-        places: &Places,
-        operator: &'a OperatorFile,
-        grants: impl Iterator<Item = &'a Grant>,
-    ) -> Self {
-        let mut protected = Self::default();
-        protected.unreadable.extend(
-            places
-                .private()
-                .iter()
-                .map(|(what, path)| Place::new(what, path)),
-        );
+    /// Forbids reading what the operating system shows of this process.
+    pub(crate) fn hide_process(&mut self) {
         if cfg!(target_os = "linux") {
-            protected.unreadable.push(Place::new(
-                "the host's memory and environment",
-                Path::new("/proc"),
-            ));
+            self.hide("the host's memory and environment", Path::new("/proc"));
         }
-        protected
-            .unwritable
-            .push(Place::new("the manifests", &places.manifests));
-        protected.unwritable.extend(
-            operator
-                .components
-                .iter()
-                .map(|path| Place::new("the components", path)),
-        );
+    }
 
-        let tokens = operator
-            .principals
-            .values()
-            .filter_map(|entry| entry.token.as_ref());
-        let secrets = grants
-            .flat_map(|grant| grant.secrets.values())
-            .map(|secret| &secret.from);
-        for source in tokens.chain(secrets) {
-            match source {
-                SecretSource::Env(variable) => protected.variables.push(variable.clone()),
-                SecretSource::File(path) => protected
-                    .unreadable
-                    .push(Place::new("a secret or a token", path)),
+    /// Forbids reading and changing `path`.
+    pub(crate) fn hide(&mut self, label: &'static str, path: &Path) {
+        let route = Route::to(path);
+        self.unreadable.push(ProtectedPath { label, route });
+    }
+
+    /// Forbids changing `path`.
+    pub(crate) fn freeze(&mut self, label: &'static str, path: &Path) {
+        let route = Route::to(path);
+        self.unwritable.push(ProtectedPath { label, route });
+    }
+
+    /// Forbids reaching the place where a secret or a token is kept.
+    pub(crate) fn hide_secret(&mut self, source: &SecretSource) {
+        match source {
+            SecretSource::Env(variable) => self.variables.push(variable.clone()),
+            SecretSource::File(path) => self.hide("a secret or a token", path),
+        }
+    }
+
+    /// Takes a grant on record into account, since some process may be using it.
+    pub(crate) fn add_grant(&mut self, plugin: &Name, grant: &Grant) {
+        self.add_resources(plugin, granted_resources(grant));
+    }
+
+    /// Takes the rights that a plugin holds in this process into account.
+    pub(crate) fn add_rights(&mut self, plugin: &Name, rights: &Rights) {
+        self.add_resources(plugin, held_resources(rights));
+    }
+
+    /// Each way in which `grant` would expose something.
+    pub(crate) fn exposures(&self, grant: &Grant) -> impl Iterator<Item = String> {
+        granted_resources(grant).filter_map(|resource| self.check(&resource).err())
+    }
+
+    /// Refuses rights that would expose something.
+    pub(crate) fn check_rights(&self, rights: &Rights) -> Result<(), String> {
+        held_resources(rights).try_for_each(|resource| self.check(&resource))
+    }
+
+    /// Whether `rights` reach any file or variable of the host, and so need checking at all.
+    pub(crate) fn applies_to(rights: &Rights) -> bool {
+        held_resources(rights).next().is_some()
+    }
+
+    fn add_resources(&mut self, plugin: &Name, resources: impl Iterator<Item = HostResource>) {
+        for resource in resources {
+            match resource {
+                HostResource::Folder {
+                    root,
+                    access: FolderAccess::Write,
+                    ..
+                } => {
+                    self.writable_roots.push((plugin.clone(), root));
+                }
+                HostResource::Secret(source) => self.hide_secret(&source),
+                HostResource::Folder { .. } | HostResource::Variable(_) => {}
             }
         }
-        protected
     }
 
-    /// Refuses a folder that overlaps something protected. The reason names no host path.
-    pub(crate) fn check_folder(
-        &self,
-        name: &Name,
-        root: &Path,
-        access: FolderAccess,
-    ) -> Result<(), String> {
-        let refuse = |harm: &str, place: &Place| {
-            Err(format!(
-                "the folder `{name}` would {harm} {}, which Toolbay must guard: grant a narrower one, or move them apart",
-                place.what
-            ))
-        };
-        if let Some(place) = self.unreadable.iter().find(|place| place.overlaps(root)) {
-            return refuse("expose", place);
+    fn check(&self, resource: &HostResource) -> Result<(), String> {
+        match resource {
+            HostResource::Folder {
+                name,
+                given,
+                root,
+                access,
+            } => {
+                self.check_contents(name, root, *access)?;
+                self.check_route(name, given)
+            }
+            HostResource::Variable(variable) => self.check_variable(variable),
+            HostResource::Secret(_) => Ok(()),
         }
-        let mut places = self
+    }
+
+    /// Refuses a folder that overlaps something protected.
+    fn check_contents(&self, name: &Name, root: &Path, access: FolderAccess) -> Result<(), String> {
+        let refusal = |harm: &str, path: &ProtectedPath| {
+            format!(
+                "the folder `{name}` would {harm} {}, which Toolbay must guard: \
+                 grant a narrower one, or move them apart",
+                path.label
+            )
+        };
+        if let Some(path) = self
             .unreadable
             .iter()
-            .chain(&self.unwritable)
-            .filter(|_| access == FolderAccess::Write);
-        match places.find(|place| place.overlaps(root) || place.passes_through(root)) {
-            Some(place) => refuse("let a tool change", place),
-            None => Ok(()),
-        }
-    }
-
-    /// Refuses a folder whose root a tool could swap for a symlink, since roots are opened by path for each call.
-    pub(crate) fn check_root<'a>(
-        name: &Name,
-        given: &Path,
-        writable_roots: impl IntoIterator<Item = (&'a Name, &'a Path)>,
-    ) -> Result<(), String> {
-        let place = Place::new("", given);
-        match writable_roots
-            .into_iter()
-            .find(|(_, root)| place.passes_through(root))
+            .find(|path| path.route.overlaps(root))
         {
-            Some((writer, _)) => Err(format!(
-                "the folder `{name}` lies inside one that `{writer}` can write, so `{writer}` could replace it: \
-                 grant both the same folder, or separate ones"
-            )),
-            None => Ok(()),
+            return Err(refusal("expose", path));
         }
+        if access == FolderAccess::Write {
+            for path in self.unreadable.iter().chain(&self.unwritable) {
+                if path.route.overlaps(root) || path.route.passes_through(root) {
+                    return Err(refusal("let a tool change", path));
+                }
+            }
+        }
+        Ok(())
     }
 
-    pub(crate) fn check_variable(&self, variable: &str) -> Result<(), String> {
-        // Windows does not tell case apart in variables' names.
+    /// Refuses a folder that a tool could swap for a symlink, since each call opens it by its path.
+    fn check_route(&self, name: &Name, given: &Path) -> Result<(), String> {
+        let route = Route::to(given);
+        for (writer, root) in &self.writable_roots {
+            if route.passes_through(root) {
+                return Err(format!(
+                    "the folder `{name}` lies inside one that `{writer}` can write, so `{writer}` could \
+                     replace it: grant both the same folder, or separate ones"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_variable(&self, variable: &str) -> Result<(), String> {
+        // Windows does not tell upper from lower case in the names of variables.
         if self
             .variables
             .iter()
@@ -164,5 +193,45 @@ impl Protected {
             ));
         }
         Ok(())
+    }
+}
+
+fn granted_resources(grant: &Grant) -> impl Iterator<Item = HostResource> {
+    ALL.iter().flat_map(|rules| rules.granted_resources(grant))
+}
+
+fn held_resources(rights: &Rights) -> impl Iterator<Item = HostResource> {
+    ALL.iter().flat_map(|rules| rules.held_resources(rights))
+}
+
+impl Route {
+    fn to(path: &Path) -> Self {
+        let target = resolved(path);
+        let mut folders = Vec::from_iter(target.parent().map(Path::to_owned));
+        if target != path {
+            add_folders_of_links(path, &mut folders);
+        }
+        Self { target, folders }
+    }
+
+    fn overlaps(&self, root: &Path) -> bool {
+        self.target.starts_with(root) || root.starts_with(&self.target)
+    }
+
+    fn passes_through(&self, root: &Path) -> bool {
+        self.folders.iter().any(|folder| folder.starts_with(root))
+    }
+}
+
+/// Adds the folder of each symlink that `path` leads through.
+fn add_folders_of_links(path: &Path, folders: &mut Vec<PathBuf>) {
+    for step in path.ancestors() {
+        if folders.len() < MAX_LINKS
+            && let Ok(target) = step.read_link()
+            && let Some(parent) = step.parent()
+        {
+            folders.push(resolved(parent));
+            add_folders_of_links(&parent.join(target), folders);
+        }
     }
 }

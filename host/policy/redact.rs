@@ -1,4 +1,7 @@
 //! Removing secrets from whatever a tool could show.
+//!
+//! A guest never holds a secret, but the server that gets one may echo it. So responses, results and
+//! logs are searched for every granted secret.
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine as _};
@@ -6,51 +9,41 @@ use serde_json::Value;
 
 use crate::base::secret::Secret;
 
-/// Blanking anything shorter would garble ordinary text.
-const MIN_BLANKED_LEN: usize = 4;
+/// Redacting a shorter secret would garble ordinary text.
+const MIN_SECRET_LEN: usize = 4;
 
-/// Replaces secrets by as many `*`, so that lengths stay true. It knows their commonest encodings.
+/// Replaces each byte of a secret by `*`, so that lengths stay true.
 #[derive(Debug)]
 pub(crate) struct Redactor {
     finder: AhoCorasick,
 }
 
 impl Redactor {
-    /// `None` if there is nothing to blank.
+    /// A redactor for `secrets` in their commonest encodings, or `None` if there is nothing to redact.
     pub(crate) fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Option<Self> {
-        let mut forms = Vec::new();
-        for value in secrets
+        let mut patterns: Vec<String> = secrets
             .into_iter()
             .map(Secret::expose)
-            .filter(|value| value.len() >= MIN_BLANKED_LEN)
-        {
-            let in_query: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-            let in_json = Value::from(value).to_string();
-            forms.extend([
-                value.to_owned(),
-                in_query.replace('+', "%20"),
-                in_query,
-                in_json[1..in_json.len() - 1].replace('/', r"\/"),
-                in_json[1..in_json.len() - 1].to_owned(),
-                BASE64_STANDARD_NO_PAD.encode(value),
-                BASE64_URL_SAFE_NO_PAD.encode(value),
-            ]);
+            .filter(|secret| secret.len() >= MIN_SECRET_LEN)
+            .flat_map(encodings)
+            .collect();
+        if patterns.is_empty() {
+            return None;
         }
-        forms.sort_unstable();
-        forms.dedup();
+        patterns.sort_unstable();
+        patterns.dedup();
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
-            .build(forms.first().map(|_| &forms)?);
-        Some(Self {
-            finder: finder.ok()?,
-        })
+            .build(patterns)
+            .ok()?;
+        Some(Self { finder })
     }
 
     pub(crate) fn redact_bytes(&self, bytes: &mut [u8]) {
-        let found: Vec<_> = self.finder.find_iter(&*bytes).collect();
-        found
-            .into_iter()
-            .for_each(|secret| bytes[secret.range()].fill(b'*'));
+        let matches: Vec<_> = self.finder.find_iter(&*bytes).collect();
+        for secret in matches {
+            bytes[secret.range()].fill(b'*');
+        }
     }
 
     pub(crate) fn redact(&self, text: &mut String) {
@@ -61,32 +54,46 @@ impl Redactor {
         }
     }
 
+    /// Redacts every string and every key in `value`.
     pub(crate) fn redact_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(map) => {
-                let entries = std::mem::take(map).into_iter().map(|(mut key, mut value)| {
+                for (mut key, mut member) in std::mem::take(map) {
                     self.redact(&mut key);
-                    self.redact_json(&mut value);
-                    (key, value)
-                });
-                *map = entries.collect();
+                    self.redact_json(&mut member);
+                    map.insert(key, member);
+                }
             }
-            _ => {}
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 
-    /// How many of the last bytes to hold back, in case the next chunk makes a secret of them.
+    /// How many bytes at the end of a chunk to hold back, in case the next chunk completes a secret.
     ///
-    /// It must not depend on whether they do start one, or a guest could find a secret letter by letter.
-    /// No secret holds a control character, so a stream of lines is not delayed.
+    /// The answer must not depend on whether those bytes do start a secret, or a guest could find
+    /// one letter by letter. No secret holds a control character, so a stream of lines is not delayed.
     pub(crate) fn undecided_len(&self, bytes: &[u8]) -> usize {
-        let within_reach = bytes.iter().rev().take(self.finder.max_pattern_len() - 1);
-        within_reach
-            .take_while(|byte| !byte.is_ascii_control())
-            .count()
+        let tail = bytes.iter().rev().take(self.finder.max_pattern_len() - 1);
+        tail.take_while(|byte| !byte.is_ascii_control()).count()
     }
+}
+
+/// The secret as it is, and as it would stand in a URL, in JSON and in base64.
+fn encodings(secret: &str) -> [String; 7] {
+    let in_query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let quoted = Value::from(secret).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    [
+        secret.to_owned(),
+        in_query.replace('+', "%20"),
+        in_query,
+        in_json.replace('/', r"\/"),
+        in_json.to_owned(),
+        BASE64_STANDARD_NO_PAD.encode(secret),
+        BASE64_URL_SAFE_NO_PAD.encode(secret),
+    ]
 }
 
 #[cfg(test)]
@@ -96,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_is_blanked_in_its_common_encodings() {
+    fn a_secret_is_redacted_in_its_common_encodings() {
         let redactor = Redactor::new([&Secret::new("s3/cr t")]).unwrap();
         let mut value = json!({ "s3/cr t": ["a s3%2Fcr+t b", "czMvY3IgdA==", 7] });
         redactor.redact_json(&mut value);

@@ -10,12 +10,11 @@ use serde_json::{Value, json};
 
 use super::{AuthoringError, ScratchHost, read_component};
 use crate::api::{Host, HostBuilder};
-use crate::backend::{self, Entry, Interface, Kind};
+use crate::backend::{self, Interface, Kind};
 use crate::base::digest::Digest;
 use crate::base::error::Severity;
 use crate::base::name::Name;
 use crate::install::PluginFiles;
-use crate::model::ToolDefinition;
 
 /// A component that is being loaded in order to report on it.
 pub(crate) struct Inspection {
@@ -197,20 +196,12 @@ impl Inspection {
             .flat_map(|plugin| &plugin.tools)
             .map(|tool| ToolReport {
                 name: tool.name.clone(),
-                export: self.export_name(tool),
+                export: tool.export.clone(),
                 description: tool.description.clone(),
                 input_schema: tool.input.source.clone(),
                 output_schema: tool.output.as_ref().map(|schema| schema.source.clone()),
             })
             .collect()
-    }
-
-    fn export_name(&self, tool: &ToolDefinition) -> Option<String> {
-        match tool.entry.as_ref()? {
-            Entry::Tool(name) => Some(name.to_string()),
-            Entry::Function { index, .. } => Some(self.interface.functions[*index].path()),
-            Entry::Command(_) => None,
-        }
     }
 }
 

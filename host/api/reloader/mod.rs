@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use crate::backend::Plugin;
+use crate::backend::{Plugin, Sandbox};
 use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
 use crate::base::text::excerpt;
@@ -26,6 +26,8 @@ use crate::store::{FileDigestChanges, StoredSettings, block_on};
 
 /// The choices of the host's builder that affect every snapshot.
 pub(super) struct ReloadOptions {
+    /// Inspects the components that a scan finds.
+    pub(super) sandbox: Arc<Sandbox>,
     pub(super) folders: BoundFolders,
     /// Overrides every tool's `deferred`.
     pub(super) defer: Option<bool>,
@@ -199,14 +201,11 @@ impl Reloader {
 
     /// Scans the manifests, publishes a snapshot, and stores what the scan learnt.
     fn scan_and_publish(&self, sources: &mut Sources, operator_problem: Option<Problem>) {
-        let Executor {
-            places,
-            sandbox,
-            store,
-            ..
-        } = &*self.executor;
+        let Executor { places, store, .. } = &*self.executor;
         let old_digests = sources.loader.digests().clone();
-        sources.scan = sources.loader.scan(places, &sources.operator, sandbox);
+        sources.scan = sources
+            .loader
+            .scan(places, &sources.operator, &self.options.sandbox);
         if let Some(mut problem) = operator_problem {
             problem
                 .message

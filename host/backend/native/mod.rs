@@ -1,22 +1,22 @@
 //! Tools that are closures of the embedding program.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::backend::{Body, Plugin};
+use super::load::load_in_memory;
+use super::{Backend, Export, Exports, Outcome, Plugin, RefusedKey, RunRequest, WasmSource};
+use crate::base::json::json_len;
 use crate::base::name::Name;
-use crate::model::{
-    Config, LimitChanges, Output, PluginMetadata, PluginRequest, Risk, Runtime, ToolDefinition,
-};
-use crate::schema::{Budget, Schema};
+use crate::config::{Manifest, ToolKeys};
+use crate::model::{ErrorCode, Output, Risk, Runtime};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
-pub(crate) type Handler =
-    Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Output, BoxError>> + Send + Sync>;
+type Handler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Output, BoxError>> + Send + Sync>;
 
 /// A tool that runs in this process, outside any sandbox.
 ///
@@ -26,17 +26,9 @@ pub(crate) type Handler =
 pub struct NativeTool {
     name: String,
     description: String,
-    input_schema: Value,
-    output_schema: Option<Value>,
     handler: Handler,
     tags: Vec<String>,
-    roles: Vec<String>,
-    risk: Risk,
-    read_only: bool,
-    concurrency_safe: bool,
-    destructive: bool,
-    requires_approval: bool,
-    deferred: bool,
+    keys: ToolKeys,
 }
 
 impl NativeTool {
@@ -51,31 +43,26 @@ impl NativeTool {
         F: Future<Output = Result<T, BoxError>> + Send + 'static,
         T: Into<Output>,
     {
+        let handler = move |arguments| handler(arguments).map(|result| result.map(T::into)).boxed();
         Self {
             name: name.into(),
             description: description.into(),
-            input_schema,
-            output_schema: None,
-            handler: Arc::new(move |arguments| {
-                handler(arguments).map(|result| result.map(T::into)).boxed()
-            }),
+            handler: Arc::new(handler),
             tags: Vec::new(),
-            roles: Vec::new(),
-            risk: Risk::Low,
-            read_only: false,
-            concurrency_safe: false,
-            destructive: false,
-            requires_approval: false,
-            deferred: false,
+            keys: ToolKeys {
+                input_schema: Some(input_schema),
+                // Left out, these would follow from its rights, but no sandbox holds it to those.
+                read_only: Some(false),
+                concurrency_safe: Some(false),
+                ..ToolKeys::default()
+            },
         }
     }
 
     /// A JSON Schema that the output must meet.
-    pub fn output_schema(self, schema: Value) -> Self {
-        Self {
-            output_schema: Some(schema),
-            ..self
-        }
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.keys.output_schema = Some(schema);
+        self
     }
 
     /// Adds a word to list and find it by.
@@ -86,92 +73,58 @@ impl NativeTool {
 
     /// Adds a role. A tool that has roles is only for principals with one of them.
     pub fn role(mut self, role: impl Into<String>) -> Self {
-        self.roles.push(role.into());
+        self.keys.roles.get_or_insert_default().push(role.into());
         self
     }
 
     /// How much harm it could do.
-    pub fn risk(self, risk: Risk) -> Self {
-        Self { risk, ..self }
+    pub fn risk(mut self, risk: Risk) -> Self {
+        self.keys.risk_level = Some(risk);
+        self
     }
 
     /// It changes nothing. With no sandbox, this is taken on trust.
-    pub fn read_only(self) -> Self {
-        Self {
-            read_only: true,
-            ..self
-        }
+    pub fn read_only(mut self) -> Self {
+        self.keys.read_only = Some(true);
+        self
     }
 
     /// Its calls may run side by side.
-    pub fn concurrency_safe(self) -> Self {
-        Self {
-            concurrency_safe: true,
-            ..self
-        }
+    pub fn concurrency_safe(mut self) -> Self {
+        self.keys.concurrency_safe = Some(true);
+        self
     }
 
     /// It can destroy something.
-    pub fn destructive(self) -> Self {
-        Self {
-            destructive: true,
-            ..self
-        }
+    pub fn destructive(mut self) -> Self {
+        self.keys.destructive = Some(true);
+        self
     }
 
     /// Each call needs someone's yes.
-    pub fn requires_approval(self) -> Self {
-        Self {
-            requires_approval: true,
-            ..self
-        }
+    pub fn requires_approval(mut self) -> Self {
+        self.keys.requires_approval = Some(true);
+        self
     }
 
     /// A model finds it by searching, and not in the tool list.
-    pub fn deferred(self) -> Self {
-        Self {
-            deferred: true,
-            ..self
-        }
+    pub fn deferred(mut self) -> Self {
+        self.keys.deferred = Some(true);
+        self
     }
 
     /// A plugin of this one tool, under the same name.
     pub(crate) fn into_plugin(self) -> Result<Plugin, String> {
         let name = self.name.parse::<Name>()?.unreserved()?;
-        let input = Schema::compile_input(self.input_schema, &mut Budget::new())
-            .map_err(|error| format!("the input schema: {error}"))?;
-        let output = self.output_schema.map(Schema::compile).transpose();
-        let definition = ToolDefinition {
-            output: output
-                .map_err(|error| format!("the output schema: {error}"))?
-                .map(Arc::new),
+        let manifest = Manifest {
+            description: Some(self.description),
             tags: self.tags,
-            roles: self.roles,
-            risk: self.risk,
-            read_only: Some(self.read_only),
-            concurrency_safe: Some(self.concurrency_safe),
-            destructive: self.destructive,
-            requires_approval: self.requires_approval,
-            deferred: self.deferred,
-            ..ToolDefinition::new(name.clone(), self.description, Arc::new(input))
+            runtime: Some(Runtime::Native),
+            defaults: self.keys,
+            ..Manifest::named(name)
         };
-        Ok(Plugin {
-            name,
-            manifest: None,
-            about: PluginMetadata {
-                runtime: Some(Runtime::Native),
-                ..PluginMetadata::default()
-            },
-            enabled: true,
-            dependencies: Vec::new(),
-            request: PluginRequest::default(),
-            config: Config::new(),
-            config_schema: None,
-            limits: LimitChanges::default(),
-            has_fallback: false,
-            body: Body::Native(self.handler),
-            tools: vec![Arc::new(definition)],
-        })
+        let backend = Box::new(Closure(self.handler));
+        load_in_memory(manifest, backend).map_err(|error| error.to_string())
     }
 }
 
@@ -180,5 +133,49 @@ impl fmt::Debug for NativeTool {
         f.debug_struct("NativeTool")
             .field("name", &self.name)
             .finish_non_exhaustive()
+    }
+}
+
+/// The backend of one native tool.
+struct Closure(Handler);
+
+impl Backend for Closure {
+    fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
+        Ok(Some(Exports::single_entry_point()))
+    }
+
+    fn bind(
+        &mut self,
+        _: &Name,
+        _: &Export,
+        written: &ToolKeys,
+    ) -> Result<Option<String>, RefusedKey> {
+        RefusedKey::check_not_a_command(written)?;
+        Ok(None)
+    }
+
+    fn run<'a>(&'a self, request: RunRequest<'a>) -> BoxFuture<'a, Outcome> {
+        let failed = |message: String| ErrorCode::ToolExecutionFailed.because(message);
+        Box::pin(async move {
+            let RunRequest {
+                arguments,
+                invocation,
+                permits: _permits,
+                ..
+            } = request;
+            // The closure is called inside the future, so that a panic in either is caught.
+            let running = AssertUnwindSafe(async { (self.0)(arguments).await });
+            let output = match running.catch_unwind().await {
+                Ok(Ok(output)) => output,
+                Ok(Err(error)) => return Err(failed(error.to_string())),
+                Err(_) => return Err(failed("the tool panicked".to_owned())),
+            };
+            invocation.check_output_size(json_len(&output.data) + output.attachments_len())?;
+            Ok(output)
+        })
+    }
+
+    fn source(&self) -> Option<&Arc<WasmSource>> {
+        None
     }
 }

@@ -1,71 +1,70 @@
-//! Compiling a component, in a child process whose time and memory are bounded.
+//! Compiling a file to machine code, in this process or in a child whose time and memory are bounded.
+//!
+//! The child reads the file on stdin, and writes the code to stdout.
 
 use std::io::{self, Read as _, Write as _};
-use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::path::Path;
+use std::process::{ExitCode, Output, Stdio};
+use std::time::Duration;
 
 use tokio::io::AsyncWriteExt as _;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
 use wasmtime::Engine;
 
+use super::child::confine;
 use super::engine::{Layout, config};
-use super::inspector;
 use crate::base::text::clip;
+use crate::base::units::Size;
 use crate::model::HostLimits;
 
-/// The first argument of the child. The others are the layout, and its bytes of memory and seconds of time.
-const SWITCH: &str = "--internal-compile";
-/// The child's exit status when the fault is the component's.
-const REFUSED: u8 = 65;
+/// The child's first argument. The others are the layout, its bytes of memory and its seconds of time.
+pub(super) const FLAG: &str = "--internal-compile";
+/// The child's exit status when the file is at fault. Its stderr then says how.
+const EXIT_REFUSED: u8 = 65;
 
+/// Why a file was not turned into code.
 #[derive(Debug)]
-pub(super) enum Failure {
+pub(super) enum CompileError {
     /// These bytes will never compile.
-    Lasting(String),
+    Permanent(String),
     /// Another try may work.
-    Passing(String),
-}
-
-/// A path that starts this same program, even after an upgrade or a tool has replaced its file.
-pub(crate) fn own_program() -> PathBuf {
-    let running = Path::new("/proc/self/exe");
-    if cfg!(target_os = "linux") && running.exists() {
-        return running.to_owned();
-    }
-    std::env::current_exe().unwrap_or_else(|_| "toolbay".into())
+    Transient(String),
 }
 
 pub(super) fn compile_here(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, String> {
-    let compile = || {
-        if !wasmparser::Parser::is_core_wasm(bytes) {
-            return engine
-                .precompile_component(bytes)
-                .map_err(|error| format!("{error:#}"));
-        }
-        // A preview-1 module becomes a component, so that there is one way to run everything.
-        let adapted = wit_component::ComponentEncoder::default()
-            .module(bytes)
-            .and_then(|encoder| {
-                encoder.adapter(
-                    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
-                    WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-                )
-            })
-            .and_then(|mut encoder| encoder.encode());
-        engine
-            .precompile_component(&adapted.map_err(|error| format!("{error:#}"))?)
-            .map_err(|error| format!("{error:#}"))
-    };
-    compile().map_err(|cause| {
-        let cause: Vec<&str> = cause.split_whitespace().collect();
+    precompile(engine, bytes).map_err(|cause| {
+        let on_one_line = cause.split_whitespace().collect::<Vec<_>>().join(" ");
         format!(
             "the component does not compile ({}): build it again",
-            clip(&cause.join(" "), 400)
+            clip(&on_one_line, 400)
         )
     })
+}
+
+fn precompile(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, String> {
+    let compiled = if wasmparser::Parser::is_core_wasm(bytes) {
+        engine.precompile_component(&adapt_preview_1(bytes)?)
+    } else {
+        engine.precompile_component(bytes)
+    };
+    compiled.map_err(|error| format!("{error:#}"))
+}
+
+/// Wraps a preview-1 module in a component, so that there is one way to run everything.
+fn adapt_preview_1(module: &[u8]) -> Result<Vec<u8>, String> {
+    wit_component::ComponentEncoder::default()
+        .module(module)
+        .and_then(|encoder| {
+            encoder.adapter(
+                WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+                WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+            )
+        })
+        .and_then(|mut encoder| encoder.encode())
+        .map_err(|error| format!("{error:#}"))
 }
 
 pub(super) async fn compile_in_child(
@@ -73,20 +72,19 @@ pub(super) async fn compile_in_child(
     layout: Layout,
     limits: &HostLimits,
     bytes: &[u8],
-) -> Result<Vec<u8>, Failure> {
+) -> Result<Vec<u8>, CompileError> {
     let cannot_run =
-        |error: io::Error| Failure::Passing(format!("the compiler cannot be run: {error}"));
-    let HostLimits {
-        compile_memory: memory,
-        compile_timeout: timeout,
-        ..
-    } = limits;
-    let mut child = Command::new(program)
+        |error: io::Error| CompileError::Transient(format!("the compiler cannot be run: {error}"));
+    let memory = limits.compile_memory;
+    let timeout = limits.compile_timeout;
+    // The child's own limit comes later than ours, so that we are the ones to name the cause.
+    let child_seconds = timeout.0.as_secs() + 1;
+    let child = Command::new(program)
         .args([
-            SWITCH,
-            &format!("{layout:?}"),
+            FLAG,
+            layout.as_str(),
             &memory.0.to_string(),
-            &(timeout.0.as_secs() + 1).to_string(),
+            &child_seconds.to_string(),
         ])
         .env_clear()
         .stdin(Stdio::piped())
@@ -95,105 +93,67 @@ pub(super) async fn compile_in_child(
         .kill_on_drop(true)
         .spawn()
         .map_err(cannot_run)?;
-    let mut stdin = child.stdin.take();
-    let feed = async move {
-        if let Some(stdin) = &mut stdin {
-            // If the child stops reading, its exit says why.
-            _ = stdin.write_all(bytes).await;
-        }
+
+    let Ok(finished) = tokio::time::timeout(timeout.0, communicate(child, bytes)).await else {
+        return Err(CompileError::Permanent(format!(
+            "compiling takes more than {timeout}: shrink the component, or raise `host.compile_timeout`"
+        )));
     };
-    let finished = tokio::time::timeout(timeout.0, async {
-        tokio::join!(feed, child.wait_with_output()).1
-    })
-    .await;
-    let output = finished
-        .map_err(|_| {
-            Failure::Lasting(format!(
-                "compiling takes more than {timeout}: shrink the component, or raise `host.compile_timeout`"
-            ))
-        })?
-        .map_err(cannot_run)?;
-    match output.status.code() {
-        Some(0) => Ok(output.stdout),
-        Some(code) if code == i32::from(REFUSED) => Err(Failure::Lasting(
-            String::from_utf8_lossy(&output.stderr).into_owned(),
-        )),
-        _ => Err(Failure::Lasting(format!(
-            "the compiler stopped ({}), most likely at its {memory} of memory: shrink the component, or raise `host.compile_memory`",
-            output.status
-        ))),
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = finished.map_err(cannot_run)?;
+    if status.success() {
+        Ok(stdout)
+    } else if status.code() == Some(EXIT_REFUSED.into()) {
+        Err(CompileError::Permanent(
+            String::from_utf8_lossy(&stderr).into_owned(),
+        ))
+    } else {
+        Err(CompileError::Permanent(format!(
+            "the compiler stopped ({status}), most likely at its {memory} of memory: \
+             shrink the component, or raise `host.compile_memory`"
+        )))
     }
 }
 
-/// If this process was started as the compiler or the inspector, does that job and gives the exit status.
-pub(crate) fn run_as_compiler() -> Option<ExitCode> {
-    let mut arguments = std::env::args_os()
-        .skip(1)
-        .map(|argument| argument.to_string_lossy().into_owned());
-    match arguments.next()?.as_str() {
-        SWITCH => {}
-        inspector::SWITCH => return Some(inspector::run()),
-        _ => return None,
-    }
-    let layout = if arguments.next()? == format!("{:?}", Layout::Tight) {
-        Layout::Tight
-    } else {
-        Layout::Roomy
+/// Writes `input` to the child while reading its output, and waits for it to exit.
+async fn communicate(mut child: Child, input: &[u8]) -> io::Result<Output> {
+    let stdin = child.stdin.take();
+    let write = async move {
+        if let Some(mut stdin) = stdin {
+            // If the child stops reading, its exit status says why.
+            _ = stdin.write_all(input).await;
+        }
     };
-    let (memory, seconds) = (
-        arguments.next()?.parse().ok()?,
-        arguments.next()?.parse().ok()?,
-    );
-    confine(memory, seconds);
+    let ((), output) = tokio::join!(write, child.wait_with_output());
+    output
+}
 
+/// The child's side. It gives `None` if the arguments after [`FLAG`] are not a parent's.
+pub(super) fn child_main(mut arguments: impl Iterator<Item = String>) -> Option<ExitCode> {
+    let layout = Layout::parse(&arguments.next()?)?;
+    let memory = Size(arguments.next()?.parse().ok()?);
+    let timeout = Duration::from_secs(arguments.next()?.parse().ok()?);
+    confine(memory, timeout);
+    Some(compile_stdin(layout).unwrap_or(ExitCode::FAILURE))
+}
+
+fn compile_stdin(layout: Layout) -> wasmtime::Result<ExitCode> {
     let mut bytes = Vec::new();
-    let (Ok(_), Ok(engine)) = (
-        io::stdin().read_to_end(&mut bytes),
-        Engine::new(&config(layout)),
-    ) else {
-        return Some(ExitCode::FAILURE);
-    };
-    Some(match compile_here(&engine, &bytes) {
+    io::stdin().read_to_end(&mut bytes)?;
+    let engine = Engine::new(&config(layout))?;
+    match compile_here(&engine, &bytes) {
         Ok(code) => {
             let mut stdout = io::stdout().lock();
-            stdout
-                .write_all(&code)
-                .and_then(|()| stdout.flush())
-                .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+            stdout.write_all(&code)?;
+            stdout.flush()?;
+            Ok(ExitCode::SUCCESS)
         }
         Err(cause) => {
-            _ = io::stderr().write_all(cause.as_bytes());
-            REFUSED.into()
+            io::stderr().write_all(cause.as_bytes())?;
+            Ok(EXIT_REFUSED.into())
         }
-    })
-}
-
-pub(super) fn confine(memory: u64, seconds: u64) {
-    // The parent stops the child at its deadline, unless the parent was killed first.
-    std::thread::spawn(move || {
-        std::thread::sleep(std::time::Duration::from_secs(seconds));
-        std::process::exit(1);
-    });
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, nice, setrlimit};
-        for (resource, wanted) in [(Resource::Data, memory), (Resource::Core, 0)] {
-            let limit = Some(
-                getrlimit(resource)
-                    .current
-                    .map_or(wanted, |current| current.min(wanted)),
-            );
-            _ = setrlimit(
-                resource,
-                Rlimit {
-                    current: limit,
-                    maximum: limit,
-                },
-            );
-        }
-        // Calls come first.
-        _ = nice(5);
     }
-    #[cfg(not(unix))]
-    let _ = memory;
 }

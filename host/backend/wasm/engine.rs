@@ -1,35 +1,53 @@
-//! The engine's configuration, and the clock that interrupts guests.
+//! wasmtime's configuration, and the clock that interrupts guests.
+//!
+//! Compiled code checks a counter, the epoch, at each loop and call. A thread advances it while any
+//! guest runs, and that is how a guest that only computes is preempted and stopped.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::{
-    Config, Enabled, Engine, EngineWeak, InstanceAllocationStrategy, PoolingAllocationConfig,
-};
+use wasmtime::{Config, Enabled, Engine, EngineWeak, PoolingAllocationConfig};
 
 /// How often a running guest is interrupted.
 const TICK: Duration = Duration::from_millis(2);
-/// Ticks with no guest before the clock stops, so that an idle host does not wake.
+/// After this many ticks with no guest the clock sleeps, so that an idle host does not wake.
 const IDLE_TICKS: u32 = 50;
 
-/// How much address space compiled code expects. Code for one does not run under the other.
+/// How much address space compiled code expects. Code for one layout does not run under the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Layout {
-    /// 4 GiB for each memory, which spares every bounds check.
+    /// Each memory reserves 4 GiB, which spares every bounds check.
     Roomy,
-    /// For a process whose address space is limited.
+    /// Memories reserve little, for a process whose address space is limited.
     Tight,
 }
 
+impl Layout {
+    /// The word by which a child process is told the layout.
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Roomy => "Roomy",
+            Self::Tight => "Tight",
+        }
+    }
+
+    pub(super) fn parse(word: &str) -> Option<Self> {
+        [Self::Roomy, Self::Tight]
+            .into_iter()
+            .find(|layout| layout.as_str() == word)
+    }
+}
+
+/// The configuration that the host and its compiler must share.
 pub(super) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
         .concurrency_support(false)
         .native_unwind_info(cfg!(windows));
-    // A guest's garbage-collected heap is not yet counted against its memory limit.
+    // The pool is not sized for garbage-collected heaps, which exceptions need too.
     config
         .gc_support(false)
         .wasm_gc(false)
@@ -43,6 +61,7 @@ pub(super) fn config(layout: Layout) -> Config {
     config
 }
 
+/// A pool with room for `instances` calls at once.
 fn pool(instances: u32) -> PoolingAllocationConfig {
     // A component is several core instances, and a composed one has several memories.
     let mut pool = PoolingAllocationConfig::new();
@@ -61,7 +80,8 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .table_elements(100_000)
         .table_keep_resident(1 << 20)
         .max_unused_warm_slots(32);
-    // Resetting a slot by hand is cheaper than faulting its pages in again, if only the dirty ones are reset.
+    // Where the kernel can say which pages a guest changed, resetting just those is cheaper than
+    // giving all of them back and faulting them in again.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
         pool.pagemap_scan(Enabled::Auto)
             .linear_memory_keep_resident(4 << 20);
@@ -69,32 +89,31 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
     pool
 }
 
-pub(super) struct Machine {
-    pub(super) engine: Engine,
+/// wasmtime's engine, with the thread that advances its epoch.
+pub(super) struct WasmEngine {
+    pub(super) wasmtime: Engine,
     pub(super) layout: Layout,
     activity: Arc<Activity>,
     clock: Thread,
 }
 
+/// What the guests and the clock's thread tell each other.
 #[derive(Default)]
 struct Activity {
-    guests: AtomicUsize,
-    /// A guest has started since the last tick.
-    stirred: AtomicBool,
-    asleep: AtomicBool,
+    running_guests: AtomicUsize,
+    /// A guest has started since the last tick. Most end before the next, and would go unseen.
+    has_started_guest: AtomicBool,
+    is_clock_asleep: AtomicBool,
 }
 
-/// Keeps the clock ticking.
+/// The clock ticks for as long as one of these lives.
 pub(super) struct Ticking(Arc<Activity>);
 
-impl Machine {
-    /// An engine with a pool of `instances`, or without one if that much cannot be mapped.
+impl WasmEngine {
+    /// An engine with a pool of `instances`, or without a pool if that much cannot be mapped.
     pub(super) fn new(instances: u32) -> wasmtime::Result<Self> {
-        let pooled = Engine::new(
-            config(Layout::Roomy)
-                .allocation_strategy(InstanceAllocationStrategy::Pooling(pool(instances))),
-        );
-        let (engine, layout) = match pooled {
+        let pooled = Engine::new(config(Layout::Roomy).allocation_strategy(pool(instances)));
+        let (wasmtime, layout) = match pooled {
             Ok(engine) => (engine, Layout::Roomy),
             Err(error) => {
                 tracing::debug!("instances will be allocated one by one: {error:#}");
@@ -102,12 +121,15 @@ impl Machine {
             }
         };
         let activity = Arc::<Activity>::default();
-        let (weak, watched) = (engine.weak(), activity.clone());
         let clock = thread::Builder::new()
             .name("toolbay-clock".to_owned())
-            .spawn(move || tick(&weak, &watched))?;
+            .spawn({
+                let engine = wasmtime.weak();
+                let activity = activity.clone();
+                move || run_clock(&engine, &activity)
+            })?;
         Ok(Self {
-            engine,
+            wasmtime,
             layout,
             activity,
             clock: clock.thread().clone(),
@@ -116,47 +138,48 @@ impl Machine {
 
     pub(super) fn keep_ticking(&self) -> Ticking {
         let activity = &self.activity;
-        activity.guests.fetch_add(1, Ordering::SeqCst);
-        activity.stirred.store(true, Ordering::Relaxed);
-        if activity.asleep.load(Ordering::SeqCst) {
+        activity.running_guests.fetch_add(1, Ordering::SeqCst);
+        activity.has_started_guest.store(true, Ordering::Relaxed);
+        if activity.is_clock_asleep.load(Ordering::SeqCst) {
             self.clock.unpark();
         }
         Ticking(activity.clone())
     }
 }
 
-impl Drop for Machine {
+impl Drop for WasmEngine {
     fn drop(&mut self) {
-        // The clock then runs until the engine is gone.
-        self.activity.guests.fetch_add(1, Ordering::SeqCst);
+        // A guest that never ends keeps the clock awake, so that it notices when the engine is gone.
+        self.activity.running_guests.fetch_add(1, Ordering::SeqCst);
         self.clock.unpark();
     }
 }
 
 impl Drop for Ticking {
     fn drop(&mut self) {
-        self.0.guests.fetch_sub(1, Ordering::Relaxed);
+        self.0.running_guests.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-fn tick(engine: &EngineWeak, activity: &Activity) {
-    let mut idle = IDLE_TICKS;
+fn run_clock(engine: &EngineWeak, activity: &Activity) {
+    let mut idle_ticks = IDLE_TICKS;
     loop {
-        if idle >= IDLE_TICKS {
-            // A guest that starts after this store sees it, and one that started before is counted.
-            activity.asleep.store(true, Ordering::SeqCst);
-            if activity.guests.load(Ordering::SeqCst) == 0 {
+        if idle_ticks >= IDLE_TICKS {
+            // A guest that starts after this store sees it and wakes us. One that started before is counted.
+            activity.is_clock_asleep.store(true, Ordering::SeqCst);
+            if activity.running_guests.load(Ordering::SeqCst) == 0 {
                 thread::park();
             }
-            activity.asleep.store(false, Ordering::SeqCst);
+            activity.is_clock_asleep.store(false, Ordering::SeqCst);
         }
         thread::sleep(TICK);
         let Some(engine) = engine.upgrade() else {
             return;
         };
         engine.increment_epoch();
-        let is_busy = activity.stirred.swap(false, Ordering::Relaxed)
-            || activity.guests.load(Ordering::Relaxed) > 0;
-        idle = if is_busy { 0 } else { idle + 1 };
+
+        let has_started_guest = activity.has_started_guest.swap(false, Ordering::Relaxed);
+        let is_busy = has_started_guest || activity.running_guests.load(Ordering::Relaxed) > 0;
+        idle_ticks = if is_busy { 0 } else { idle_ticks + 1 };
     }
 }

@@ -1,39 +1,41 @@
-//! Inspecting a component in a child process. A few kilobytes of types can keep a validator busy for hours.
+//! Inspecting a component in a child process, which reads it on stdin and answers in JSON on stdout.
 
 use std::io::{self, Read as _, Write as _};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
-use super::compiler::confine;
-use super::inspect::inspect;
-use super::interface::Interface;
+use super::{Interface, child, inspect};
 use crate::base::units::{GIB, Size};
 
 /// The child's one argument.
-pub(super) const SWITCH: &str = "--internal-inspect";
+pub(super) const FLAG: &str = "--internal-inspect";
 const MAX_PROCESSOR_SECONDS: u64 = 3;
-/// By the clock, which a busy machine stretches.
-const MAX_SECONDS: u64 = 60;
+/// A busy machine stretches those seconds, so the limit by the clock is much longer.
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_MEMORY: Size = Size(2 * GIB);
 
-/// Fails if the child cannot be run, and gives `None` if it was stopped.
-pub(super) fn inspect_in_child(
-    program: &Path,
-    bytes: &[u8],
-) -> io::Result<Option<Result<Interface, String>>> {
-    let mut command = Command::new(program);
-    command
-        .arg(SWITCH)
+/// What [`inspect`] gives, or `None` if the child was stopped at one of its limits.
+type Answer = Option<Result<Interface, String>>;
+
+/// Fails only if the child cannot be run.
+pub(super) fn inspect_in_child(program: &Path, bytes: &[u8]) -> io::Result<Answer> {
+    let mut child = Command::new(program)
+        .arg(FLAG)
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn()?;
-    // If the child stops reading, it gives no answer either.
-    _ = child.stdin.take().map(|mut stdin| stdin.write_all(bytes));
-    Ok(serde_json::from_slice(&child.wait_with_output()?.stdout).ok())
+        .stderr(Stdio::null())
+        .spawn()?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // If the child stops reading, it gives no answer either.
+        _ = stdin.write_all(bytes);
+    }
+    let output = child.wait_with_output()?;
+    Ok(serde_json::from_slice(&output.stdout).ok())
 }
 
+/// The message for a component that stopped the child.
 pub(super) fn too_costly() -> String {
     format!(
         "reading its types takes more than {MAX_PROCESSOR_SECONDS}s of a processor or {MAX_MEMORY} of memory: \
@@ -41,27 +43,22 @@ pub(super) fn too_costly() -> String {
     )
 }
 
-/// Inspects stdin, and answers on stdout.
-pub(super) fn run() -> ExitCode {
-    confine(MAX_MEMORY.0, MAX_SECONDS);
+/// The child's side.
+pub(super) fn child_main() -> ExitCode {
+    child::confine(MAX_MEMORY, TIMEOUT);
     #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, setrlimit};
-        let limit = Some(MAX_PROCESSOR_SECONDS);
-        _ = setrlimit(
-            Resource::Cpu,
-            Rlimit {
-                current: limit,
-                maximum: limit,
-            },
-        );
+    child::lower_limit(rustix::process::Resource::Cpu, MAX_PROCESSOR_SECONDS);
+    match inspect_stdin() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
     }
-    let answer = || {
-        let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes)?;
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(&serde_json::to_vec(&inspect(&bytes))?)?;
-        stdout.flush()
-    };
-    answer().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn inspect_stdin() -> io::Result<()> {
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let answer = serde_json::to_vec(&inspect(&bytes))?;
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(&answer)?;
+    stdout.flush()
 }

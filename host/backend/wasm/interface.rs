@@ -1,6 +1,6 @@
-//! What a component offers and needs, known without compiling it.
-
-use std::sync::Arc;
+//! What a WebAssembly file offers and needs, known without compiling it.
+//!
+//! These types are stored in the cache as JSON. A change to them must raise the cache's `FORMAT`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,6 +8,10 @@ use serde_json::Value;
 use super::wit::{Fields, WitType};
 use crate::base::text::{excerpt, quoted_list};
 
+/// How many missing imports a message lists.
+const MAX_LISTED: usize = 5;
+
+/// The kind of plugin that a file is, judged by its exports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
@@ -19,50 +23,54 @@ pub(crate) enum Kind {
     Command,
 }
 
+/// The imports and exports of one file.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Interface {
     pub(crate) kind: Kind,
-    /// The exported interface of a plugin or a command. A preview-1 module has its adapter's.
+    /// The interface that holds a command's `run`. A preview-1 module gets it from its adapter.
     pub(super) main: Option<String>,
     /// A plain component's functions that can be tools.
     pub(crate) functions: Vec<Function>,
-    /// Why each of its other functions cannot.
+    /// Why each of its other functions cannot be a tool.
     pub(crate) skipped: Vec<String>,
     /// The interfaces that it imports, or a module's functions as `MODULE#NAME`.
     pub(crate) imports: Vec<String>,
-    /// Those of them that this host does not have.
+    /// The imports that this host does not provide.
     pub(crate) missing: Vec<String>,
 }
 
+/// An exported function of a plain component.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Function {
     /// The interface that it is in, such as `example:maps/route@1.0.0`.
     pub(crate) within: Option<String>,
     pub(crate) name: String,
     pub(crate) docs: Option<String>,
-    pub(super) parameters: Fields,
-    pub(super) result: Option<WitType>,
-}
-
-/// Where in its component a tool starts.
-#[derive(Clone, Debug)]
-pub(crate) enum Entry {
-    /// The name that a plugin knows the tool by.
-    Tool(Arc<str>),
-    /// One of [`Interface::functions`]. With `respell`, arguments may use WIT's spelling of names.
-    Function { index: usize, respell: bool },
-    /// A command, with the templates of its arguments.
-    Command(Arc<[String]>),
+    pub(in crate::backend) parameters: Fields,
+    pub(in crate::backend) result: Option<WitType>,
 }
 
 impl Interface {
-    /// Refuses a component that could never be a tool here.
+    /// An interface of this kind, with no import or export yet.
+    pub(super) fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            main: None,
+            functions: Vec::new(),
+            skipped: Vec::new(),
+            imports: Vec::new(),
+            missing: Vec::new(),
+        }
+    }
+
+    /// Refuses a file that could never be a tool here.
     pub(super) fn check(&self) -> Result<(), String> {
         if !self.missing.is_empty() {
+            let missing = self.missing.iter().take(MAX_LISTED);
             return Err(format!(
                 "it imports {}, which Toolbay does not provide, so it seems made for another host: \
                  build it against WASI 0.2 or preview 1 alone",
-                quoted_list(self.missing.iter().take(5).map(|import| excerpt(import)))
+                quoted_list(missing.map(|import| excerpt(import)))
             ));
         }
         if self.kind == Kind::Plain && self.functions.is_empty() {
@@ -78,69 +86,68 @@ impl Interface {
         Ok(())
     }
 
-    /// The functions to look up once it is compiled, each with its interface.
-    pub(super) fn exports(&self) -> Vec<(Option<&str>, &str)> {
-        let main = self.main.as_deref();
+    /// The functions to look up by name once the file is compiled, each after the interface that holds it.
+    pub(super) fn entry_points(&self) -> Vec<(Option<&str>, &str)> {
         match self.kind {
-            Kind::Plugin => vec![(main, "call"), (main, "describe")],
-            Kind::Command => vec![(main, "run")],
-            Kind::Plain => self
-                .functions
-                .iter()
-                .map(|function| (function.within.as_deref(), &*function.name))
-                .collect(),
-        }
-    }
-
-    /// Rewrites names in `arguments` to the spelling that the tool's schema has.
-    pub(crate) fn respell(&self, entry: &Entry, arguments: &mut Value) {
-        if let Entry::Function {
-            index,
-            respell: true,
-        } = entry
-        {
-            self.functions[*index].parameters.respell(arguments);
+            // The generated bindings look these up.
+            Kind::Plugin => Vec::new(),
+            Kind::Command => vec![(self.main.as_deref(), "run")],
+            Kind::Plain => {
+                let functions = self.functions.iter();
+                functions
+                    .map(|function| (function.within.as_deref(), function.name.as_str()))
+                    .collect()
+            }
         }
     }
 }
 
 impl Function {
-    /// Such as `example:maps/route@1.0.0#find`.
+    /// The full name, such as `example:maps/route@1.0.0#find`.
     pub(crate) fn path(&self) -> String {
-        self.within
-            .iter()
-            .chain([&self.name])
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join("#")
+        match &self.within {
+            Some(interface) => format!("{interface}#{}", self.name),
+            None => self.name.clone(),
+        }
     }
 
-    /// Such as `route#find`.
+    /// Whether [`Self::path`] is `path`.
+    pub(crate) fn has_path(&self, path: &str) -> bool {
+        match path.rsplit_once('#') {
+            Some((interface, name)) => {
+                self.name == name && self.within.as_deref() == Some(interface)
+            }
+            None => self.name == path && self.within.is_none(),
+        }
+    }
+
+    /// The name without a package or a version, such as `route#find`.
     pub(crate) fn short_path(&self) -> String {
-        let within = self
-            .within
-            .as_deref()
-            .and_then(|within| within.split('@').next()?.rsplit('/').next());
-        within
-            .into_iter()
-            .chain([&*self.name])
-            .collect::<Vec<_>>()
-            .join("#")
+        match &self.within {
+            Some(interface) => format!("{}#{}", bare_name(interface), self.name),
+            None => self.name.clone(),
+        }
     }
 
     pub(crate) fn input_schema(&self) -> Value {
         self.parameters.schema()
     }
 
-    /// The type of the output: of a returned `result`, its `ok`.
-    pub(super) fn output(&self) -> Option<&WitType> {
-        match &self.result {
-            Some(WitType::Result(ok, _)) => ok.as_deref(),
-            other => other.as_ref(),
+    /// The schema of the output. For a function that returns a `result`, that is its `ok`.
+    pub(crate) fn output_schema(&self) -> Option<Value> {
+        match self.result.as_ref()? {
+            WitType::Result(ok, _) => ok.as_deref().map(WitType::schema),
+            other => Some(other.schema()),
         }
     }
+}
 
-    pub(crate) fn output_schema(&self) -> Option<Value> {
-        self.output().map(WitType::schema)
-    }
+/// An interface's name without its package and its version: `route` for `example:maps/route@1.0.0`.
+pub(super) fn bare_name(interface: &str) -> &str {
+    let unversioned = interface
+        .split_once('@')
+        .map_or(interface, |(name, _)| name);
+    unversioned
+        .rsplit_once('/')
+        .map_or(unversioned, |(_, name)| name)
 }

@@ -1,30 +1,32 @@
-//! WebAssembly: inspecting, compiling and running components. No other module names wasmtime's types.
+//! The sandbox that the WebAssembly kinds of plugin share.
+//!
+//! Each piece of work is done at the earliest lifetime that allows it. The linker is built once. A file
+//! is inspected, compiled and linked once for each digest, however many plugins use it. A call makes
+//! only a store and an instance.
 
+pub(super) mod bindings;
 mod cache;
-mod code;
-mod command;
+mod child;
 mod compiler;
-mod denial;
 mod engine;
-mod failure;
-mod files;
 mod guest;
-mod imports;
 mod inspect;
 #[cfg(test)]
 mod inspect_tests;
 mod inspector;
+mod instance;
 mod interface;
-mod invoke;
-mod network;
-mod output;
+mod linker;
+mod memory;
+mod prepare;
 mod schedule;
-mod session;
+mod source;
+mod stdio;
+mod trap;
 mod wit;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -32,82 +34,86 @@ use tokio::sync::{Semaphore, watch};
 use wasmtime::component::Linker;
 
 use self::cache::Cache;
-use self::code::Code;
-pub(crate) use self::code::{Prepared, Progress, Source};
-pub(crate) use self::compiler::{own_program, run_as_compiler};
-pub(crate) use self::denial::Denial;
-use self::engine::Machine;
-use self::guest::{Guest, MemoryBudget};
+pub(crate) use self::child::{own_program, run_as_compiler};
+use self::engine::WasmEngine;
+pub(super) use self::guest::Guest;
 pub(crate) use self::inspect::inspect;
-pub(crate) use self::interface::{Entry, Interface, Kind};
-use self::network::Clients;
-pub(crate) use self::session::{GuestContext, NestedCalls, Session};
+pub(super) use self::instance::Instance;
+pub(super) use self::interface::Function;
+pub(crate) use self::interface::{Interface, Kind};
+pub(super) use self::linker::WASI_VERSION;
+use self::memory::MemoryBudget;
+use self::prepare::LoadedCode;
+use self::source::Code;
+pub(crate) use self::source::{Progress, WasmSource};
+pub(super) use self::stdio::Capture;
+pub(super) use self::trap::{exited, failed};
+pub(super) use self::wit::WitType;
+pub(super) use super::capability::WorkingFolder;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::HostLimits;
+use crate::net::Client;
 
+/// How many files may be compiled at once.
+const MAX_COMPILING: usize = 2;
+/// How many plugins may describe themselves at once.
+const MAX_DESCRIBING: usize = 2;
+
+/// The engine, and all that the guests of one host share.
 pub(crate) struct Sandbox {
-    machine: Machine,
-    /// Built at the first need, since a listing has none.
+    engine: WasmEngine,
+    /// Built when the first code is loaded, since a listing needs none.
     linker: OnceLock<Result<Linker<Guest>, String>>,
     cache: Cache,
+    /// The program that inspects and compiles in a child process. Without one, this process does.
     compiler: Option<PathBuf>,
     limits: HostLimits,
-    /// Every component that some plugin uses. Plugins with the same bytes share one.
+    /// Every digest that some plugin uses. Plugins with the same bytes share their code.
     known: Mutex<HashMap<Digest, Weak<Code>>>,
-    /// Those that stopped the inspector, so that no later scan waits for them again.
+    /// The digests that stopped the inspector, so that no later scan waits for them again.
     too_costly: Mutex<HashSet<Digest>>,
-    /// Those whose code is in memory.
-    loaded: Mutex<Vec<Weak<Code>>>,
-    /// Grows with each load, and tells how recently a component was used.
-    clock: AtomicU64,
-    compilers: Semaphore,
-    /// Compiling ahead takes one of the compilers at most, so that a call need not wait behind it.
-    background: Arc<Semaphore>,
-    describers: Semaphore,
+    loaded: LoadedCode,
+    compile_turns: Semaphore,
+    /// Compiling ahead of need takes one turn at most, so that a call never waits behind all of it.
+    background_turn: Arc<Semaphore>,
+    describe_turns: Semaphore,
     compiling: watch::Sender<Vec<String>>,
     memory: Arc<MemoryBudget>,
-    clients: Arc<Clients>,
+    client: Arc<Client>,
 }
 
 impl Sandbox {
-    const COMPILERS: usize = 2;
-    const DESCRIBERS: usize = 2;
-
     pub(crate) fn new(
         cache: Option<&Path>,
         compiler: Option<PathBuf>,
         limits: &HostLimits,
     ) -> Result<Arc<Self>, Error> {
-        // A component that describes itself takes an instance too.
-        let instances = u32::from(limits.calls.get())
-            + u32::from(limits.nested_calls())
-            + Self::DESCRIBERS as u32;
-        let machine = Machine::new(instances).map_err(|error| {
+        let calls = u32::from(limits.calls.get()) + u32::from(limits.nested_calls());
+        let engine = WasmEngine::new(calls + MAX_DESCRIBING as u32).map_err(|error| {
             ErrorKind::Setup.because(format_args!(
                 "cannot start the WebAssembly engine: {error:#}"
             ))
         })?;
         Ok(Arc::new(Self {
-            cache: Cache::open(cache, &machine.engine, limits.cache),
-            machine,
+            cache: Cache::open(cache, &engine.wasmtime, limits.cache),
+            engine,
             linker: OnceLock::new(),
             compiler,
             limits: *limits,
             known: Mutex::default(),
             too_costly: Mutex::default(),
-            loaded: Mutex::default(),
-            clock: AtomicU64::new(0),
-            compilers: Semaphore::new(Self::COMPILERS),
-            background: Arc::new(Semaphore::new(1)),
-            describers: Semaphore::new(Self::DESCRIBERS),
+            loaded: LoadedCode::new(limits.loaded_components.get().into()),
+            compile_turns: Semaphore::new(MAX_COMPILING),
+            background_turn: Arc::new(Semaphore::new(1)),
+            describe_turns: Semaphore::new(MAX_DESCRIBING),
             compiling: watch::Sender::new(Vec::new()),
             memory: Arc::new(MemoryBudget::new(limits.memory)),
-            clients: Arc::default(),
+            client: Arc::default(),
         }))
     }
 
-    /// The file names of the components that are being compiled.
+    /// The names of the files that are being compiled.
     pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
         self.compiling.subscribe()
     }

@@ -12,6 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument as _;
 
+/// The threads for long calls, started when the first is moved. `None` if they cannot be started.
 static LONG_CALLS: LazyLock<Option<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .thread_name("toolbay-guest")
@@ -20,23 +21,24 @@ static LONG_CALLS: LazyLock<Option<Runtime>> = LazyLock::new(|| {
         .ok()
 });
 
-/// Runs `guest`, which sets `preempted` before it yields a slice. `None` if it was lost to a panic.
+/// Runs `guest`, which sets `preempted` when it yields at the end of a time slice.
+///
+/// It gives `None` if the guest's task panicked on the other threads.
 pub(super) async fn run<F>(mut guest: Pin<Box<F>>, preempted: &AtomicBool) -> Option<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let early = std::future::poll_fn(|context| match guest.as_mut().poll(context) {
+    let until_preempted = std::future::poll_fn(|context| match guest.as_mut().poll(context) {
         Poll::Ready(output) => Poll::Ready(Some(output)),
         Poll::Pending if preempted.load(Ordering::Relaxed) => Poll::Ready(None),
         Poll::Pending => Poll::Pending,
     });
-    if let Some(output) = early.await {
+    if let Some(output) = until_preempted.await {
         return Some(output);
     }
-    match &*LONG_CALLS {
-        Some(runtime) => AbortOnDropHandle::new(runtime.spawn(guest.in_current_span()))
-            .await
-            .ok(),
-        None => Some(guest.await),
-    }
+    let Some(runtime) = &*LONG_CALLS else {
+        return Some(guest.await);
+    };
+    let task = AbortOnDropHandle::new(runtime.spawn(guest.in_current_span()));
+    task.await.ok()
 }

@@ -1,12 +1,15 @@
 //! Finding a manifest's component, and knowing it by its digest.
+//!
+//! Digests are remembered by the file's stamp, so a component that has not changed is not read again.
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::stamp::Stamp;
-use crate::backend::{Sandbox, Source};
+use crate::backend::{Sandbox, WasmSource};
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
 use crate::base::paths::resolved;
@@ -15,115 +18,116 @@ use crate::base::units::Size;
 use crate::config::OperatorFile;
 use crate::store::FileDigests;
 
-/// The components of one scan.
-pub(super) struct Components<'a> {
-    root: &'a Path,
-    /// The operator's `components` folders.
+/// Finds the components of one scan.
+pub(super) struct ComponentFinder<'a> {
+    /// The manifests folder.
+    root: PathBuf,
+    /// The operator file's `components` folders.
     shared: Vec<PathBuf>,
     size_limit: Size,
-    sandbox: &'a Sandbox,
-    known: &'a FileDigests,
-    seen: FileDigests,
-    folders: HashSet<PathBuf>,
+    sandbox: &'a Arc<Sandbox>,
+    /// The digests from before this scan.
+    earlier_digests: &'a FileDigests,
+    /// The digests of the files that this scan has found.
+    pub(super) digests: FileDigests,
+    /// The folders that components are looked for in, besides their manifests' own.
+    pub(super) folders: HashSet<PathBuf>,
 }
 
-impl<'a> Components<'a> {
+impl<'a> ComponentFinder<'a> {
     pub(super) fn new(
-        root: &'a Path,
+        root: &Path,
         operator: &OperatorFile,
-        sandbox: &'a Sandbox,
-        known: &'a FileDigests,
+        sandbox: &'a Arc<Sandbox>,
+        earlier_digests: &'a FileDigests,
     ) -> Self {
-        let shared: Vec<_> = operator
+        let shared: Vec<PathBuf> = operator
             .components
             .iter()
             .map(|folder| resolved(folder))
             .collect();
-        let (size_limit, folders) = (operator.host.component, shared.iter().cloned().collect());
         Self {
-            root,
+            root: root.to_owned(),
+            folders: shared.iter().cloned().collect(),
             shared,
-            size_limit,
+            size_limit: operator.host.component,
             sandbox,
-            known,
-            seen: FileDigests::new(),
-            folders,
+            earlier_digests,
+            digests: FileDigests::new(),
         }
     }
 
     /// The component that a manifest in `folder` calls `name`. The error names no host path.
-    pub(super) fn find(&mut self, folder: &Path, name: &Path) -> Result<Arc<Source>, String> {
+    pub(super) fn find(&mut self, folder: &Path, name: &Path) -> Result<Arc<WasmSource>, String> {
         let shown = || excerpt(&name.to_string_lossy());
         let (file, metadata) = self
             .locate(folder, name)
             .map_err(|cause| format!("`{}` {cause}", shown()))?;
-        self.source(file, &metadata)
+        self.open(&file, &metadata)
             .map_err(|cause| format!("`{}`: {cause}", shown()))
     }
 
-    /// The digests worth remembering, and the folders that components were found in.
-    pub(super) fn finish(self) -> (FileDigests, HashSet<PathBuf>) {
-        (self.seen, self.folders)
-    }
-
+    /// Looks beside the manifest, and then in each shared folder. No path or symlink may lead out of those.
     fn locate(&mut self, folder: &Path, name: &Path) -> Result<(PathBuf, Metadata), &'static str> {
         // The usual case takes one system call, since `folder` is known to be inside the root.
-        if name.file_name() == Some(name.as_os_str())
-            && let Some(metadata) = fs::symlink_metadata(folder.join(name))
-                .ok()
-                .filter(Metadata::is_file)
+        let beside = folder.join(name);
+        let is_bare_name = name.file_name() == Some(name.as_os_str());
+        if is_bare_name
+            && let Some(metadata) = fs::symlink_metadata(&beside).ok().filter(Metadata::is_file)
         {
-            return Ok((folder.join(name), metadata));
+            return Ok((beside, metadata));
         }
-        let allowed = || std::iter::once(self.root).chain(self.shared.iter().map(PathBuf::as_path));
-        let candidates = std::iter::once(folder)
-            .chain(allowed().skip(1))
-            .map(|base| resolved(&base.join(name)));
-        let mut inside = candidates
-            .filter(|file| allowed().any(|base| file.starts_with(base)))
-            .peekable();
-        if inside.peek().is_none() {
-            return Err(
-                "is outside the manifests folder: move it in, or list its folder under `components` in the operator file",
-            );
+
+        let is_allowed = |file: &PathBuf| {
+            iter::once(&self.root)
+                .chain(&self.shared)
+                .any(|base| file.starts_with(base))
+        };
+        let candidates = iter::once(beside).chain(self.shared.iter().map(|base| base.join(name)));
+        let allowed: Vec<PathBuf> = candidates
+            .map(|file| resolved(&file))
+            .filter(is_allowed)
+            .collect();
+        if allowed.is_empty() {
+            return Err("is outside the manifests folder: move it in, \
+                        or list its folder under `components` in the operator file");
         }
-        let found = inside.find_map(|file| Some((file.metadata().ok()?, file)));
-        let (metadata, file) =
-            found.ok_or("is missing: put it beside the manifest, or name it with `component`")?;
-        self.folders.extend(file.parent().map(Path::to_owned));
-        Ok((file, metadata))
+        for file in allowed {
+            if let Ok(metadata) = file.metadata() {
+                self.folders.extend(file.parent().map(Path::to_owned));
+                return Ok((file, metadata));
+            }
+        }
+        Err("is missing: put it beside the manifest, or name it with `component`")
     }
 
-    fn source(&mut self, file: PathBuf, metadata: &Metadata) -> Result<Arc<Source>, String> {
+    fn open(&mut self, file: &Path, metadata: &Metadata) -> Result<Arc<WasmSource>, String> {
         let stamp = Stamp::of(metadata);
-        // Where files have no inode, two that were unpacked together can have one stamp.
-        let key = format!(
-            "{stamp}.{:x}",
-            crc32fast::hash(file.as_os_str().as_encoded_bytes())
-        );
         let is_settled = stamp.is_settled();
-        let remembered = self
-            .seen
-            .get(&key)
-            .or(self.known.get(&key))
-            .filter(|_| metadata.len() <= self.size_limit.0);
-        if let Some(source) = remembered.and_then(|digest| self.sandbox.recall(*digest, &file)) {
-            self.seen.insert(key, source.digest);
+        // Where files have no inode, two that were unpacked together can have one stamp.
+        let path_hash = crc32fast::hash(file.as_os_str().as_encoded_bytes());
+        let key = format!("{stamp}.{path_hash:x}");
+
+        let remembered = self.digests.get(&key).or(self.earlier_digests.get(&key));
+        if metadata.len() <= self.size_limit.0
+            && let Some(source) = remembered.and_then(|digest| self.sandbox.recall(*digest, file))
+        {
+            self.digests.insert(key, source.digest);
             return Ok(source);
         }
 
-        let bytes = read_bounded(&file, self.size_limit, "host.component")
+        let bytes = read_bounded(file, self.size_limit, "host.component")
             .map_err(|error| error.to_string())?;
         let digest = Digest::of(&bytes);
-        if is_settled
-            && file
-                .metadata()
-                .is_ok_and(|after| Stamp::of(&after) == stamp)
-        {
-            self.seen.insert(key, digest);
+        let is_unchanged = file
+            .metadata()
+            .is_ok_and(|after| Stamp::of(&after) == stamp);
+        if is_settled && is_unchanged {
+            self.digests.insert(key, digest);
         }
-        self.sandbox
-            .recall(digest, &file)
-            .map_or_else(|| self.sandbox.take_in(digest, &file, bytes), Ok)
+        match self.sandbox.recall(digest, file) {
+            Some(source) => Ok(source),
+            None => self.sandbox.add(digest, file, bytes),
+        }
     }
 }

@@ -1,9 +1,11 @@
-//! From a folder to plugins. A scan gives what it could load and the problems with the rest; it never fails.
+//! Scanning the manifests folder into plugins.
+//!
+//! A scan never fails: it gives what it could load, and the problems with the rest. It compares each
+//! file's stamp with the last scan's, and loads again only what has changed.
 
-mod advice;
-mod build;
 mod components;
 mod discovery;
+mod slot;
 mod stamp;
 
 use std::collections::{BTreeMap, HashSet};
@@ -11,64 +13,43 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use self::components::Components;
-use self::discovery::{Found, Tree, discover};
-use self::stamp::Stamp;
-use crate::backend::{Body, Plugin, Progress, Sandbox, Source};
-use crate::base::digest::Digest;
-use crate::base::document::Document;
+use self::components::ComponentFinder;
+use self::discovery::{Listing, discover};
+use self::slot::Slot;
+use crate::backend::{Backend, Plugin, Sandbox};
 use crate::base::error::Problem;
 use crate::base::places::Places;
-use crate::base::units::Size;
-use crate::config::{Manifest, OperatorFile};
+use crate::config::OperatorFile;
 use crate::store::FileDigests;
-
-const MAX_FALLBACKS: usize = 4;
 
 /// What the manifests folder holds.
 #[derive(Default)]
 pub(crate) struct Scan {
-    /// Sorted by path.
-    pub(crate) plugins: Vec<Loaded>,
+    /// Sorted by their manifests' paths.
+    pub(crate) plugins: Vec<ScannedPlugin>,
     pub(crate) problems: Vec<Problem>,
     /// Every manifest's path within the folder, the broken ones too.
     pub(crate) manifests: HashSet<String>,
     /// Whether every folder could be read, so that a manifest that is missing is really gone.
     pub(crate) is_complete: bool,
-    /// The components that must describe themselves before their plugins can load.
-    pub(crate) undescribed: Vec<Arc<Source>>,
+    /// The backends that must describe their tools before their plugins can load.
+    pub(crate) undescribed: Vec<Arc<dyn Backend>>,
     /// The folders in which a change would matter.
     pub(crate) folders: Vec<PathBuf>,
 }
 
-pub(crate) struct Loaded {
+/// The version of a plugin that is to serve.
+pub(crate) struct ScannedPlugin {
     pub(crate) plugin: Arc<Plugin>,
-    /// The files are broken, and this is the last good version.
+    /// Its files are broken or unreadable, and this is the last good version.
     pub(crate) stale: bool,
 }
 
-/// Remembers the last scan, so that the next does only what has changed.
+/// Scans a manifests folder again and again, remembering the last scan.
 pub(crate) struct Loader {
+    /// By the manifest's path within the folder.
     slots: BTreeMap<String, Slot>,
     digests: FileDigests,
-}
-
-/// One manifest path.
-#[derive(Default)]
-struct Slot {
-    /// Present once the file is old enough that any change must change it.
-    stamp: Option<Stamp>,
-    document: Option<Document>,
-    /// Present if the document parses.
-    component: Option<PathBuf>,
-    /// What was known of the component when `current` was built.
-    basis: Option<Result<(Digest, PathBuf, Progress), String>>,
-    /// A broken plugin does not hold its component, and what is known of one that nobody holds is forgotten.
-    source: Option<Arc<Source>>,
-    current: Option<Arc<Plugin>>,
-    problems: Vec<Problem>,
-    /// Earlier versions, newest first, each with another component. One that loads may yet fail to compile.
-    fallbacks: Vec<Arc<Plugin>>,
 }
 
 impl Loader {
@@ -89,138 +70,51 @@ impl Loader {
         &mut self,
         places: &Places,
         operator: &OperatorFile,
-        sandbox: &Sandbox,
+        sandbox: &Arc<Sandbox>,
     ) -> Scan {
-        let mut tree = discover(places);
-        if self.misses_any_in(&tree) {
+        let mut listing = discover(places);
+        if self.has_lost_any(&listing) {
             // A walk that overlaps a save by rename, or the swap of a symlink, misses files that are there.
-            tree = discover(places);
+            listing = discover(places);
         }
-        let mut components = Components::new(&tree.root, operator, sandbox, &self.digests);
+
+        let mut components = ComponentFinder::new(&listing.root, operator, sandbox, &self.digests);
+        let mut previous = mem::take(&mut self.slots);
+        for file in &listing.manifests {
+            let mut slot = previous.remove(&file.path.key).unwrap_or_default();
+            slot.refresh(file, operator.host.manifest, &mut components);
+            self.slots.insert(file.path.key.clone(), slot);
+        }
+        // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.
+        previous.retain(|key, _| listing.may_hide(key));
+        self.slots.extend(previous);
+
         let mut scan = Scan {
-            problems: mem::take(&mut tree.problems),
-            is_complete: tree.is_complete(),
+            problems: mem::take(&mut listing.problems),
+            is_complete: listing.is_complete(),
+            folders: mem::take(&mut listing.folders),
             ..Scan::default()
         };
-
-        let mut slots = BTreeMap::new();
-        for found in &tree.manifests {
-            let mut slot = self.slots.remove(&found.path.key).unwrap_or_default();
-            slot.refresh(found, operator.host.manifest, &mut components);
-            slots.insert(found.path.key.clone(), slot);
-        }
-        // What cannot be looked at, for want of file handles or of rights, is not gone.
-        slots.extend(
-            mem::take(&mut self.slots)
-                .into_iter()
-                .filter(|(key, _)| tree.hides(key)),
-        );
-        for (key, slot) in &slots {
-            slot.report(tree.hides(key), &mut scan);
+        for (key, slot) in &self.slots {
             scan.manifests.insert(key.clone());
+            scan.problems.extend_from_slice(slot.problems());
+            scan.undescribed.extend(slot.undescribed().cloned());
+            if let Some(mut serving) = slot.serving() {
+                serving.stale |= listing.may_hide(key);
+                scan.plugins.push(serving);
+            }
         }
-        self.slots = slots;
-
-        let (digests, folders) = components.finish();
-        scan.folders = tree.folders.into_iter().chain(folders).collect();
-        self.digests = digests;
+        scan.folders.extend(components.folders);
+        self.digests = components.digests;
         scan
     }
 
-    fn misses_any_in(&self, tree: &Tree) -> bool {
-        tree.manifests
+    /// Whether some manifest of the last scan is not in `listing`.
+    fn has_lost_any(&self, listing: &Listing) -> bool {
+        let still_there = listing
+            .manifests
             .iter()
-            .filter(|found| self.slots.contains_key(&found.path.key))
-            .count()
-            < self.slots.len()
+            .filter(|file| self.slots.contains_key(&file.path.key));
+        still_there.count() < self.slots.len()
     }
-}
-
-impl Slot {
-    fn refresh(&mut self, found: &Found, size_limit: Size, components: &mut Components<'_>) {
-        let mut parsed = None;
-        if self.stamp != Some(found.stamp) {
-            let read = found.read(size_limit);
-            self.stamp = Some(found.stamp).filter(|_| found.is_settled && read.is_ok());
-            if read
-                .as_ref()
-                .ok()
-                .is_none_or(|document| self.document.as_ref() != Some(document))
-            {
-                parsed = self.take_in(read);
-            }
-        }
-        let (Some(document), Some(component)) = (&self.document, &self.component) else {
-            return;
-        };
-
-        let source = components.find(&found.folder, component);
-        self.source = source.clone().ok();
-        let basis = source
-            .as_ref()
-            .map(|source| (source.digest, source.file.clone(), source.progress()));
-        let basis = Some(basis.map_err(String::clone));
-        if basis != self.basis
-            && let Some(manifest) = parsed.or_else(|| Manifest::parse(document).ok())
-        {
-            let (plugin, problems) = build::plugin(manifest, &found.path, document, source);
-            self.basis = basis;
-            self.replace(Some(plugin), problems);
-        }
-    }
-
-    fn take_in(&mut self, read: Result<Document, Problem>) -> Option<Manifest> {
-        let parsed = read
-            .as_ref()
-            .map_err(Problem::clone)
-            .and_then(Manifest::parse);
-        self.document = read.ok();
-        self.component = parsed
-            .as_ref()
-            .ok()
-            .zip(self.document.as_ref())
-            .map(|(m, d)| m.component_name(&d.file));
-        self.basis = None;
-        parsed
-            .map_err(|problem| self.replace(None, vec![problem]))
-            .ok()
-    }
-
-    fn replace(&mut self, mut plugin: Option<Plugin>, problems: Vec<Problem>) {
-        if let Some(previous) = self.current.take().filter(|previous| can_run(previous)) {
-            self.fallbacks
-                .retain(|older| can_run(older) && older.digest() != previous.digest());
-            self.fallbacks.insert(0, previous);
-            self.fallbacks.truncate(MAX_FALLBACKS);
-        }
-        if let Some(plugin) = &mut plugin {
-            plugin.has_fallback = self
-                .fallbacks
-                .iter()
-                .any(|older| older.digest() != plugin.digest());
-        }
-        (self.current, self.problems) = (plugin.map(Arc::new), problems);
-    }
-
-    fn report(&self, is_hidden: bool, scan: &mut Scan) {
-        scan.problems.extend_from_slice(&self.problems);
-        let current = self.current.as_ref();
-        let fallback = self.fallbacks.iter().find(|plugin| can_run(plugin));
-        let (plugin, stale) = match current.map(|plugin| &plugin.body) {
-            Some(Body::Component(_)) => (current, false),
-            Some(Body::Loading(source)) => {
-                scan.undescribed.push(source.clone());
-                (fallback.or(current), false)
-            }
-            _ => (fallback.or(current), fallback.is_some()),
-        };
-        scan.plugins.extend(plugin.map(|plugin| Loaded {
-            plugin: plugin.clone(),
-            stale: stale || is_hidden,
-        }));
-    }
-}
-
-fn can_run(plugin: &Plugin) -> bool {
-    matches!(&plugin.body, Body::Component(source) if source.failure().is_none())
 }

@@ -4,59 +4,74 @@ use std::fmt;
 use std::fs::Metadata;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+/// How long a file system's clock may stand still. Those that keep only whole seconds can take two.
+const FINE_TICK: Duration = Duration::from_millis(50);
+const COARSE_TICK: Duration = Duration::from_millis(2100);
+
+/// The metadata that a write to a file changes. Times are since 1970.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Stamp {
     len: u64,
     modified: Duration,
-    /// Unlike `modified`, no program can set this back.
+    /// When the inode last changed. Unlike `modified`, no program can set this back.
     changed: Duration,
-    inode: (u64, u64),
+    device: u64,
+    inode: u64,
 }
 
 impl Stamp {
+    #[cfg(unix)]
     pub(super) fn of(metadata: &Metadata) -> Self {
-        let modified = metadata
-            .modified()
-            .ok()
-            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        let modified = modified.unwrap_or_default();
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt as _;
-            let changed =
-                Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-            (changed, (metadata.dev(), metadata.ino()))
-        };
-        #[cfg(not(unix))]
-        let (changed, inode) = (modified, (0, 0));
+        use std::os::unix::fs::MetadataExt as _;
         Self {
             len: metadata.len(),
-            modified,
-            changed,
-            inode,
+            modified: modified(metadata),
+            changed: Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+            device: metadata.dev(),
+            inode: metadata.ino(),
         }
     }
 
-    /// Whether the file's clock has moved on, so that another write could not get the same stamp.
+    #[cfg(not(unix))]
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        let modified = modified(metadata);
+        Self {
+            len: metadata.len(),
+            modified,
+            changed: modified,
+            device: 0,
+            inode: 0,
+        }
+    }
+
+    /// Whether the file system's clock has moved on, so that another write could not get the same stamp.
     pub(super) fn is_settled(&self) -> bool {
-        let tick = Duration::from_millis(if self.changed.subsec_nanos() == 0 {
-            2100
+        let tick = if self.changed.subsec_nanos() == 0 {
+            COARSE_TICK
         } else {
-            50
-        });
-        SystemTime::now()
+            FINE_TICK
+        };
+        let now = SystemTime::now()
             .duration_since(UNIX_EPOCH)
-            .is_ok_and(|now| now > self.changed + tick)
+            .unwrap_or_default();
+        now > self.changed + tick
     }
 }
 
+fn modified(metadata: &Metadata) -> Duration {
+    let time = metadata.modified().unwrap_or(UNIX_EPOCH);
+    time.duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+/// The store remembers digests under this text.
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             len,
             modified,
             changed,
-            inode: (device, inode),
+            device,
+            inode,
         } = self;
         write!(
             f,

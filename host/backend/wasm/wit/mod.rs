@@ -1,4 +1,7 @@
-//! WIT types as JSON: their schemas, and their values both ways.
+//! WIT types as JSON, for the functions of plain components.
+//!
+//! `read` takes the types from a file, `schema` describes them to a model, and `value` converts
+//! arguments and results.
 
 mod read;
 mod schema;
@@ -12,7 +15,7 @@ pub(super) use self::read::TypeReader;
 
 /// The types that JSON can carry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum WitType {
+pub(in crate::backend) enum WitType {
     Bool,
     Integer {
         signed: bool,
@@ -36,8 +39,9 @@ pub(super) enum WitType {
 
 /// A record's fields or a function's parameters, under their WIT names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Fields(Vec<(String, WitType)>);
+pub(in crate::backend) struct Fields(Vec<(String, WitType)>);
 
+/// A variant's tag, and the type of its payload.
 type Case = (String, Option<WitType>);
 
 /// The JSON key of a WIT name.

@@ -1,4 +1,4 @@
-//! Types from the validator's tables.
+//! Reading the types of a function from the validator's tables.
 
 use wasmparser::PrimitiveValType as Primitive;
 use wasmparser::component_types::{
@@ -10,11 +10,14 @@ use super::{Fields, WitType};
 
 /// A small binary can name a type many times over, so what it unfolds to is bounded, for the whole component.
 const MAX_UNFOLDED_BYTES: usize = 8 << 20;
+/// What each part of a type costs of that, besides its name.
 const NODE_BYTES: usize = 64;
 const MAX_DEPTH: usize = 24;
 
+/// A part of a type, or why JSON cannot carry it, in words that follow "since".
 type Read<T> = Result<T, &'static str>;
 
+/// Reads the types of one component's functions, within one budget for all.
 pub(in crate::backend) struct TypeReader<'a> {
     types: &'a Types,
     budget: usize,
@@ -43,7 +46,7 @@ impl<'a> TypeReader<'a> {
         Ok((parameters, self.optional(function.result.as_ref(), 0)?))
     }
 
-    fn pay(&mut self, bytes: usize) -> Read<()> {
+    fn charge(&mut self, bytes: usize) -> Read<()> {
         self.budget = self
             .budget
             .checked_sub(NODE_BYTES + bytes)
@@ -52,7 +55,7 @@ impl<'a> TypeReader<'a> {
     }
 
     fn name(&mut self, name: &str) -> Read<String> {
-        self.pay(name.len()).map(|()| name.to_owned())
+        self.charge(name.len()).map(|()| name.to_owned())
     }
 
     fn fields<'f>(
@@ -71,10 +74,11 @@ impl<'a> TypeReader<'a> {
     }
 
     fn value(&mut self, ty: &ComponentValType, depth: usize) -> Read<WitType> {
-        self.pay(0)?;
-        let depth = Some(depth + 1)
-            .filter(|depth| *depth <= MAX_DEPTH)
-            .ok_or("its types are nested too deep")?;
+        self.charge(0)?;
+        if depth == MAX_DEPTH {
+            return Err("its types are nested too deep");
+        }
+        let depth = depth + 1;
         let defined = match ty {
             ComponentValType::Primitive(ty) => return primitive(*ty),
             ComponentValType::Type(id) => &self.types[*id],

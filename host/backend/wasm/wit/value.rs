@@ -1,4 +1,4 @@
-//! Values, from JSON and to it.
+//! Converting values between JSON and WIT.
 //!
 //! A manifest's own schema may let anything through, so nothing here relies on validation.
 
@@ -19,6 +19,7 @@ fn expected(what: impl std::fmt::Display) -> Violation {
     }
 }
 
+/// Puts `step` before the path of a violation that was found inside it.
 fn under(step: impl std::fmt::Display) -> impl FnOnce(Violation) -> Violation {
     move |violation| Violation {
         path: format!("/{step}{}", violation.path),
@@ -207,6 +208,7 @@ fn each_to_wit<'a>(
         .collect()
 }
 
+/// The name that `value` gives, in WIT's spelling or in snake case.
 fn one_of(names: &[impl AsRef<str>], value: &Value) -> Result<String, Violation> {
     let names = || names.iter().map(AsRef::as_ref);
     let found = value

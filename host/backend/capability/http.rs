@@ -1,0 +1,265 @@
+//! Enforcing `http`: a guest reaches the network only by requests to granted origins.
+//!
+//! The host follows no redirect, so each hop is a request of its own and is checked on its own.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::{HeaderValue, Method, Request, Response, Uri};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::BodyExt as _;
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily, Network};
+use wasmtime_wasi::p2::bindings::sockets::{ip_name_lookup, tcp, udp};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use super::Enforcers;
+use crate::backend::wasm::{Guest, WASI_VERSION};
+use crate::backend::{Denial, Invocation};
+use crate::base::origin::Origin;
+use crate::base::text::excerpt;
+use crate::model::HttpRights;
+use crate::net::{Client, NetError};
+
+/// What a request costs of the `transfer` limit besides its bodies. This also bounds the number of requests.
+const REQUEST_COST: u64 = 16 << 10;
+/// These open a tunnel, or echo the request with its secrets.
+const FORBIDDEN_METHODS: [&str; 3] = ["CONNECT", "TRACE", "TRACK"];
+
+/// The origins that one call may reach.
+pub(super) struct Origins<'a> {
+    pub(super) rights: &'a HttpRights,
+    pub(super) read_only: bool,
+}
+
+impl Origins<'_> {
+    /// The origin of a request, if the guest may send it.
+    fn check(&self, method: &Method, uri: &Uri) -> Result<Origin, Denial> {
+        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        if authority.contains('@') {
+            return Err(Denial::Request(
+                "with a user name in its address".to_owned(),
+            ));
+        }
+        let scheme = uri.scheme_str().unwrap_or_default();
+        let Ok(origin) = format!("{scheme}://{authority}").parse::<Origin>() else {
+            let cause = format!("to `{}`, which is no HTTP origin", excerpt(authority));
+            return Err(Denial::Request(cause));
+        };
+
+        if FORBIDDEN_METHODS
+            .iter()
+            .any(|name| method.as_str().eq_ignore_ascii_case(name))
+        {
+            Err(Denial::Request(format!(
+                "with the method {method}, which no grant allows"
+            )))
+        } else if !self.rights.asks_for(&origin) {
+            Err(Denial::UnaskedOrigin(origin))
+        } else if !self.rights.is_granted(&origin) {
+            Err(Denial::UngrantedOrigin(origin))
+        } else if self.read_only && method != Method::GET && method != Method::HEAD {
+            Err(Denial::ReadOnlyCall(format!(
+                "a {} request",
+                excerpt(method.as_str())
+            )))
+        } else {
+            Ok(origin)
+        }
+    }
+}
+
+/// Sends the requests of one guest.
+#[derive(Clone)]
+pub(in crate::backend) struct HttpSender {
+    pub(in crate::backend) invocation: Arc<Invocation>,
+    pub(in crate::backend) client: Arc<Client>,
+}
+
+impl HttpSender {
+    async fn send(&self, mut request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+        let invocation = &self.invocation;
+        let Enforcers {
+            http: origins,
+            secrets,
+            ..
+        } = Enforcers::new(invocation);
+        let origin = origins
+            .check(request.method(), request.uri())
+            .map_err(|denial| {
+                invocation.deny(denial);
+                Error::HttpRequestDenied
+            })?;
+        invocation
+            .count_transfer(REQUEST_COST)
+            .map_err(|_| Error::ConnectionLimitReached)?;
+
+        let mut query = request.uri().query().map(str::to_owned);
+        secrets.add_to_request(&origin, request.headers_mut(), &mut query)?;
+        point_at(&mut request, &origin, query).map_err(|_| Error::HttpRequestUriInvalid)?;
+        if let Some(traceparent) = &invocation.context.traceparent
+            && let Ok(value) = HeaderValue::from_str(traceparent)
+        {
+            request.headers_mut().insert("traceparent", value);
+        }
+
+        let request = request.map(|body| self.metered(body).map_err(Into::into).boxed_unsync());
+        let sent = self
+            .client
+            .send(request, origins.rights.named_addresses(&origin))
+            .await;
+        let response = sent.map_err(|error| {
+            if error == NetError::PrivateAddress {
+                invocation.deny(Denial::PrivateAddress(origin));
+            }
+            to_wasi_error(error)
+        })?;
+        let response = response.map(|body| {
+            self.metered(body.map_err(Error::from).boxed_unsync())
+                .boxed_unsync()
+        });
+        Ok(secrets.redact_response(response))
+    }
+
+    fn metered(&self, inner: WasiBody) -> MeteredBody {
+        MeteredBody {
+            inner,
+            invocation: self.invocation.clone(),
+        }
+    }
+}
+
+/// Resolves when a body has been sent or received whole.
+type Completion = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+impl WasiHttpHooks for HttpSender {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Completion,
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Completion), Error>> + Send> {
+        let sender = self.clone();
+        Box::new(async move {
+            let sending = sender.send(request);
+            // The call's deadline bounds the request anyway. A guest may ask to give up sooner.
+            let response = match options.and_then(response_timeout) {
+                Some(timeout) => {
+                    let sent = tokio::time::timeout(timeout, sending).await;
+                    sent.map_err(|_| Error::ConnectionReadTimeout)??
+                }
+                None => sending.await?,
+            };
+            let completion: Completion = Box::new(async { Ok(()) });
+            Ok((response, completion))
+        })
+    }
+}
+
+fn response_timeout(options: RequestOptions) -> Option<Duration> {
+    let connect = options.connect_timeout.unwrap_or_default();
+    Some(options.first_byte_timeout?.saturating_add(connect))
+}
+
+/// Rewrites the address and the `Host` header, so that the request goes to exactly the origin that was checked.
+fn point_at(
+    request: &mut Request<WasiBody>,
+    origin: &Origin,
+    query: Option<String>,
+) -> http::Result<()> {
+    let path = request.uri().path();
+    let target = match query {
+        Some(query) => format!("{path}?{query}"),
+        None => path.to_owned(),
+    };
+    let uri = Uri::builder()
+        .scheme(origin.scheme())
+        .authority(origin.authority())
+        .path_and_query(target);
+    *request.uri_mut() = uri.build()?;
+    request
+        .headers_mut()
+        .insert(HOST, origin.authority().parse()?);
+    Ok(())
+}
+
+fn to_wasi_error(error: NetError) -> Error {
+    match error {
+        NetError::PrivateAddress => Error::DestinationIpProhibited,
+        NetError::Dns => Error::DnsError {
+            rcode: None,
+            info_code: None,
+        },
+        NetError::Certificate => Error::TlsCertificateError,
+        NetError::Tls => Error::TlsProtocolError,
+        NetError::Refused => Error::ConnectionRefused,
+        NetError::Timeout => Error::ConnectionTimeout,
+        NetError::Unreachable => Error::DestinationUnavailable,
+        NetError::Terminated => Error::ConnectionTerminated,
+    }
+}
+
+/// A body that fails once the call has used up its `transfer` limit.
+struct MeteredBody {
+    inner: WasiBody,
+    invocation: Arc<Invocation>,
+}
+
+impl Body for MeteredBody {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose()?;
+        if let Some(chunk) = frame.as_ref().and_then(Frame::data_ref) {
+            let counted = self.invocation.count_transfer(chunk.len() as u64);
+            counted.map_err(|_| Error::HttpResponseBodySize(None))?;
+        }
+        Poll::Ready(frame.map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.size_hint()
+    }
+}
+
+/// Refuses raw sockets. The WASI context refuses them too, but only these let the call's error say so.
+pub(super) fn deny_sockets(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    fn deny<Parameters, Socket: 'static>(
+        store: StoreContextMut<'_, Guest>,
+        _: Parameters,
+    ) -> wasmtime::Result<(Result<Resource<Socket>, ErrorCode>,)> {
+        store.data().invocation.deny(Denial::Socket);
+        Ok((Err(ErrorCode::AccessDenied),))
+    }
+
+    let interface = |name: &str| format!("wasi:sockets/{name}@{WASI_VERSION}");
+    linker
+        .instance(&interface("tcp-create-socket"))?
+        .func_wrap(
+            "create-tcp-socket",
+            deny::<(IpAddressFamily,), tcp::TcpSocket>,
+        )?;
+    linker
+        .instance(&interface("udp-create-socket"))?
+        .func_wrap(
+            "create-udp-socket",
+            deny::<(IpAddressFamily,), udp::UdpSocket>,
+        )?;
+    linker.instance(&interface("ip-name-lookup"))?.func_wrap(
+        "resolve-addresses",
+        deny::<(Resource<Network>, String), ip_name_lookup::ResolveAddressStream>,
+    )
+}

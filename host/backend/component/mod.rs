@@ -1,0 +1,180 @@
+//! Plain components, which know nothing of Toolbay. Each exported function is a tool.
+//!
+//! A tool's schemas come from its function's WIT types, and values are converted to and from JSON.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use heck::ToSnakeCase as _;
+use serde_json::{Value, json};
+use wasmtime::component::Val;
+
+use super::wasm::{Function, Instance, WitType, WorkingFolder, failed};
+use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSource};
+use crate::base::json::json_len;
+use crate::base::name::Name;
+use crate::config::{Manifest, ToolKeys};
+use crate::model::{CallError, ErrorCode};
+
+pub(super) struct PlainComponent {
+    source: Arc<WasmSource>,
+    bindings: BTreeMap<Name, Binding>,
+}
+
+/// How one tool calls its function.
+struct Binding {
+    /// The function's position in the component's interface.
+    index: usize,
+    /// Whether arguments may also use WIT's spelling of names, such as `max-depth` for `max_depth`.
+    respell: bool,
+}
+
+impl PlainComponent {
+    pub(super) fn new(source: Arc<WasmSource>) -> Self {
+        Self {
+            source,
+            bindings: BTreeMap::new(),
+        }
+    }
+
+    fn functions(&self) -> &[Function] {
+        &self.source.interface().functions
+    }
+
+    fn export(&self, function: &Function) -> Export {
+        let namesakes = self
+            .functions()
+            .iter()
+            .filter(|other| other.name == function.name);
+        let mut export = Export::named(&function.path());
+        export.tool_suffix = if namesakes.count() == 1 {
+            function.name.to_snake_case()
+        } else {
+            function.short_path().to_snake_case()
+        };
+        export.description = function.docs.clone();
+        export.keys.input_schema = Some(function.input_schema());
+        export.keys.output_schema = function.output_schema();
+        export
+    }
+}
+
+impl Backend for PlainComponent {
+    fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
+        let mut exports: Exports = self
+            .functions()
+            .iter()
+            .map(|function| self.export(function))
+            .collect();
+        exports.skipped.clone_from(&self.source.interface().skipped);
+        Ok(Some(exports))
+    }
+
+    fn bind(
+        &mut self,
+        tool: &Name,
+        export: &Export,
+        written: &ToolKeys,
+    ) -> Result<Option<String>, RefusedKey> {
+        RefusedKey::check_not_a_command(written)?;
+        let index = self
+            .functions()
+            .iter()
+            .position(|function| function.has_path(&export.name));
+        let index = index.expect("each export was made from a function");
+        // Respelling keys could break a schema that the manifest's author wrote.
+        let respell = written.input_schema.is_none();
+        self.bindings
+            .insert(tool.clone(), Binding { index, respell });
+        Ok(Some(format!(
+            "Function {{ index: {index}, respell: {respell} }}"
+        )))
+    }
+
+    fn run<'a>(&'a self, request: RunRequest<'a>) -> BoxFuture<'a, Outcome> {
+        let index = self.bindings[request.tool].index;
+        let RunRequest {
+            arguments,
+            invocation,
+            permits,
+            ..
+        } = request;
+        let job = move |instance| call(instance, index, arguments);
+        Box::pin(self.source.run(invocation, permits, job))
+    }
+
+    fn source(&self) -> Option<&Arc<WasmSource>> {
+        Some(&self.source)
+    }
+
+    fn normalize(&self, tool: &Name, arguments: &mut Value) {
+        let binding = &self.bindings[tool];
+        if binding.respell {
+            self.functions()[binding.index]
+                .parameters
+                .respell(arguments);
+        }
+    }
+}
+
+async fn call(mut instance: Instance, index: usize, arguments: Value) -> Outcome {
+    instance.open_folders(WorkingFolder::AtDot)?;
+    let code = instance.code.clone();
+    let function = &code.interface.functions[index];
+    let parameters = function
+        .parameters
+        .to_wit(&arguments)
+        .map_err(|violation| {
+            let error =
+                ErrorCode::InvalidArguments.because(format!("invalid arguments: {violation}"));
+            error.with_details(json!({ "violations": [violation] }))
+        })?;
+    drop(arguments);
+
+    // wasmtime overwrites this placeholder with the result, if the function has one.
+    let mut result = function.result.as_ref().map(|_| Val::Bool(false));
+    let called = async {
+        let component = instance.instantiate().await?;
+        let Some(export) = component.get_func(&mut instance.store, code.functions[index]) else {
+            wasmtime::bail!("`{}` is not a function", function.name);
+        };
+        export
+            .call_async(&mut instance.store, &parameters, result.as_mut_slice())
+            .await
+    };
+    called.await.map_err(|error| instance.explain(&error))?;
+
+    let data = read_result(function, result)?;
+    instance.invocation.check_output_size(json_len(&data))?;
+    Ok(data.into())
+}
+
+/// The tool's output. A function that returns a `result` fails by returning its `err`.
+fn read_result(function: &Function, result: Option<Val>) -> Result<Value, CallError> {
+    let Some(WitType::Result(ok_type, error_type)) = &function.result else {
+        return to_json(function.result.as_ref(), result);
+    };
+    match result {
+        Some(Val::Result(Ok(value))) => to_json(ok_type.as_deref(), value.map(|value| *value)),
+        Some(Val::Result(Err(error))) => {
+            let message = match to_json(error_type.as_deref(), error.map(|error| *error))? {
+                Value::Null => "the tool failed, and did not say why".to_owned(),
+                Value::String(message) => message,
+                other => other.to_string(),
+            };
+            Err(failed(message))
+        }
+        _ => Err(failed("the tool's result does not have its declared type")),
+    }
+}
+
+fn to_json(ty: Option<&WitType>, value: Option<Val>) -> Result<Value, CallError> {
+    let Some((ty, value)) = ty.zip(value) else {
+        return Ok(Value::Null);
+    };
+    ty.to_json(value).ok_or_else(|| {
+        ErrorCode::InvalidOutput
+            .because("the output holds NaN or an infinity, which JSON cannot carry")
+    })
+}

@@ -1,0 +1,79 @@
+//! What the sandbox refused, and what would allow it.
+
+use std::fmt;
+
+use crate::base::origin::Origin;
+use crate::policy::Purpose;
+
+/// Something that a guest tried and was refused. It prints in words that follow "denied".
+///
+/// The texts in it are the guest's own, already shortened and stripped of control characters.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Denial {
+    /// The manifest asks for the origin, and the grant does not give it.
+    UngrantedOrigin(Origin),
+    /// The manifest does not ask for the origin.
+    UnaskedOrigin(Origin),
+    /// A granted name led only to addresses that are not public.
+    PrivateAddress(Origin),
+    /// A request that no grant allows, and why.
+    Request(String),
+    /// A change in a folder that is granted only for reading.
+    ReadOnlyFolder(String),
+    /// A change, or a request that could make one, in a read-only call.
+    ReadOnlyCall(String),
+    /// A path that leads out of its folder.
+    OutsideFolders(String),
+    /// Making a symlink that could lead out of its folder.
+    OutwardLink(String),
+    /// Opening a FIFO, a socket or a device.
+    SpecialFile(String),
+    /// A raw socket, or looking up a name.
+    Socket,
+}
+
+impl Denial {
+    /// What a new grant would have to allow, if a grant can help at all.
+    pub(crate) fn remedy(&self) -> Option<Purpose> {
+        match self {
+            Self::UngrantedOrigin(origin) => Some(Purpose::AllowOrigin(origin.clone())),
+            Self::ReadOnlyFolder(_) => Some(Purpose::AllowWrites),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UngrantedOrigin(origin) => write!(f, "a request to {origin}, which is not granted"),
+            Self::UnaskedOrigin(origin) => write!(
+                f,
+                "a request to {origin}: the manifest must list it under `capabilities.http`, and the operator grant it"
+            ),
+            Self::PrivateAddress(origin) => write!(
+                f,
+                "a request to {origin}, which leads to a private or loopback address: the grant must name that address too"
+            ),
+            Self::Request(cause) => write!(f, "a request {cause}"),
+            Self::ReadOnlyFolder(path) => write!(
+                f,
+                "a change to `{path}` in a read-only folder: the manifest must ask for `write`, and the operator grant it"
+            ),
+            Self::ReadOnlyCall(what) => write!(f, "{what}, since the call is read-only"),
+            Self::OutsideFolders(path) => {
+                write!(
+                    f,
+                    "the path `{path}`, which leads outside the granted folders: only a wider grant could reach it"
+                )
+            }
+            Self::OutwardLink(link) => {
+                write!(f, "the symlink `{link}`: a target must be relative, with no `..`")
+            }
+            Self::SpecialFile(path) => write!(f, "opening `{path}`, which is neither a file nor a folder"),
+            Self::Socket => f.write_str(
+                "a raw socket or name lookup: tools reach the network only through `capabilities.http`",
+            ),
+        }
+    }
+}

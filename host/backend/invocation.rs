@@ -1,0 +1,240 @@
+//! One run of a tool, as both the guest and the executor see it.
+//!
+//! An invocation outlives the guest's instance, so that what a stopped guest logged is not lost.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{Denial, NestedCalls};
+use crate::base::text::clip;
+use crate::base::units::Size;
+use crate::model::{
+    CallError, Config, Diagnostics, Event, Limits, Listener, LogLevel, LogLine, Principal, Rights,
+};
+use crate::policy::Redactor;
+
+const MAX_DENIALS: usize = 8;
+/// What a log line or a progress report costs of the `logs` limit, besides its text.
+const EVENT_COST: usize = 32;
+/// How much of a guest's last error is kept to explain a crash.
+const MAX_LAST_ERROR_LEN: usize = 2 << 10;
+
+/// Everything that a guest is given for one call.
+pub(crate) struct GuestContext {
+    pub(crate) call_id: String,
+    pub(crate) principal: Principal,
+    pub(crate) rights: Arc<Rights>,
+    pub(crate) config: Arc<Config>,
+    /// The call may change nothing, whatever its rights allow.
+    pub(crate) read_only: bool,
+    pub(crate) limits: Limits,
+    pub(crate) deadline: Instant,
+    pub(crate) traceparent: Option<String>,
+    /// Hears the guest's log lines and progress as they happen.
+    pub(crate) listener: Option<Listener>,
+    pub(crate) redactor: Option<Arc<Redactor>>,
+    /// `None` while a plugin describes itself.
+    pub(crate) nested_calls: Option<NestedCalls>,
+}
+
+impl GuestContext {
+    /// The context in which a plugin describes itself: no rights, no config, and default limits.
+    pub(super) fn for_describing(timeout: Duration) -> Self {
+        Self {
+            call_id: "describe".to_owned(),
+            principal: Principal::anonymous(),
+            rights: Arc::default(),
+            config: Arc::default(),
+            read_only: true,
+            limits: Limits::DEFAULT,
+            deadline: Instant::now() + timeout,
+            traceparent: None,
+            listener: None,
+            redactor: None,
+            nested_calls: None,
+        }
+    }
+}
+
+/// A guest's context, with what it has used and what it has left behind so far.
+pub(crate) struct Invocation {
+    pub(super) context: GuestContext,
+    /// Set once the guest has used up a time slice.
+    pub(super) preempted: AtomicBool,
+    bytes_written: AtomicU64,
+    bytes_transferred: AtomicU64,
+    pub(super) journal: Mutex<Journal>,
+}
+
+/// What a guest has said and tried.
+#[derive(Default)]
+pub(super) struct Journal {
+    logs: Vec<LogLine>,
+    /// What the guest wrote to stdout and stderr, apart from a command's output.
+    pub(super) printed: Vec<u8>,
+    pub(super) backtrace: String,
+    /// The last line logged as an error. An SDK logs a panic's message just before it traps.
+    pub(super) last_error: Option<String>,
+    denials: Vec<Denial>,
+    /// The first limit that the guest ran into.
+    pub(super) exceeded: Option<CallError>,
+    /// How many of its calls to other tools were refused.
+    pub(super) refused_calls: usize,
+    /// How much of the `logs` limit is used.
+    log_bytes: usize,
+    is_truncated: bool,
+}
+
+impl Journal {
+    /// Takes up to `wanted` bytes of the `logs` limit, and says how many it got.
+    fn reserve(&mut self, wanted: usize, limit: Size) -> usize {
+        let granted = wanted.min(limit.bytes().saturating_sub(self.log_bytes));
+        self.log_bytes += granted;
+        self.is_truncated |= granted < wanted;
+        granted
+    }
+}
+
+impl Invocation {
+    pub(crate) fn new(context: GuestContext) -> Self {
+        Self {
+            context,
+            preempted: AtomicBool::new(false),
+            bytes_written: AtomicU64::new(0),
+            bytes_transferred: AtomicU64::new(0),
+            journal: Mutex::default(),
+        }
+    }
+
+    /// Takes what the guest left behind.
+    pub(crate) fn close(&self) -> (Diagnostics, Vec<Denial>) {
+        let mut journal = mem::take(&mut *self.journal.lock());
+        if journal.is_truncated {
+            let limit = self.context.limits.logs;
+            journal.logs.push(LogLine {
+                level: LogLevel::Warn,
+                message: format!("the rest was dropped, at the `logs` limit of {limit}"),
+            });
+        }
+        let printed = String::from_utf8_lossy(&journal.printed).into_owned();
+        let denied = journal
+            .denials
+            .iter()
+            .map(|denial| self.redacted(denial.to_string()));
+        let diagnostics = Diagnostics {
+            logs: journal.logs,
+            denied: denied.collect(),
+            trace: self.redacted(printed + &journal.backtrace),
+        };
+        (diagnostics, journal.denials)
+    }
+
+    /// Keeps as much of a log line as the `logs` limit has room for.
+    pub(super) fn log(&self, level: LogLevel, message: String) {
+        let message = self.redacted(message);
+        let mut journal = self.journal.lock();
+        if level == LogLevel::Error {
+            journal.last_error = Some(clip(&message, MAX_LAST_ERROR_LEN).into_owned());
+        }
+        let reserved = journal.reserve(EVENT_COST + message.len(), self.context.limits.logs);
+        let Some(room) = reserved.checked_sub(EVENT_COST) else {
+            return;
+        };
+        let message = clip(&message, room).into_owned();
+        journal.logs.push(LogLine {
+            level,
+            message: message.clone(),
+        });
+        drop(journal);
+
+        if let Some(listener) = &self.context.listener {
+            listener(Event::Log { level, message });
+        }
+    }
+
+    /// Passes a progress report on, if anyone listens and the `logs` limit has room for all of it.
+    pub(super) fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
+        let Some(listener) = self.context.listener.as_ref().filter(|_| done.is_finite()) else {
+            return;
+        };
+        let cost = EVENT_COST + message.as_ref().map_or(0, String::len);
+        let reserved = self.journal.lock().reserve(cost, self.context.limits.logs);
+        if reserved == cost {
+            listener(Event::Progress {
+                done,
+                total: total.filter(|total| total.is_finite()),
+                message: message.map(|text| self.redacted(text)),
+            });
+        }
+    }
+
+    /// Keeps as much of what the guest printed as the `logs` limit has room for.
+    pub(super) fn print(&self, bytes: &[u8]) {
+        let mut journal = self.journal.lock();
+        let room = journal.reserve(bytes.len(), self.context.limits.logs);
+        journal.printed.extend_from_slice(&bytes[..room]);
+    }
+
+    /// Notes a denial, so that the call's error and the log can explain it.
+    pub(super) fn deny(&self, denial: Denial) {
+        let denials = &mut self.journal.lock().denials;
+        if denials.len() < MAX_DENIALS && !denials.contains(&denial) {
+            denials.push(denial);
+        }
+    }
+
+    /// Notes that the guest ran into a limit, which becomes the call's error if the call fails.
+    ///
+    /// It gives an error with which to trap the guest.
+    pub(super) fn exceed(&self, limit: CallError) -> wasmtime::Error {
+        self.journal.lock().exceeded.get_or_insert(limit);
+        wasmtime::format_err!("a limit was exceeded")
+    }
+
+    pub(super) fn check_output_size(&self, len: usize) -> Result<(), CallError> {
+        let limit = self.context.limits.output;
+        if len > limit.bytes() {
+            return Err(CallError::over_limit("output", limit));
+        }
+        Ok(())
+    }
+
+    /// Counts bytes against the `writes` limit.
+    pub(super) fn count_writes(&self, bytes: u64) -> wasmtime::Result<()> {
+        self.count(
+            &self.bytes_written,
+            bytes,
+            "writes",
+            self.context.limits.writes,
+        )
+    }
+
+    /// Counts bytes against the `transfer` limit.
+    pub(super) fn count_transfer(&self, bytes: u64) -> wasmtime::Result<()> {
+        self.count(
+            &self.bytes_transferred,
+            bytes,
+            "transfer",
+            self.context.limits.transfer,
+        )
+    }
+
+    fn count(&self, used: &AtomicU64, bytes: u64, key: &str, limit: Size) -> wasmtime::Result<()> {
+        let add = |used: u64| used.checked_add(bytes).filter(|total| *total <= limit.0);
+        match used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.exceed(CallError::over_limit(key, limit))),
+        }
+    }
+
+    fn redacted(&self, mut text: String) -> String {
+        if let Some(redactor) = &self.context.redactor {
+            redactor.redact(&mut text);
+        }
+        text
+    }
+}

@@ -1,0 +1,91 @@
+//! Warnings about tools that load, but would serve a model badly.
+
+use serde_json::Value;
+
+use crate::base::document::{KeyError, KeyPath};
+use crate::model::{Example, ToolDefinition};
+use crate::schema::{Violation, subschemas, summary};
+
+/// Editors put a prefix before a tool's name, and then cut the whole short.
+const MAX_SAFE_NAME_LEN: usize = 46;
+/// How many of one plugin's examples are checked, since each check can be slow.
+const MAX_CHECKED_EXAMPLES: usize = 64;
+/// How many bytes of defaults are added to an example before it is checked.
+const MAX_EXAMPLE_DEFAULTS: usize = 64 << 10;
+const REJECTED_AT_ROOT: [&str; 6] = ["oneOf", "anyOf", "allOf", "enum", "const", "not"];
+
+/// Reviews the tools of one plugin.
+pub(super) struct Advisor {
+    examples_left: usize,
+}
+
+impl Advisor {
+    pub(super) fn new() -> Self {
+        Self {
+            examples_left: MAX_CHECKED_EXAMPLES,
+        }
+    }
+
+    /// The warnings for `tool`, which stands at `path` in its manifest.
+    pub(super) fn review(&mut self, tool: &ToolDefinition, path: &KeyPath) -> Vec<KeyError> {
+        let name = &tool.name;
+        let schema = &tool.input.source;
+        let mut warnings = Vec::new();
+        let mut warn =
+            |key: &str, message: String| warnings.push(path.clone().key(key).error(message));
+
+        if name.len() > MAX_SAFE_NAME_LEN {
+            let message = format!(
+                "`{name}` is longer than {MAX_SAFE_NAME_LEN} characters, so editors may cut it: shorten it"
+            );
+            warn("name", message);
+        }
+        if let Some(keyword) = REJECTED_AT_ROOT
+            .iter()
+            .find(|key| schema.get(key).is_some())
+        {
+            let message = format!(
+                "model providers reject `{keyword}` at the root of `{name}`'s input schema: \
+                 move it under a property"
+            );
+            warn("input_schema", message);
+        }
+        if has_array_without_items(schema) {
+            let message = format!(
+                "model providers reject an array with no `items` in `{name}`'s input schema: add them"
+            );
+            warn("input_schema", message);
+        }
+        for (example, number) in tool.examples.iter().take(self.examples_left).zip(1..) {
+            self.examples_left -= 1;
+            if let Err(violations) = check_example(tool, example) {
+                let reasons = summary(&violations);
+                warn(
+                    "examples",
+                    format!("example {number} of `{name}` breaks its input schema: {reasons}"),
+                );
+            }
+        }
+        warnings
+    }
+}
+
+fn check_example(tool: &ToolDefinition, example: &Example) -> Result<(), Vec<Violation>> {
+    let mut arguments = Value::Object(example.arguments.clone());
+    tool.input
+        .fill_defaults(&mut arguments, MAX_EXAMPLE_DEFAULTS);
+    tool.input.check(&arguments)
+}
+
+fn has_array_without_items(schema: &Value) -> bool {
+    let is_array = match &schema["type"] {
+        Value::Array(types) => types.iter().any(|name| name == "array"),
+        name => name == "array",
+    };
+    if is_array && schema.get("items").is_none() {
+        return true;
+    }
+    subschemas(schema)
+        .into_iter()
+        .any(|(_, _, part)| has_array_without_items(part))
+}

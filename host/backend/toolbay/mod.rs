@@ -1,0 +1,199 @@
+//! Toolbay plugins: components that export `toolbay:tool/tools`, as the SDKs build them.
+//!
+//! Arguments and output cross the boundary as JSON text. The component describes its own tools, unless
+//! the manifest leaves nothing to ask.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::wasm::bindings::{self, tools};
+use super::wasm::{Instance, WorkingFolder, failed};
+use super::{
+    Backend, Export, Exports, GuestContext, Invocation, Outcome, RefusedKey, RunRequest, WasmSource,
+};
+use crate::base::document;
+use crate::base::name::Name;
+use crate::base::units::MIB;
+use crate::config::{Manifest, ToolEntry, ToolKeys};
+use crate::model::{CallError, ErrorCode, Media, Output};
+
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_DESCRIPTION_LEN: usize = 4 * MIB as usize;
+
+pub(super) struct ToolbayPlugin {
+    source: Arc<WasmSource>,
+    /// For each tool, the name that the component knows it by.
+    guest_names: BTreeMap<Name, Arc<str>>,
+}
+
+impl ToolbayPlugin {
+    pub(super) fn new(source: Arc<WasmSource>) -> Self {
+        Self {
+            source,
+            guest_names: BTreeMap::new(),
+        }
+    }
+}
+
+impl Backend for ToolbayPlugin {
+    fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String> {
+        if let Some(exports) = exports_in_manifest(manifest) {
+            return Ok(Some(exports));
+        }
+        match self.source.description() {
+            Some(description) => exports_in_description(description?).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn bind(
+        &mut self,
+        tool: &Name,
+        export: &Export,
+        written: &ToolKeys,
+    ) -> Result<Option<String>, RefusedKey> {
+        RefusedKey::check_not_a_command(written)?;
+        let guest_name = export.keys.export.as_deref().unwrap_or(&export.name);
+        self.guest_names.insert(tool.clone(), guest_name.into());
+        Ok(Some(format!("Tool({guest_name:?})")))
+    }
+
+    fn run<'a>(&'a self, request: RunRequest<'a>) -> BoxFuture<'a, Outcome> {
+        let guest_name = self.guest_names[request.tool].clone();
+        let RunRequest {
+            arguments,
+            invocation,
+            permits,
+            ..
+        } = request;
+        let job = move |instance| call(instance, guest_name, arguments);
+        Box::pin(self.source.run(invocation, permits, job))
+    }
+
+    fn source(&self) -> Option<&Arc<WasmSource>> {
+        Some(&self.source)
+    }
+
+    fn describe(&self) -> Option<BoxFuture<'static, ()>> {
+        self.source.clone().describe_with(ask_for_description)
+    }
+}
+
+/// The exports that a manifest names, if it gives each tool a description and a schema. Nothing then
+/// has to be compiled or run before the first call.
+fn exports_in_manifest(manifest: &Manifest) -> Option<Exports> {
+    let defaults = &manifest.defaults;
+    let mut names = IndexSet::new();
+    for tool in manifest.tools.as_ref()? {
+        let has_schema = tool.keys.input_schema.is_some() || defaults.input_schema.is_some();
+        if tool.description.is_none() || !has_schema {
+            return None;
+        }
+        let export = tool.keys.export.as_deref().or(defaults.export.as_deref());
+        names.insert(export.unwrap_or(&tool.name));
+    }
+    Some(names.into_iter().map(Export::named).collect())
+}
+
+fn exports_in_description(description: &Value) -> Result<Exports, String> {
+    let entries: Vec<ToolEntry> = document::from_value(description)
+        .map_err(|error| format!("the component describes its tools wrongly: {error}"))?;
+    let to_export = |entry: ToolEntry| {
+        let mut export = Export::named(&entry.name);
+        export.display_name = entry.display_name;
+        export.description = entry.description;
+        export.tags = entry.tags;
+        export.limits = entry.limits;
+        export.keys = entry.keys;
+        // An SDK says `false` where its author said nothing, which must not hide what the sandbox proves.
+        export.keys.read_only.take_if(|flag| !*flag);
+        export.keys.concurrency_safe.take_if(|flag| !*flag);
+        export
+    };
+    Ok(entries.into_iter().map(to_export).collect())
+}
+
+/// Runs the component's `describe`, with no rights.
+async fn ask_for_description(source: Arc<WasmSource>) -> Result<Value, String> {
+    let invocation = Arc::new(Invocation::new(GuestContext::for_describing(
+        DESCRIBE_TIMEOUT,
+    )));
+    let running = source.run(invocation, Vec::new(), describe);
+    let answer = match tokio::time::timeout(DESCRIBE_TIMEOUT, running).await {
+        Ok(answer) => answer,
+        Err(_) => Err(failed("it takes too long")),
+    };
+    answer.map_err(|error| {
+        format!(
+            "the component fails to describe its tools: {}",
+            error.message
+        )
+    })
+}
+
+async fn describe(mut instance: Instance) -> Result<Value, CallError> {
+    let called = async {
+        let plugin = instantiate(&mut instance).await?;
+        plugin
+            .toolbay_tool_tools()
+            .call_describe(&mut instance.store)
+            .await
+    };
+    let json = called.await.map_err(|error| instance.explain(&error))?;
+    if json.len() > MAX_DESCRIPTION_LEN {
+        return Err(failed("its answer is too large"));
+    }
+    serde_json::from_str(&json).map_err(|error| failed(format!("its answer is not JSON ({error})")))
+}
+
+async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Value) -> Outcome {
+    instance.open_folders(WorkingFolder::FromContext)?;
+    let called = async {
+        let json = serde_json::to_string(&arguments)?;
+        // The parsed form is many times larger than the text, and the guest may run for long.
+        drop(arguments);
+        let plugin = instantiate(&mut instance).await?;
+        plugin
+            .toolbay_tool_tools()
+            .call_call(&mut instance.store, &guest_name, &json)
+            .await
+    };
+    match called.await.map_err(|error| instance.explain(&error))? {
+        Ok(output) => read_output(output, &instance.invocation),
+        Err(tools::Failure::InvalidArguments(message)) => {
+            Err(ErrorCode::InvalidArguments.because(message))
+        }
+        Err(tools::Failure::Failed(message)) => Err(failed(message)),
+    }
+}
+
+async fn instantiate(instance: &mut Instance) -> wasmtime::Result<bindings::Plugin> {
+    let component = instance.instantiate().await?;
+    let Some(indices) = &instance.code.plugin else {
+        wasmtime::bail!("the component is not a Toolbay plugin");
+    };
+    indices.load(&mut instance.store, &component)
+}
+
+fn read_output(answer: tools::Output, invocation: &Invocation) -> Outcome {
+    let to_media = |media: tools::Media| Media {
+        mime_type: media.mime_type,
+        bytes: media.bytes,
+        uri: media.uri,
+    };
+    let mut output = Output {
+        data: Value::Null,
+        messages: answer.messages,
+        media: answer.media.into_iter().map(to_media).collect(),
+    };
+    invocation.check_output_size(answer.data.len() + output.attachments_len())?;
+    output.data = serde_json::from_str(&answer.data).map_err(|error| {
+        ErrorCode::InvalidOutput.because(format!("the tool's output is not JSON: {error}"))
+    })?;
+    Ok(output)
+}

@@ -1,0 +1,128 @@
+//! One call in one fresh instance, within its deadline.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use wasmtime::component::Val;
+use wasmtime::{Store, StoreContextMut, UpdateDeadline};
+
+use super::engine::Ticking;
+use super::prepare::Prepared;
+use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, trap};
+use crate::backend::capability::Enforcers;
+use crate::backend::{Invocation, Permits};
+use crate::base::units::MIB;
+use crate::model::{CallError, ErrorCode};
+
+/// The first tick can come at once. Allowing two means that a short call is never preempted.
+const FIRST_SLICE_TICKS: u64 = 2;
+/// How much one call between guest and host may copy, besides what the `output` limit allows.
+const TRANSFER_SLACK: usize = 16 * MIB as usize;
+
+/// The store and the code of one call. A backend instantiates the code, and calls into it.
+pub(in crate::backend) struct Instance {
+    pub(in crate::backend) store: Store<Guest>,
+    pub(in crate::backend) code: Arc<Prepared>,
+    pub(in crate::backend) invocation: Arc<Invocation>,
+    _ticking: Ticking,
+    /// Fields drop in order, so the call's turn ends only once its store has left the pool.
+    _permits: Permits,
+}
+
+impl WasmSource {
+    /// Runs `job` with a fresh instance of this code. Dropping the future stops the guest.
+    pub(in crate::backend) async fn run<T, F>(
+        self: &Arc<Self>,
+        invocation: Arc<Invocation>,
+        permits: Permits,
+        job: impl FnOnce(Instance) -> F,
+    ) -> Result<T, CallError>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, CallError>> + Send + 'static,
+    {
+        let code = match self.prepared() {
+            Some(code) => code,
+            // Other code pushed this out of memory while the call waited for its turn.
+            None => self.prepare().await.map_err(|cause| {
+                ErrorCode::ToolUnavailable.because(format!("the tool cannot be loaded: {cause}"))
+            })?,
+        };
+        let instance = Instance {
+            store: self.new_store(&invocation),
+            code,
+            invocation: invocation.clone(),
+            _ticking: self.sandbox.engine.keep_ticking(),
+            _permits: permits,
+        };
+        let finished = schedule::run(Box::pin(job(instance)), &invocation.preempted).await;
+        let outcome = finished.unwrap_or_else(|| Err(failed("the tool crashed")));
+        // A guest that is refused memory fails in words of its own, but the limit is the real cause.
+        outcome.map_err(|error| invocation.journal.lock().exceeded.take().unwrap_or(error))
+    }
+
+    fn new_store(&self, invocation: &Arc<Invocation>) -> Store<Guest> {
+        let guest = Guest::new(invocation.clone(), &self.sandbox);
+        let mut store = Store::new(&self.sandbox.engine.wasmtime, guest);
+        store.limiter(|guest| &mut guest.memory);
+
+        // A plain function's result is lifted to one `Val` for each item, even for each byte of a list.
+        let cost_per_byte = if self.interface().kind == Kind::Plain {
+            size_of::<Val>()
+        } else {
+            1
+        };
+        let output_cost = invocation
+            .context
+            .limits
+            .output
+            .bytes()
+            .saturating_mul(cost_per_byte);
+        store.set_hostcall_fuel(output_cost.saturating_add(TRANSFER_SLACK));
+
+        store.set_epoch_deadline(FIRST_SLICE_TICKS);
+        store.epoch_deadline_callback(end_of_slice);
+        store
+    }
+}
+
+/// Stops a guest that is past its deadline. Any other yields, so that it can be cancelled or moved.
+fn end_of_slice(store: StoreContextMut<'_, Guest>) -> wasmtime::Result<UpdateDeadline> {
+    let invocation = &store.data().invocation;
+    if Instant::now() >= invocation.context.deadline {
+        return Ok(UpdateDeadline::Interrupt);
+    }
+    invocation.preempted.store(true, Ordering::Relaxed);
+    Ok(UpdateDeadline::YieldCustom(
+        1,
+        Box::pin(tokio::task::yield_now()),
+    ))
+}
+
+impl Instance {
+    /// Opens the granted folders, if there are any. It must come before [`Self::instantiate`].
+    pub(in crate::backend) fn open_folders(
+        &mut self,
+        working_folder: WorkingFolder,
+    ) -> Result<(), CallError> {
+        if Enforcers::new(&self.invocation).folders.is_empty() {
+            return Ok(());
+        }
+        self.store.data_mut().set_up_wasi(working_folder, |_| ())
+    }
+
+    pub(in crate::backend) async fn instantiate(
+        &mut self,
+    ) -> wasmtime::Result<wasmtime::component::Instance> {
+        self.code
+            .instance_pre
+            .instantiate_async(&mut self.store)
+            .await
+    }
+
+    /// The call's error for a trap, or for any other failure of wasmtime's.
+    pub(in crate::backend) fn explain(&self, error: &wasmtime::Error) -> CallError {
+        trap::explain(&self.invocation, error)
+    }
+}

@@ -1,0 +1,289 @@
+//! Bringing code into memory, ready to instantiate: from the cache if it is there, or else by compiling it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
+
+use super::bindings::PluginIndices;
+use super::cache::EntryKind;
+use super::compiler::{CompileError, compile_here, compile_in_child};
+use super::source::Code;
+use super::{Guest, Interface, Kind, WasmSource, linker};
+use crate::base::digest::Digest;
+use crate::base::file::read_bounded;
+use crate::base::text::clip;
+use crate::base::units::Size;
+
+/// Code that is compiled and linked, with its entry points looked up.
+pub(in crate::backend) struct Prepared {
+    pub(super) instance_pre: InstancePre<Guest>,
+    pub(in crate::backend) interface: Arc<Interface>,
+    /// The exports of a Toolbay plugin.
+    pub(in crate::backend) plugin: Option<PluginIndices>,
+    /// The functions of any other kind, in the order of [`Interface::entry_points`].
+    pub(in crate::backend) functions: Vec<ComponentExportIndex>,
+}
+
+impl WasmSource {
+    /// Whether the compiled code is in memory.
+    pub(in crate::backend) fn is_prepared(&self) -> bool {
+        self.code.prepared.load().is_some()
+    }
+
+    /// The compiled code, if it is in memory.
+    pub(super) fn prepared(&self) -> Option<Arc<Prepared>> {
+        self.sandbox.loaded.touch(&self.code);
+        self.code.prepared.load_full()
+    }
+
+    /// Loads the code, compiling it if need be. The work goes on if the caller leaves, since others may wait for it.
+    pub(in crate::backend) async fn prepare(self: &Arc<Self>) -> Result<Arc<Prepared>, String> {
+        let work = tokio::spawn(self.clone().prepare_once());
+        work.await
+            .unwrap_or_else(|_| Err("the host is stopping".to_owned()))
+    }
+
+    /// The work of filling the cache before any call needs the code. Only the first to ask is given it.
+    ///
+    /// It does nothing if no plugin has this source any more by the time that its turn comes.
+    pub(crate) fn compile_ahead(
+        self: &Arc<Self>,
+    ) -> Option<BoxFuture<'static, Result<(), String>>> {
+        if self.code.is_compiling_ahead.swap(true, Ordering::Relaxed) {
+            return None;
+        }
+        let turn = self.sandbox.background_turn.clone().acquire_owned();
+        let source = Arc::downgrade(self);
+        let code = Arc::downgrade(&self.code);
+        Some(Box::pin(async move {
+            let _turn = turn.await;
+            match source.upgrade() {
+                Some(source) if source.sandbox.cache.has(EntryKind::Code, source.digest) => {}
+                Some(source) => _ = source.prepare().await?,
+                None => {
+                    // A later version of the plugin may have the same bytes, and takes the work over.
+                    if let Some(code) = code.upgrade() {
+                        code.is_compiling_ahead.store(false, Ordering::Relaxed);
+                    }
+                }
+            }
+            Ok(())
+        }))
+    }
+
+    async fn prepare_once(self: Arc<Self>) -> Result<Arc<Prepared>, String> {
+        let _preparing = self.code.preparing.lock().await;
+        if let Some(prepared) = self.prepared() {
+            return Ok(prepared);
+        }
+        if let Some(failure) = self.failure() {
+            return Err(failure.to_owned());
+        }
+        match self.load_or_compile().await {
+            Ok(prepared) => Ok(self.sandbox.loaded.insert(&self.code, prepared)),
+            Err(CompileError::Transient(cause)) => Err(cause),
+            Err(CompileError::Permanent(cause)) => {
+                Err(self.code.failure.get_or_init(|| cause).clone())
+            }
+        }
+    }
+
+    async fn load_or_compile(self: &Arc<Self>) -> Result<Prepared, CompileError> {
+        if let Some(prepared) = self.blocking(|source| Ok(source.load_from_cache())).await? {
+            return Ok(prepared);
+        }
+        let sandbox = &self.sandbox;
+        let _turn = sandbox.compile_turns.acquire().await;
+        let name = self.file.file_name().unwrap_or_default().to_string_lossy();
+        sandbox
+            .compiling
+            .send_modify(|names| names.push(name.to_string()));
+        let compiled = self.compile().await;
+        sandbox
+            .compiling
+            .send_modify(|names| names.retain(|other| *other != name));
+
+        let compiled = compiled?;
+        self.blocking(move |source| source.store_and_load(&compiled))
+            .await
+    }
+
+    async fn compile(self: &Arc<Self>) -> Result<Vec<u8>, CompileError> {
+        let sandbox = &self.sandbox;
+        let bytes = self.blocking(Self::hashed_bytes).await?;
+        match &sandbox.compiler {
+            Some(program) => {
+                compile_in_child(program, sandbox.engine.layout, &sandbox.limits, &bytes).await
+            }
+            None => {
+                let engine = sandbox.engine.wasmtime.clone();
+                self.blocking(move |_| {
+                    compile_here(&engine, &bytes).map_err(CompileError::Permanent)
+                })
+                .await
+            }
+        }
+    }
+
+    /// The bytes that were hashed. Only those may run, whatever the file holds by now.
+    fn hashed_bytes(&self) -> Result<Vec<u8>, CompileError> {
+        let has_digest = |bytes: &Vec<u8>| Digest::of(bytes) == self.digest;
+        let from_cache = || {
+            self.sandbox
+                .cache
+                .read(EntryKind::Bytes, self.digest)
+                .filter(has_digest)
+        };
+        let from_file = || {
+            let size = Size(self.file.metadata().ok()?.len());
+            read_bounded(&self.file, size, "").ok().filter(has_digest)
+        };
+        let bytes = self
+            .code
+            .bytes
+            .clone()
+            .or_else(from_cache)
+            .or_else(from_file);
+        bytes.ok_or_else(|| {
+            CompileError::Transient(
+                "its component changed while it was being loaded: try again".to_owned(),
+            )
+        })
+    }
+
+    fn store_and_load(&self, compiled: &[u8]) -> Result<Prepared, CompileError> {
+        let cache = &self.sandbox.cache;
+        if cache.write(EntryKind::Code, self.digest, compiled) {
+            cache.remove(EntryKind::Bytes, self.digest);
+            cache.trim();
+        }
+        // Code that is mapped from its file makes instances faster, and shares memory between processes.
+        if let Some(prepared) = self.load_from_cache() {
+            return Ok(prepared);
+        }
+        // SAFETY: these bytes come straight from our own compiler.
+        let component = unsafe { Component::deserialize(&self.sandbox.engine.wasmtime, compiled) };
+        component
+            .and_then(|component| self.link(&component))
+            .map_err(|error| {
+                let cause = format!("{error:#}");
+                CompileError::Permanent(format!(
+                    "the component does not fit this host: {}",
+                    clip(&cause, 400)
+                ))
+            })
+    }
+
+    fn load_from_cache(&self) -> Option<Prepared> {
+        let file = self
+            .sandbox
+            .cache
+            .verified_path(EntryKind::Code, self.digest)?;
+        // SAFETY: only our compiler's output is stored in the cache, which no other user and no tool can
+        // write to. This entry has just passed its checksum, and entries are never changed in place.
+        let component = unsafe { Component::deserialize_file(&self.sandbox.engine.wasmtime, file) };
+        self.link(&component.ok()?).ok()
+    }
+
+    fn link(&self, component: &Component) -> wasmtime::Result<Prepared> {
+        let sandbox = &self.sandbox;
+        let build_linker =
+            || linker::linker(&sandbox.engine.wasmtime).map_err(|error| error.to_string());
+        let linker = sandbox.linker.get_or_init(build_linker).as_ref();
+        let linker = linker.map_err(|error| wasmtime::format_err!("{error}"))?;
+        let instance_pre = linker.instantiate_pre(component)?;
+
+        let interface = self.code.interface.clone();
+        let plugin = match interface.kind {
+            Kind::Plugin => Some(PluginIndices::new(&instance_pre)?),
+            Kind::Plain | Kind::Command => None,
+        };
+        let mut functions = Vec::new();
+        for (within, name) in interface.entry_points() {
+            let within = within.and_then(|within| component.get_export_index(None, within));
+            let Some(function) = component.get_export_index(within.as_ref(), name) else {
+                wasmtime::bail!("it does not export `{name}`");
+            };
+            functions.push(function);
+        }
+        Ok(Prepared {
+            instance_pre,
+            interface,
+            plugin,
+            functions,
+        })
+    }
+
+    /// Runs `work`, which reads files or computes for long, on a thread that may block.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, CompileError> + Send + 'static,
+    ) -> Result<T, CompileError> {
+        let source = self.clone();
+        let finished = tokio::task::spawn_blocking(move || work(&source)).await;
+        finished.unwrap_or_else(|_| {
+            Err(CompileError::Permanent(
+                "loading the component failed unexpectedly".to_owned(),
+            ))
+        })
+    }
+}
+
+/// The code that is in memory. When there is too much, the least recently used is dropped.
+pub(super) struct LoadedCode {
+    capacity: usize,
+    entries: Mutex<Vec<Weak<Code>>>,
+    /// Advances with each load, so that between loads a call has nothing to write.
+    clock: AtomicU64,
+}
+
+impl LoadedCode {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            capacity,
+            entries: Mutex::default(),
+            clock: AtomicU64::new(0),
+        }
+    }
+
+    /// Marks `code` as just used.
+    fn touch(&self, code: &Code) {
+        let now = self.clock.load(Ordering::Relaxed);
+        // Writing only on a change lets the threads that call one tool share its cache line.
+        if code.last_used.load(Ordering::Relaxed) != now {
+            code.last_used.store(now, Ordering::Relaxed);
+        }
+    }
+
+    fn insert(&self, code: &Arc<Code>, prepared: Prepared) -> Arc<Prepared> {
+        let prepared = Arc::new(prepared);
+        code.prepared.store(Some(prepared.clone()));
+        self.touch(code);
+        self.clock.fetch_add(1, Ordering::Relaxed);
+
+        let mut entries = self.entries.lock();
+        let mut live: Vec<Arc<Code>> = entries.iter().filter_map(Weak::upgrade).collect();
+        if live.len() >= self.capacity.min(open_files_for_code()) {
+            live.sort_by_cached_key(|code| {
+                std::cmp::Reverse(code.last_used.load(Ordering::Relaxed))
+            });
+            if let Some(oldest) = live.pop() {
+                oldest.prepared.store(None);
+            }
+        }
+        *entries = live.iter().chain([code]).map(Arc::downgrade).collect();
+        prepared
+    }
+}
+
+/// Each piece of loaded code holds a file open, so code gets a quarter of the files that the process may open.
+fn open_files_for_code() -> usize {
+    #[cfg(unix)]
+    if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return usize::try_from(limit / 4).unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}

@@ -1,0 +1,122 @@
+//! A guest's stdout and stderr, which never reach the host's own.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
+
+use crate::backend::Invocation;
+
+/// How much a guest may write at once.
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// A stream that keeps what a guest writes to it.
+#[derive(Clone)]
+pub(in crate::backend) struct Capture {
+    invocation: Arc<Invocation>,
+    /// The buffer for a command's output. Without one, the text goes to the call log's trace.
+    output: Option<Arc<Mutex<Vec<u8>>>>,
+}
+
+impl Capture {
+    /// Keeps what fits the `logs` limit, and drops the rest.
+    pub(in crate::backend) fn trace(invocation: &Arc<Invocation>) -> Self {
+        Self {
+            invocation: invocation.clone(),
+            output: None,
+        }
+    }
+
+    /// Keeps everything, and stops the guest at the `output` limit.
+    pub(in crate::backend) fn output(invocation: &Arc<Invocation>) -> Self {
+        Self {
+            invocation: invocation.clone(),
+            output: Some(Arc::default()),
+        }
+    }
+
+    /// Takes the output so far.
+    pub(in crate::backend) fn take(&self) -> Vec<u8> {
+        match &self.output {
+            Some(output) => std::mem::take(&mut *output.lock()),
+            None => Vec::new(),
+        }
+    }
+
+    fn keep(&self, bytes: &[u8]) -> wasmtime::Result<()> {
+        let Some(output) = &self.output else {
+            self.invocation.print(bytes);
+            return Ok(());
+        };
+        let mut output = output.lock();
+        let fits = self
+            .invocation
+            .check_output_size(output.len() + bytes.len());
+        fits.map_err(|limit| self.invocation.exceed(limit))?;
+        output.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+impl IsTerminal for Capture {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Capture {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Capture {
+    async fn ready(&mut self) {}
+}
+
+impl OutputStream for Capture {
+    fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
+        self.keep(&bytes).map_err(StreamError::Trap)
+    }
+
+    fn flush(&mut self) -> Result<(), StreamError> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> Result<usize, StreamError> {
+        Ok(CHUNK_BYTES)
+    }
+}
+
+impl AsyncWrite for Capture {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Poll::Ready(
+            self.keep(bytes)
+                .map(|()| bytes.len())
+                .map_err(io::Error::other),
+        )
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,99 @@
+//! The catalogue at one moment.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use super::search::Index;
+use super::{ResolvedPlugin, Tool};
+use crate::base::digest::Digest;
+use crate::base::error::Problem;
+use crate::base::name::Name;
+use crate::config::OperatorFile;
+use crate::model::Principal;
+use crate::policy::Redactor;
+
+/// Every plugin and tool, with all settings applied. What is shown and what can be called both come from here.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    /// Sorted by name.
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(super) tools_by_name: HashMap<Name, Arc<Tool>>,
+    pub(crate) plugins: BTreeMap<Name, Arc<ResolvedPlugin>>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) operator: Arc<OperatorFile>,
+    /// The digest of each bearer token that could be read, with its principal.
+    pub(crate) tokens: Vec<(Digest, Principal)>,
+    /// Knows every granted secret.
+    pub(crate) redactor: Option<Arc<Redactor>>,
+    /// Built at the first search, and shared with later snapshots that define the same tools.
+    pub(super) index: Arc<OnceLock<Index>>,
+}
+
+impl Snapshot {
+    pub(crate) fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.tools_by_name.get(name)
+    }
+
+    /// The tools that `principal` may know of, whatever their status.
+    pub(crate) fn visible<'a>(
+        &'a self,
+        principal: &Principal,
+    ) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.tools
+            .iter()
+            .filter(|tool| tool.is_visible_to(principal))
+    }
+
+    /// The tools that a model acting as `principal` is offered: exactly those that it can call.
+    pub(crate) fn offered<'a>(
+        &'a self,
+        principal: &Principal,
+    ) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.tools
+            .iter()
+            .filter(|tool| tool.is_offered_to(principal))
+    }
+
+    /// The best matches for `query` among the tools that pass `keep`, best first.
+    pub(crate) fn search(
+        &self,
+        query: &str,
+        limit: usize,
+        keep: impl Fn(&Tool) -> bool,
+    ) -> Vec<&Arc<Tool>> {
+        let definitions = self.tools.iter().map(|tool| &*tool.definition);
+        let index = self.index.get_or_init(|| Index::new(definitions));
+        let ranked = index
+            .rank(query)
+            .into_iter()
+            .map(|position| &self.tools[position]);
+        ranked.filter(|tool| keep(tool)).take(limit).collect()
+    }
+
+    /// Whether any plugin has yet to describe its tools.
+    pub(crate) fn is_loading(&self) -> bool {
+        self.plugins.values().any(|plugin| plugin.is_loading())
+    }
+
+    /// Whether anyone could tell the two apart.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        self.tools != other.tools
+            || self.problems != other.problems
+            || self.tokens != other.tokens
+            || self.operator != other.operator
+            || self.plugins != other.plugins
+    }
+
+    /// Takes over the search index of `previous`, if both have the very same definitions.
+    pub(super) fn inherit_index(&mut self, previous: &Self) {
+        let definition = |tool: &Arc<Tool>| Arc::as_ptr(&tool.definition);
+        if self
+            .tools
+            .iter()
+            .map(definition)
+            .eq(previous.tools.iter().map(definition))
+        {
+            self.index = previous.index.clone();
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The operator's answer to what a plugin asks for.
+//!
+//! A grant is written in the operator file or stored in the state, so its keys never change.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FolderAccess, PluginRequest, SecretUse};
+use crate::base::digest::Digest;
+use crate::base::name::Name;
+use crate::base::origin::{Origin, OriginPattern};
+use crate::base::secret::SecretSource;
+
+/// What a plugin may reach. It gets only the part that its manifest also asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Grant {
+    /// Folders, by the manifest's names for them.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[schemars(with = "BTreeMap<Name, FolderGrant>")]
+    pub(crate) folders: IndexMap<Name, FolderGrant>,
+    /// Origins. A private or loopback address is reached only where it is named exactly.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) http: Vec<OriginPattern>,
+    /// Secrets, by the manifest's names for them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) secrets: BTreeMap<Name, SecretGrant>,
+    /// Environment variables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) env: Vec<String>,
+    /// Plugins whose tools it may call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dependencies: Vec<Name>,
+    /// The grant holds only for the component with this digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sha256: Option<Digest>,
+    /// The manifest that it belongs to, within the manifests folder. The default is the first that used it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) manifest: Option<String>,
+    /// What that manifest asked for at the time. The default is what it asked when it first used the grant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) asked: Option<PluginRequest>,
+}
+
+/// A folder that a plugin may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct FolderGrant {
+    /// The folder. Without it, each process binds one with `--folder`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) path: Option<PathBuf>,
+    /// What the plugin may do there. The default is to read.
+    #[serde(default = "least_access")]
+    pub(crate) access: FolderAccess,
+    /// The path that the plugin sees in place of the real one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mount: Option<String>,
+}
+
+fn least_access() -> FolderAccess {
+    FolderAccess::Read
+}
+
+/// A secret that the host adds to a plugin's requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SecretGrant {
+    /// Where the secret is kept.
+    pub(crate) from: SecretSource,
+    /// The one origin that gets it.
+    pub(crate) origin: Origin,
+    /// The header that it goes in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) header: Option<String>,
+    /// Text to put before it, in place of the manifest's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prefix: Option<String>,
+    /// The query parameter that it goes in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) query: Option<String>,
+}
+
+impl Grant {
+    /// Whether this grant is for the manifest at that path. Another manifest with the same plugin
+    /// name inherits nothing.
+    pub(crate) fn belongs_to(&self, manifest: &str) -> bool {
+        self.manifest
+            .as_ref()
+            .is_none_or(|granted| granted == manifest)
+    }
+}
+
+impl SecretGrant {
+    /// Where the secret goes, in the form in which a manifest asks for it.
+    pub(crate) fn usage(&self) -> SecretUse {
+        SecretUse {
+            origin: self.origin.clone(),
+            header: self.header.clone(),
+            prefix: self.prefix.clone(),
+            query: self.query.clone(),
+            config: None,
+        }
+    }
+}
+
+/// The operator's choices in granting a plugin what it asks for.
+///
+/// Granting again keeps the folders' paths and mounts, the secrets and the pin of the earlier grant,
+/// unless they are given anew. It does not keep an earlier [`Self::read_only`] or [`Self::http`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct GrantOptions {
+    pub(crate) folders: BTreeMap<String, PathBuf>,
+    pub(crate) secrets: BTreeMap<String, String>,
+    pub(crate) http: Vec<String>,
+    pub(crate) read_only: bool,
+    pub(crate) pin: bool,
+}
+
+impl GrantOptions {
+    /// All that the manifest asks for.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The path of the folder that the manifest calls `name`.
+    pub fn folder(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.folders.insert(name.into(), path.into());
+        self
+    }
+
+    /// Where the secret `name` is kept: `env:VARIABLE` or `file:PATH`.
+    pub fn secret(mut self, name: impl Into<String>, source: impl Into<String>) -> Self {
+        self.secrets.insert(name.into(), source.into());
+        self
+    }
+
+    /// Grants the origins given this way, in place of all that are asked for.
+    pub fn http(mut self, origin: impl Into<String>) -> Self {
+        self.http.push(origin.into());
+        self
+    }
+
+    /// Grants folders only for reading.
+    pub fn read_only(self) -> Self {
+        Self {
+            read_only: true,
+            ..self
+        }
+    }
+
+    /// Ties the grant to the component's digest.
+    pub fn pin(self) -> Self {
+        Self { pin: true, ..self }
+    }
+}

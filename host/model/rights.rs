@@ -1,0 +1,78 @@
+//! What a running plugin really holds: the part of its grant that it asks for, with paths and values
+//! filled in.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use http::HeaderName;
+
+use super::FolderAccess;
+use crate::base::name::Name;
+use crate::base::origin::{Origin, OriginPattern};
+use crate::base::secret::Secret;
+use crate::base::text::excerpt;
+
+/// The paths that one process was given with `--folder`.
+///
+/// The key `NAME` fills in every granted folder of that name that has no path. The key `PLUGIN.NAME`
+/// also replaces the path in that plugin's grant.
+pub(crate) type BoundFolders = BTreeMap<String, PathBuf>;
+
+/// Everything that a guest can reach. The default is nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Rights {
+    pub(crate) folders: Vec<Mount>,
+    pub(crate) http: HttpRights,
+    pub(crate) secrets: Vec<HeldSecret>,
+    /// The names and values of environment variables.
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) dependencies: Vec<Name>,
+}
+
+/// A folder of the host, and where a guest sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Mount {
+    pub(crate) name: Name,
+    /// The path as the operator gave it.
+    pub(crate) given: PathBuf,
+    /// The path that is opened, which has its symlinks resolved.
+    pub(crate) root: PathBuf,
+    /// The paths at which the guest sees the folder. There is at least one, and the first is preferred.
+    pub(crate) guest_paths: Vec<String>,
+    pub(crate) access: FolderAccess,
+}
+
+/// The origins that a guest may send requests to: those that are both asked for and granted.
+///
+/// The two lists are kept apart so that a denial can say which of them lacks an origin.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct HttpRights {
+    pub(crate) asked: Vec<OriginPattern>,
+    pub(crate) granted: Vec<OriginPattern>,
+}
+
+/// A secret that the host adds to a guest's requests to one origin.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HeldSecret {
+    pub(crate) origin: Origin,
+    pub(crate) placement: Placement,
+    pub(crate) prefix: String,
+    pub(crate) value: Secret,
+}
+
+/// The part of a request that carries a secret.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Placement {
+    Header(HeaderName),
+    Query(String),
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header(name) => write!(f, "the header `{name}`"),
+            Self::Query(key) => write!(f, "the query parameter `{}`", excerpt(key)),
+        }
+    }
+}
