@@ -49,8 +49,7 @@ mod store;
 
 pub use tokio_util::sync::CancellationToken;
 
-pub use crate::api::{Access, GrantPreview, Host, HostBuilder};
-pub use crate::backend::NativeTool;
+pub use crate::api::{Access, GrantPreview, Host, HostBuilder, NativeTool};
 pub use crate::base::error::{Error, ErrorKind, Problem, Severity};
 #[cfg(feature = "cli")]
 #[doc(hidden)]

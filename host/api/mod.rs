@@ -50,6 +50,7 @@ use self::reloader::Reloader;
 pub(crate) use self::tools::{CatalogVersion, OutputWrapping};
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
+pub use crate::backend::NativeTool;
 use crate::backend::Sandbox;
 use crate::base::error::Error;
 use crate::base::name::Name;

@@ -27,7 +27,7 @@ const CONFINED_LIBRARIES: [(&str, &str); 5] = [
 ];
 
 /// The modules of `backend` that each run one kind of plugin.
-const PLUGIN_KINDS: [&str; 4] = ["wasm", "native", "component", "command"];
+const PLUGIN_KINDS: [&str; 5] = ["wasm", "toolbay", "native", "component", "command"];
 
 /// What is wrong with `file`, a path from `host/`, whose Rust source is `code`.
 pub(super) fn check(file: &str, code: &str) -> Vec<String> {

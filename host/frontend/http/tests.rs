@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::HttpOptions;
 use super::limits::ServerLimits;
-use crate::NativeTool;
+use crate::api::NativeTool;
 use crate::api::Host;
 use crate::base::error::Error;
 use crate::base::units::{KIB, MIB, Size};
