@@ -1,7 +1,7 @@
 //! What the call log keeps, and for how long.
 
 use serde_json::{Value, json};
-use toolbay::{Call, Host};
+use toolbay::{Call, ErrorKind, Host, Principal};
 
 use crate::support::{Bay, call, wait_until};
 
@@ -106,4 +106,34 @@ async fn arguments_and_output_are_kept_only_on_request() {
         (&last["arguments"], &last["output"]),
         (&json!({ "a": 20_250, "b": 101 }), &json!(20_351))
     );
+}
+
+#[tokio::test]
+async fn no_caller_can_push_a_change_out_of_the_log() {
+    let bay = Bay::new();
+    bay.bundled("add").bundled("fetch").operator(
+        "log: { max_size: 4KiB, changes_max_size: 4KiB }\nprincipals: { ann: { permissions: ['tool:disable'] } }",
+    );
+    bay.run(&["grant", "fetch", "--yes"]).exits(0);
+    let host = bay.host().await;
+    let ann = host.access(host.principal("ann").unwrap());
+    ann.disable("fetch").unwrap();
+
+    let refusal = (0..100).find_map(|_| ann.disable("add").err()).unwrap();
+    assert_eq!(refusal.kind(), ErrorKind::Refused);
+    for _ in 0..300 {
+        let unknown = Call::new("unknown", json!({})).principal(Principal::new("guest", ["any"]));
+        host.call(unknown).await.outcome.unwrap_err();
+    }
+    host.enable("add").unwrap();
+
+    let log = entries(&bay);
+    let summary = |entry: &Value| json!([entry["action"], entry["principal"], entry["tool"]]);
+    assert_eq!(summary(&log[0]), json!(["grant", "operator", "fetch"]));
+    assert_eq!(summary(&log[1]), json!(["disable", "ann", "fetch"]));
+    assert_eq!(
+        summary(log.last().unwrap()),
+        json!(["enable", "operator", "add"])
+    );
+    assert!(rows(&bay) < 50, "{}", rows(&bay));
 }

@@ -15,6 +15,11 @@ const FILES: [&str; 6] = [
     "manifests/written.yaml",
 ];
 
+/// Every entry of the log as one array, by position.
+const LOG_OF_SCHEMA_1: &str =
+    "SELECT json_group_array(json_array(position, action, principal, tool, call_id, outcome))
+    FROM (SELECT * FROM log ORDER BY position)";
+
 fn restored(release: &str) -> Bay {
     let (bay, folder) = (
         Bay::new(),
@@ -95,4 +100,39 @@ fn the_files_of_0_1_0_keep_their_meaning() {
 
     bay.run(&["enable", "counter"]).exits(0);
     assert_eq!(call("counter"), 1);
+}
+
+#[test]
+fn the_state_of_0_1_0_is_migrated_with_every_log_entry() {
+    let bay = restored("0.1.0");
+    let before: Value = bay
+        .database()
+        .query_one(LOG_OF_SCHEMA_1, [], |row| row.get(0))
+        .unwrap();
+
+    let log = bay.run(&["log", "--json"]).exits(0).json();
+    let keys = [
+        "position",
+        "action",
+        "principal",
+        "tool",
+        "callId",
+        "outcome",
+    ];
+    let after: Value = log
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| json!(keys.map(|key| &entry[key])))
+        .collect();
+    assert_eq!(after, before);
+
+    let ask = |pragma: &str| -> String {
+        let query = format!("SELECT '' || {pragma} FROM pragma_{pragma}");
+        bay.database()
+            .query_one(&query, [], |row| row.get(0))
+            .unwrap()
+    };
+    assert_eq!(ask("integrity_check"), "ok");
+    assert_eq!(ask("auto_vacuum"), "2", "the file can shrink");
 }

@@ -12,6 +12,7 @@ mod native;
 mod raw;
 mod scale;
 mod stdio;
+mod withdrawal;
 
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 9] = [
+    let sections: [(&str, fn()); 10] = [
         ("library", library::run),
         ("stdio", stdio::run),
         ("http", http::run),
@@ -38,6 +39,7 @@ fn main() {
         ("size", load::size),
         ("idle", load::idle),
         ("crash", crash::run),
+        ("withdrawal", withdrawal::run),
     ];
     if let Some(unknown) = wanted
         .iter()

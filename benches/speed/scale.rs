@@ -28,27 +28,31 @@ const WORDS: [&str; 13] = [
     "document",
 ];
 
-fn manifest(index: usize, remark: &str) -> String {
+pub(crate) fn manifest(index: usize, remark: &str) -> String {
     let [a, b, c] = [1, 13, 169].map(|step| WORDS[index / step % WORDS.len()]);
     format!(
         "name: tool{index}\ndescription: Find the {a} for a {b}, and attach it to the {c}. {remark}\ntags: [{a}]"
     )
 }
 
+/// A component whose one function gives `answer`.
+pub(crate) fn component(answer: usize) -> Vec<u8> {
+    let text = format!(
+        r#"(component
+             (core module $m (func (export "f") (param i32) (result i32) i32.const {answer}))
+             (core instance $i (instantiate $m))
+             (func (export "find") (param "id" u32) (result u32) (canon lift (core func $i "f"))))"#
+    );
+    wat::parse_str(text).unwrap()
+}
+
 fn with_plugins(count: usize) -> Bay {
     let bay = Bay::new();
     for index in 1..count {
-        let component = format!(
-            r#"(component
-                 (core module $m (func (export "f") (param i32) (result i32) i32.const {}))
-                 (core instance $i (instantiate $m))
-                 (func (export "find") (param "id" u32) (result u32) (canon lift (core func $i "f"))))"#,
-            index % DISTINCT
-        );
         bay.add(
             &format!("tool{index}"),
             &manifest(index, ""),
-            &wat::parse_str(component).unwrap(),
+            &component(index % DISTINCT),
         );
     }
     bay.warm()

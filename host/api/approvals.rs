@@ -25,6 +25,7 @@ impl Access {
     fn answer(&self, id: &str, verdict: Verdict) -> Result<Approval, Error> {
         self.require(Permission::Approve)?;
         let store = &self.host.0.executor.store;
-        block_on(store.answer_approval(id, verdict, &self.principal))
+        let policy = self.host.snapshot().operator.log;
+        block_on(store.answer_approval(id, verdict, &self.principal, policy))
     }
 }

@@ -1,7 +1,8 @@
 //! The threads that keep a host up to date while nobody calls it.
 //!
-//! One writes the statistics and the log. The other scans the manifests when files change, and polls the
-//! store for the changes of other processes.
+//! One writes the statistics and the log, one scans the manifests, one polls the stored settings, and in a
+//! watching host one polls the operator file. Each can be held up for seconds, by a large folder or by
+//! another process's lock. They share no thread, so that none delays a withdrawal that another would see.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -16,11 +17,14 @@ use crate::executor::Executor;
 use crate::store::block_on;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(250);
-const TRIM_EVERY: Duration = Duration::from_secs(60);
-const POLL_STORE_EVERY: Duration = Duration::from_millis(200);
-/// Editors save in several steps, so wait until events stop for this long before scanning.
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+/// How often the settings and the operator file are polled. A withdrawal must take effect within 250 ms,
+/// which must also hold the time to build two snapshots: one that is under way, and its own.
+const POLL_RIGHTS_EVERY: Duration = Duration::from_millis(50);
+const POLL_OWNERS_EVERY: Duration = Duration::from_millis(200);
+/// Editors save in several steps, so wait until changes stop for this long before reading.
 const DEBOUNCE: Duration = Duration::from_millis(15);
-/// A steady stream of events delays a scan by no more than this.
+/// A steady stream of changes delays reading by no more than this.
 const MAX_DEBOUNCE: Duration = Duration::from_millis(100);
 /// Some file systems send no events, so the manifests are also scanned from time to time. The pause
 /// after a scan is this many times as long as the scan took, within the two bounds below.
@@ -31,7 +35,8 @@ const MAX_RESCAN_PAUSE: Duration = Duration::from_secs(60);
 /// The background threads. Dropping this stops them, and waits for a last flush of the log.
 pub(super) struct BackgroundTasks {
     executor: Arc<Executor>,
-    stop_flushing: mpsc::Sender<()>,
+    /// Each stops one thread when it is dropped.
+    stop_signals: Vec<mpsc::Sender<()>>,
     flushing: Option<JoinHandle<()>>,
 }
 
@@ -41,31 +46,44 @@ impl BackgroundTasks {
         reloader: &Arc<Reloader>,
         wakes: Receiver<Wake>,
     ) -> Result<Self, Error> {
-        let (stop_flushing, stop) = mpsc::channel();
-        let flushing = spawn("toolbay-record", {
-            let executor = executor.clone();
-            move || keep_flushing(&executor, &stop)
-        })?;
-        let tasks = Self {
+        let mut tasks = Self {
             executor: executor.clone(),
-            stop_flushing,
-            flushing: Some(flushing),
+            stop_signals: Vec::new(),
+            flushing: None,
         };
+        tasks.flushing = Some(tasks.start_polling("toolbay-record", executor, keep_flushing)?);
+        tasks.start_polling("toolbay-settings", reloader, keep_polling_settings)?;
+        if reloader.watches_files() {
+            tasks.start_polling("toolbay-operator", reloader, keep_polling_operator_file)?;
+        }
 
         let executor = executor.clone();
         let reloader = reloader.clone();
-        spawn("toolbay-reload", move || {
+        spawn("toolbay-scan", move || {
             let watcher = reloader.watches_files().then(|| Watcher::new(&executor));
-            keep_reloading(&reloader, watcher, &wakes);
+            keep_scanning(&reloader, watcher, &wakes);
         })?;
         Ok(tasks)
+    }
+
+    /// Starts a thread that runs `work` on `subject`, with a timer that stops when `self` is dropped.
+    fn start_polling<T: Send + Sync + 'static>(
+        &mut self,
+        name: &str,
+        subject: &Arc<T>,
+        work: fn(&T, &Timer),
+    ) -> Result<JoinHandle<()>, Error> {
+        let (stop_signal, stop) = mpsc::channel();
+        self.stop_signals.push(stop_signal);
+        let subject = subject.clone();
+        spawn(name, move || work(&subject, &Timer { stop }))
     }
 }
 
 impl Drop for BackgroundTasks {
     fn drop(&mut self) {
         self.executor.catalog.wake(Wake::Stop);
-        _ = self.stop_flushing.send(());
+        self.stop_signals.clear();
         if let Some(thread) = self.flushing.take() {
             _ = thread.join();
         }
@@ -95,24 +113,64 @@ impl WarnOnce {
     }
 }
 
+/// A sleep that the end of the host cuts short.
+struct Timer {
+    stop: Receiver<()>,
+}
+
+impl Timer {
+    /// Waits for `duration`, and says whether the host is still running.
+    fn wait(&self, duration: Duration) -> bool {
+        self.stop.recv_timeout(duration) == Err(RecvTimeoutError::Timeout)
+    }
+}
+
 /// Writes the records of finished calls until told to stop, and then once more.
-fn keep_flushing(executor: &Executor, stop: &Receiver<()>) {
+fn keep_flushing(executor: &Executor, timer: &Timer) {
     let mut failures = WarnOnce::default();
-    let mut next_trim = Instant::now();
-    while stop.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
+    let mut next_prune = Instant::now();
+    while timer.wait(FLUSH_EVERY) {
         failures.report(executor.flush());
-        if Instant::now() >= next_trim {
+        if Instant::now() >= next_prune {
             let policy = executor.catalog.current().operator.log;
-            _ = block_on(executor.store.trim_log(policy));
-            next_trim = Instant::now() + TRIM_EVERY;
+            if let Err(error) = block_on(executor.store.prune(policy)) {
+                tracing::debug!("{error}");
+            }
+            next_prune = Instant::now() + PRUNE_EVERY;
         }
     }
     failures.report(executor.flush());
 }
 
-/// Polls the store, and scans when asked to, until told to stop. With a `watcher`, it also scans when
+fn keep_polling_settings(reloader: &Reloader, timer: &Timer) {
+    let mut failures = WarnOnce::default();
+    while timer.wait(POLL_RIGHTS_EVERY) {
+        failures.report(reloader.poll_settings());
+    }
+}
+
+fn keep_polling_operator_file(reloader: &Reloader, timer: &Timer) {
+    // The files may have changed since the host first read them, so the first poll reads them again.
+    let mut known = Vec::new();
+    while timer.wait(POLL_RIGHTS_EVERY) {
+        if reloader.operator_stamps() == known {
+            continue;
+        }
+        let started = Instant::now();
+        loop {
+            known = reloader.operator_stamps();
+            thread::sleep(DEBOUNCE);
+            if reloader.operator_stamps() == known || started.elapsed() >= MAX_DEBOUNCE {
+                break;
+            }
+        }
+        reloader.reload_operator_file();
+    }
+}
+
+/// Polls the owners of names, and scans when asked to, until told to stop. With a `watcher`, it also scans when
 /// files change and from time to time.
-fn keep_reloading(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
+fn keep_scanning(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
     let mut failures = WarnOnce::default();
     let mut next_scan = None;
     if let Some(watcher) = &mut watcher {
@@ -122,7 +180,7 @@ fn keep_reloading(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Rec
     }
     loop {
         let is_due = next_scan.is_some_and(|time| Instant::now() >= time);
-        let timeout = if is_due { DEBOUNCE } else { POLL_STORE_EVERY };
+        let timeout = if is_due { DEBOUNCE } else { POLL_OWNERS_EVERY };
         let request = wait_for_request(reloader, wakes, timeout);
         if request == Request::Stop {
             return;
@@ -142,7 +200,7 @@ fn keep_reloading(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Rec
                 next_scan = Some(Instant::now() + pause);
             }
         }
-        failures.report(reloader.poll_store());
+        failures.report(reloader.poll_owners());
     }
 }
 

@@ -116,6 +116,7 @@ impl HostBuilder {
         }
 
         let store = store::open(&places.state)?;
+        places.remember_state()?;
         let sandbox = Sandbox::new(places.cache.as_deref(), self.compiler, &operator.host)?;
         let (catalog, wakes) = Catalog::new();
         let executor = Arc::new(Executor::new(places, catalog, store, &operator.host));

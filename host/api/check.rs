@@ -1,4 +1,4 @@
-//! Finding every problem in a manifests folder, or in one manifest, and in the operator file.
+//! Finding every problem in a manifests folder, or in one manifest, in the operator file and in the state.
 //!
 //! A host refuses to open with a broken operator file. A check reports that as one problem among
 //! the others, and goes on with an empty operator file in its place.
@@ -12,6 +12,7 @@ use crate::api::{Host, HostBuilder};
 use crate::base::error::{Error, ErrorKind, Problem, Severity};
 use crate::base::paths::{absolute, resolved};
 use crate::config::OperatorFile;
+use crate::store::block_on;
 
 /// A check in progress.
 pub(crate) struct Checker {
@@ -129,6 +130,15 @@ impl Checker {
                     report.tool_count += plugin.tools.len();
                 }
             }
+        }
+
+        // Opening a host reads only a small part of the state.
+        if self.only_manifest.is_none()
+            && let Err(error) = block_on(host.0.executor.store.check_integrity())
+        {
+            report
+                .problems
+                .push(Problem::error(&host.places().state, error));
         }
 
         if let Some(file) = &self.only_manifest

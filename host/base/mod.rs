@@ -12,5 +12,7 @@ pub(crate) mod origin;
 pub(crate) mod paths;
 pub(crate) mod places;
 pub(crate) mod secret;
+pub(crate) mod stamp;
+mod state_folders;
 pub(crate) mod text;
 pub(crate) mod units;

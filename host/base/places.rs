@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy as _;
 
-use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
-use crate::base::paths::absolute;
+use crate::base::paths::{absolute, resolved};
+use crate::base::state_folders::StateFolders;
 use crate::base::text::shell_word;
 
 /// The places that were asked for. Nothing is ever picked up from the working directory.
@@ -88,9 +88,7 @@ impl Places {
         };
         let state = match (&chosen.state, &user) {
             (Some(state), _) => state.clone(),
-            (None, Some(user)) => user
-                .states
-                .join(Digest::of(manifests.as_os_str().as_encoded_bytes()).short()),
+            (None, Some(user)) => StateFolders(&user.states).find(&manifests)?,
             (None, None) => return Err(homeless("state")),
         };
         let cache = chosen
@@ -107,11 +105,28 @@ impl Places {
         })
     }
 
+    /// Records that the manifests folder has this state, so that every path to that folder finds it.
+    ///
+    /// The state must exist. One that was chosen by name is not recorded.
+    pub(crate) fn remember_state(&self) -> Result<(), Error> {
+        match &self.user {
+            Some(user) if self.chosen.state.is_none() => {
+                StateFolders(&user.states).link(&self.manifests, &self.state)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `path` leads to the manifests folder, through symlinks or not.
+    pub(crate) fn is_manifests_folder(&self, path: &Path) -> bool {
+        path == self.manifests || resolved(path) == resolved(&self.manifests)
+    }
+
     /// Whether the manifests folder is the per-user one, which holds the bundled plugins.
     pub(crate) fn has_default_manifests(&self) -> bool {
         self.user
             .as_ref()
-            .is_some_and(|user| user.manifests == self.manifests)
+            .is_some_and(|user| self.is_manifests_folder(&user.manifests))
     }
 
     /// The host's own files, with what to call each. Other hosts of this user keep theirs in the per-user folders.

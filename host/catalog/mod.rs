@@ -22,6 +22,6 @@ pub(crate) use self::current::{Catalog, Wake};
 pub(crate) use self::inputs::SnapshotInputs;
 pub(crate) use self::loader::{Loader, Scan};
 pub(crate) use self::plugin::{Obstacle, ResolvedPlugin, merged_config};
-pub(crate) use self::resolve::resolve;
+pub(crate) use self::resolve::{Resolution, resolve};
 pub(crate) use self::snapshot::Snapshot;
 pub(crate) use self::tool::Tool;

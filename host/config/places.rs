@@ -20,7 +20,7 @@ impl OperatorFile {
     pub(crate) fn load(places: &Places) -> Result<Self, Problem> {
         let mut operator = read_if_present(places.config.as_deref(), places.is_config_chosen())?;
         let is_for_this_folder = match &operator.manifests {
-            Some(folder) => *folder == places.manifests,
+            Some(folder) => places.is_manifests_folder(folder),
             None => places.has_default_manifests(),
         };
         // The per-user file must not hand its grants to whatever folder a command is pointed at.

@@ -38,7 +38,12 @@ impl Executor {
             // If someone else answered first, or the request expired meanwhile, the next step finds out.
             _ = self
                 .store
-                .answer_approval(&approval.id, verdict, &job.call.principal)
+                .answer_approval(
+                    &approval.id,
+                    verdict,
+                    &job.call.principal,
+                    job.snapshot.operator.log,
+                )
                 .await;
             let spent = self.spend_or_request(job).await;
             status = match verdict {

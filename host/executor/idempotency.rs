@@ -5,7 +5,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 use super::approval::fingerprint;
 use super::{CallRecorder, Executor, Job, Outcome, aborted, store_failed};
 use crate::base::digest::Digest;
+use crate::base::units::Span;
 use crate::model::{CallError, ErrorCode};
 use crate::store::{IdempotencyKey, KeyStatus, Store, block_on};
 
@@ -34,41 +35,62 @@ impl Executor {
             key: job.call.idempotency_key.take().unwrap_or_default(),
             fingerprint: key_fingerprint(&job),
         };
-        let mut guard = match self.claim_or_wait(&key, &job).await? {
-            Attempt::First(guard) => guard,
+        let attempt = match self.try_claim(&key).await? {
+            Some(attempt) => attempt,
+            None => self.wait_for_key(&key, &mut job).await?,
+        };
+        let claim = match attempt {
+            Attempt::First(claim) => claim,
             Attempt::Repeat(outcome) => return outcome,
         };
 
-        guard.may_have_run = true;
+        let mut run = KeyedRun { claim, recorder };
         let mut outcome = tokio::select! {
-            outcome = self.approve_and_run(job, recorder) => outcome,
+            outcome = self.approve_and_run(job, run.recorder) => outcome,
             never = keep_renewing(&*self.store, &key) => match never {},
         };
-        recorder.settle(&mut outcome);
-        guard
-            .finish(recorder.has_run.then(|| outcome.clone()))
+        run.recorder.settle(&mut outcome);
+        run.claim
+            .finish(run.recorder.has_run.then(|| outcome.clone()))
             .await;
         outcome
     }
 
-    /// Claims `key`, waiting for as long as another call holds it.
-    async fn claim_or_wait(
+    /// Tries once to claim `key`. Gives `None` while another call holds it.
+    async fn try_claim(&self, key: &IdempotencyKey) -> Result<Option<Attempt>, CallError> {
+        // The claim is a task of its own, so that a key is still freed if its caller leaves meanwhile.
+        let task = tokio::spawn(claim(self.store.clone(), key.clone()));
+        task.await.map_err(|_| aborted())?
+    }
+
+    /// Waits for the call that holds `key`, and takes the time that this took off the job's own timeout.
+    async fn wait_for_key(
         &self,
         key: &IdempotencyKey,
-        job: &Job<'_>,
+        job: &mut Job<'_>,
     ) -> Result<Attempt, CallError> {
-        let mut place_in_queue = None;
-        loop {
-            // The claim is a task of its own, so that a key is still freed if its caller leaves meanwhile.
-            let claim = tokio::spawn(try_claim(self.store.clone(), key.clone()));
-            if let Some(attempt) = claim.await.map_err(|_| aborted())?? {
-                return Ok(attempt);
+        let _place_in_queue = self.admission.queue(job.size)?;
+        let poll = async {
+            loop {
+                tokio::time::sleep(POLL_EVERY).await;
+                if let Some(attempt) = self.try_claim(key).await? {
+                    return Ok(attempt);
+                }
             }
-            if place_in_queue.is_none() {
-                place_in_queue = Some(self.admission.queue(job.size)?);
-            }
-            tokio::time::sleep(POLL_EVERY).await;
-        }
+        };
+        let Some(timeout) = job.call.timeout else {
+            return poll.await;
+        };
+        let started = Instant::now();
+        let waited = tokio::time::timeout(timeout, poll).await;
+        job.call.timeout = Some(timeout.saturating_sub(started.elapsed()));
+        waited.map_err(|_| {
+            ErrorCode::Timeout.because(format!(
+                "the first call with this idempotency key did not finish within {}: \
+                 repeat the call later to get its outcome",
+                Span(timeout)
+            ))
+        })?
     }
 }
 
@@ -84,20 +106,23 @@ enum Attempt {
     Repeat(Outcome),
 }
 
-/// Tries once to claim `key`. Gives `None` while another call holds it.
-async fn try_claim(
-    store: Arc<dyn Store>,
-    key: IdempotencyKey,
-) -> Result<Option<Attempt>, CallError> {
+async fn claim(store: Arc<dyn Store>, key: IdempotencyKey) -> Result<Option<Attempt>, CallError> {
     let conflict = |cause: &str| Err(ErrorCode::IdempotencyConflict.because(cause));
     match store.claim_key(&key, LEASE).await.map_err(store_failed)? {
         KeyStatus::Claimed => Ok(Some(Attempt::First(KeyGuard {
             store,
             key: Some(key),
-            may_have_run: false,
+            has_run: false,
         }))),
         KeyStatus::Running => Ok(None),
         KeyStatus::Completed(outcome) => Ok(Some(Attempt::Repeat(outcome))),
+        KeyStatus::OutcomeDropped => conflict(
+            "the call with this idempotency key has run, but its outcome was dropped for lack of room: \
+             to run the tool again, use a new key",
+        ),
+        KeyStatus::TooManyKeys => Err(ErrorCode::Busy.because(
+            "this principal has too many idempotency keys: try again once older keys have expired",
+        )),
         KeyStatus::UsedForAnotherCall => {
             conflict("this idempotency key was used for another call: choose a new key")
         }
@@ -117,20 +142,32 @@ async fn keep_renewing(store: &dyn Store, key: &IdempotencyKey) -> Infallible {
     }
 }
 
+/// A call that runs under its key. If it is cancelled, it tells the guard whether the tool was reached.
+struct KeyedRun<'r, 'a> {
+    claim: KeyGuard,
+    recorder: &'r mut CallRecorder<'a>,
+}
+
+impl Drop for KeyedRun<'_, '_> {
+    fn drop(&mut self) {
+        self.claim.has_run = self.recorder.has_run;
+    }
+}
+
 /// A key that this call has claimed.
 ///
-/// If the call is cancelled, dropping the guard completes the key as aborted if the tool may have run,
+/// If the call is cancelled, dropping the guard completes the key as aborted if the tool has started,
 /// and otherwise frees it.
 struct KeyGuard {
     store: Arc<dyn Store>,
     /// Taken once the key is being completed or freed.
     key: Option<IdempotencyKey>,
-    may_have_run: bool,
+    has_run: bool,
 }
 
 impl KeyGuard {
     /// Stores the outcome of the tool, or frees the key if the tool never started.
-    async fn finish(mut self, outcome: Option<Outcome>) {
+    async fn finish(&mut self, outcome: Option<Outcome>) {
         if let Some(key) = self.key.take() {
             complete_or_release(&*self.store, &key, outcome).await;
         }
@@ -146,7 +183,7 @@ impl Drop for KeyGuard {
             return;
         };
         let store = self.store.clone();
-        let outcome = self.may_have_run.then(|| Err(aborted()));
+        let outcome = self.has_run.then(|| Err(aborted()));
         // A runtime that shuts down cancels its ordinary tasks, but waits for its blocking ones.
         runtime.spawn_blocking(move || block_on(complete_or_release(&*store, &key, outcome)));
     }

@@ -220,10 +220,14 @@ fn nearest_timestamp(time: SystemTime) -> Timestamp {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct LogPolicy {
-    /// Older records are removed.
+    /// Older calls are removed.
     pub(crate) max_age: Span,
-    /// The oldest records are removed to stay within this.
+    /// The oldest calls are removed to stay within this.
     pub(crate) max_size: Size,
+    /// Older changes and approvals are removed, though never sooner than calls.
+    pub(crate) changes_max_age: Span,
+    /// A principal whose changes and approvals take this much can make no more. The operator always can.
+    pub(crate) changes_max_size: Size,
     /// Keep each call's arguments and output too.
     pub(crate) payloads: bool,
 }
@@ -233,8 +237,17 @@ impl Default for LogPolicy {
         Self {
             max_age: Span::seconds(7 * 86_400),
             max_size: Size(64 * MIB),
+            changes_max_age: Span::seconds(365 * 86_400),
+            changes_max_size: Size(64 * MIB),
             payloads: false,
         }
+    }
+}
+
+impl LogPolicy {
+    /// How long changes and answers to approvals are kept.
+    pub(crate) fn change_lifetime(&self) -> Duration {
+        self.changes_max_age.0.max(self.max_age.0)
     }
 }
 

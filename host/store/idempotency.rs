@@ -11,6 +11,12 @@ use crate::model::{CallError, Output};
 /// How long after it was claimed a key is forgotten.
 pub(super) const KEY_LIFETIME: Duration = Duration::from_hours(24);
 
+/// How many keys one principal may have. Forgetting a key early could run its call twice, so further
+/// keys are refused instead.
+pub(super) const MAX_KEYS: u64 = 1_000_000;
+/// How much room one principal's outcomes may take, as JSON. The oldest are dropped, and their keys stay.
+pub(super) const MAX_OUTCOME_BYTES: u64 = 16 << 20;
+
 /// A key that a principal chose, with the call that it came with.
 #[derive(Clone, Debug)]
 pub(crate) struct IdempotencyKey {
@@ -29,6 +35,10 @@ pub(crate) enum KeyStatus {
     Running,
     /// An earlier call ended with this outcome.
     Completed(Result<Output, CallError>),
+    /// An earlier call ended, and its outcome was dropped for lack of room.
+    OutcomeDropped,
+    /// The key is free, but the principal has as many keys as it may.
+    TooManyKeys,
     /// The key came with another fingerprint before.
     UsedForAnotherCall,
     /// The process that held the key stopped renewing its lease, so the tool may or may not have run.

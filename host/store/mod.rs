@@ -6,6 +6,7 @@
 
 mod approvals;
 mod buffer;
+mod changes;
 mod idempotency;
 mod settings;
 mod sqlite;
@@ -44,7 +45,8 @@ pub(crate) fn open(folder: &Path) -> Result<Arc<dyn Store>, Error> {
 ///
 /// An implementation does its work on threads of its own, so its futures need no particular runtime
 /// and [`block_on`] can wait for them on any thread. An operation whose future is dropped may still
-/// take effect.
+/// take effect. Reading the revision or the settings must not wait behind any other work, since a
+/// withdrawn right stays in force until they are read.
 #[async_trait]
 pub(crate) trait Store: Send + Sync {
     /// The current revision. It is cheap to read, so processes poll it to hear of each other's changes.
@@ -55,11 +57,13 @@ pub(crate) trait Store: Send + Sync {
 
     /// Stores `new.settings` and logs `entry`, unless the revision has moved on from `new.revision`.
     ///
-    /// Most callers want `update_settings`, which reads, changes and retries.
+    /// It is refused if the principal of `entry` has no room left in the log under `policy`. Most
+    /// callers want `update_settings`, which reads, changes and retries.
     async fn replace_settings(
         &self,
         new: StoredSettings,
         entry: Option<LogEntry>,
+        policy: LogPolicy,
     ) -> Result<Replacement, Error>;
 
     /// The manifest that owns each name of a plugin or a tool.
@@ -86,12 +90,13 @@ pub(crate) trait Store: Send + Sync {
     async fn waiting_approvals(&self) -> Result<Vec<Approval>, Error>;
 
     /// Answers a waiting approval, and logs the answer. The answer can be spent for as long as the
-    /// request was allowed to wait.
+    /// request was allowed to wait. It is refused if `by` has no room left in the log under `policy`.
     async fn answer_approval(
         &self,
         id: &str,
         verdict: Verdict,
         by: &Principal,
+        policy: LogPolicy,
     ) -> Result<Approval, Error>;
 
     /// Claims `key` for the length of `lease` if it is free, and otherwise says what became of it.
@@ -100,7 +105,8 @@ pub(crate) trait Store: Send + Sync {
     /// Extends the lease of a claimed key to `lease` from now.
     async fn renew_key(&self, key: &IdempotencyKey, lease: Duration) -> Result<(), Error>;
 
-    /// Keeps the outcome of a claimed key's call, for repeats of that call.
+    /// Keeps the outcome of a claimed key's call, for repeats of that call. To stay within the
+    /// principal's room it drops that principal's oldest outcomes, or this one if it could never fit.
     async fn complete_key(
         &self,
         key: &IdempotencyKey,
@@ -110,11 +116,14 @@ pub(crate) trait Store: Send + Sync {
     /// Frees a claimed key whose tool never started, so that the call can be tried again.
     async fn release_key(&self, key: &IdempotencyKey) -> Result<(), Error>;
 
-    /// Adds `batch` to the statistics and the log, and trims the log to `policy`.
+    /// Adds `batch` to the statistics and the log, and trims the logged calls to `policy`.
     async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error>;
 
-    /// Removes the entries that `policy` no longer keeps. An idle host calls this from time to time.
-    async fn trim_log(&self, policy: LogPolicy) -> Result<(), Error>;
+    /// Removes whatever has expired, and gives the room back. A host calls this from time to time.
+    async fn prune(&self, policy: LogPolicy) -> Result<(), Error>;
+
+    /// Reads all that is stored, and fails if any of it is damaged.
+    async fn check_integrity(&self) -> Result<(), Error>;
 
     /// The statistics of one tool, or of all.
     async fn tallies(&self, tool: Option<&str>) -> Result<Tallies, Error>;
@@ -131,13 +140,18 @@ impl dyn Store {
     pub(crate) async fn update_settings(
         &self,
         entry: Option<&LogEntry>,
+        policy: LogPolicy,
         mut change: impl FnMut(&mut Settings) -> Result<(), Error>,
     ) -> Result<(), Error> {
         loop {
             let mut stored = self.settings().await?;
             change(&mut stored.settings)?;
             settings::check_storable(&stored.settings)?;
-            if self.replace_settings(stored, entry.cloned()).await? == Replacement::Done {
+            if self
+                .replace_settings(stored, entry.cloned(), policy)
+                .await?
+                == Replacement::Done
+            {
                 return Ok(());
             }
         }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::approvals::MAX_WAITING;
+use super::idempotency::MAX_OUTCOME_BYTES;
 use super::*;
 use crate::base::error::ErrorKind;
 use crate::base::units::{KIB, Size, Span};
@@ -45,6 +46,12 @@ macro_rules! suite {
             statistics_add_up_across_processes,
             the_log_is_filtered_and_paged,
             the_log_is_trimmed_and_its_positions_go_on,
+                calls_and_changes_are_read_as_one_log,
+                no_flood_of_calls_removes_a_change,
+                a_principal_that_fills_its_room_is_refused_and_erases_nothing,
+                changes_expire_by_their_own_age,
+                repeating_a_change_keeps_the_revision,
+                the_oldest_outcomes_are_dropped_and_their_keys_stay,
             a_store_can_be_waited_for_inside_a_runtime,
         ]);
     };
@@ -89,7 +96,7 @@ pub(super) fn call_record(tool: &str, id: &str) -> CallRecord {
     }
 }
 
-async fn record(store: &dyn Store, calls: Vec<CallRecord>, policy: LogPolicy) {
+pub(super) async fn record(store: &dyn Store, calls: Vec<CallRecord>, policy: LogPolicy) {
     let mut batch = CallBatch::default();
     for call in &calls {
         call.count(&mut batch.tallies);
@@ -105,7 +112,7 @@ fn everything() -> LogFilter {
     }
 }
 
-async fn whole_log(store: &dyn Store) -> Vec<LogEntry> {
+pub(super) async fn whole_log(store: &dyn Store) -> Vec<LogEntry> {
     store
         .log(&everything(), LogPolicy::default())
         .await
@@ -138,7 +145,7 @@ async fn request(store: &dyn Store, call: &str, approval: &Approval) -> Approval
     status.await.unwrap()
 }
 
-fn key(principal: &str, key: &str) -> IdempotencyKey {
+pub(super) fn key(principal: &str, key: &str) -> IdempotencyKey {
     IdempotencyKey {
         principal: principal.to_owned(),
         key: key.to_owned(),
@@ -146,7 +153,7 @@ fn key(principal: &str, key: &str) -> IdempotencyKey {
     }
 }
 
-async fn claim(store: &dyn Store, key: &IdempotencyKey) -> KeyStatus {
+pub(super) async fn claim(store: &dyn Store, key: &IdempotencyKey) -> KeyStatus {
     store.claim_key(key, MINUTE).await.unwrap()
 }
 
@@ -176,9 +183,17 @@ async fn settings_are_replaced_only_at_the_revision_that_was_read(database: &imp
     disable(&mut second.settings, "second");
     let expected = first.settings.clone();
 
-    let replaced = store.replace_settings(first, Some(change_entry(Action::Disable)));
+    let replaced = store.replace_settings(
+        first,
+        Some(change_entry(Action::Disable)),
+        LogPolicy::default(),
+    );
     assert_eq!(replaced.await.unwrap(), Replacement::Done);
-    let replaced = store.replace_settings(second, Some(change_entry(Action::Reset)));
+    let replaced = store.replace_settings(
+        second,
+        Some(change_entry(Action::Reset)),
+        LogPolicy::default(),
+    );
     assert_eq!(replaced.await.unwrap(), Replacement::Conflict);
 
     let other = database.open();
@@ -190,7 +205,7 @@ async fn settings_are_replaced_only_at_the_revision_that_was_read(database: &imp
 async fn concurrent_updates_are_all_kept(database: &impl TestDatabase) {
     in_parallel(database, async |number, store| {
         let entry = change_entry(Action::Disable);
-        let updated = store.update_settings(Some(&entry), |settings| {
+        let updated = store.update_settings(Some(&entry), LogPolicy::default(), |settings| {
             disable(settings, &format!("tool{number}"));
             Ok(())
         });
@@ -204,7 +219,7 @@ async fn concurrent_updates_are_all_kept(database: &impl TestDatabase) {
 async fn a_refused_update_changes_and_logs_nothing(database: &impl TestDatabase) {
     let store = database.open();
     let entry = change_entry(Action::Disable);
-    let updated = store.update_settings(Some(&entry), |settings| {
+    let updated = store.update_settings(Some(&entry), LogPolicy::default(), |settings| {
         disable(settings, "tool");
         Err(ErrorKind::Refused.because("no"))
     });
@@ -222,7 +237,7 @@ async fn settings_that_could_not_be_read_back_are_refused(database: &impl TestDa
         value: (0..200).fold(Value::Null, |inner, _| json!([inner])),
         by_operator: true,
     };
-    let updated = store.update_settings(None, |settings| {
+    let updated = store.update_settings(None, LogPolicy::default(), |settings| {
         let config = &mut settings.plugin_mut(&"plugin".parse().unwrap()).config;
         config.insert("key".to_owned(), too_deep.clone());
         Ok(())
@@ -298,10 +313,10 @@ async fn an_answer_is_spent_once(database: &impl TestDatabase) {
         assert_eq!(request(&*store, &call, &repeat).await, waiting);
         assert!(store.waiting_approvals().await.unwrap().contains(&first));
 
-        let answered = store.answer_approval(&first.id, verdict, &operator);
+        let answered = store.answer_approval(&first.id, verdict, &operator, LogPolicy::default());
         assert_eq!(answered.await.unwrap(), first);
         assert!(!store.waiting_approvals().await.unwrap().contains(&first));
-        let again = store.answer_approval(&first.id, verdict, &operator);
+        let again = store.answer_approval(&first.id, verdict, &operator, LogPolicy::default());
         assert_eq!(again.await.unwrap_err().kind(), ErrorKind::NotFound);
 
         let statuses = in_parallel(database, async |_, store| {
@@ -323,7 +338,7 @@ async fn an_expired_approval_cannot_be_answered(database: &impl TestDatabase) {
     request(&*store, "call", &approval("old", "ann", Duration::ZERO)).await;
     assert_eq!(store.waiting_approvals().await.unwrap(), []);
     let operator = Principal::operator();
-    let answered = store.answer_approval("old", Verdict::Approve, &operator);
+    let answered = store.answer_approval("old", Verdict::Approve, &operator, LogPolicy::default());
     assert_eq!(answered.await.unwrap_err().kind(), ErrorKind::NotFound);
 
     let new = approval("new", "ann", MINUTE);
@@ -491,7 +506,7 @@ async fn the_log_is_trimmed_and_its_positions_go_on(database: &impl TestDatabase
         ..LogPolicy::default()
     };
     assert_eq!(store.log(&everything(), brief).await.unwrap(), []);
-    store.trim_log(brief).await.unwrap();
+    store.prune(brief).await.unwrap();
     assert_eq!(whole_log(&*store).await, []);
 
     record(&*store, vec![call_record("tool", "next")], brief).await;
@@ -511,4 +526,186 @@ async fn a_store_can_be_waited_for_inside_a_runtime(database: &impl TestDatabase
             assert_eq!(block_on(store.revision()).unwrap(), revision);
         }
     });
+}
+
+/// Disables `tool` as the principal `by`.
+pub(super) async fn disable_as(
+    store: &Arc<dyn Store>,
+    by: &Principal,
+    policy: LogPolicy,
+) -> Result<(), Error> {
+    let entry = LogEntry::change(Action::Disable, by, "tool", None);
+    let updated = store.update_settings(Some(&entry), policy, |settings| {
+        disable(settings, "tool");
+        Ok(())
+    });
+    updated.await
+}
+
+async fn calls_and_changes_are_read_as_one_log(database: &impl TestDatabase) {
+    let store = database.open();
+    let policy = LogPolicy::default();
+    for by in [Principal::operator(), Principal::new("ann", ["any"])] {
+        disable_as(&store, &by, policy).await.unwrap();
+        record(&*store, vec![call_record("tool", "1")], policy).await;
+    }
+    let all = whole_log(&*store).await;
+    assert_eq!(
+        logged_actions(&*store).await,
+        [Action::Disable, Action::Call].repeat(2)
+    );
+
+    let read = async |narrow: &dyn Fn(&mut LogFilter)| {
+        let mut filter = everything();
+        narrow(&mut filter);
+        store.log(&filter, policy).await.unwrap()
+    };
+    assert_eq!(read(&|f| f.limit = 3).await, all[1..]);
+    assert_eq!(read(&|f| f.principal = Some("ann".into())).await, all[2..3]);
+    assert_eq!(
+        read(&|f| f.outcome = Some("ok".into())).await,
+        [all[1].clone(), all[3].clone()]
+    );
+    for pair in all.windows(2) {
+        let next = |filter: &mut LogFilter| {
+            filter.after = Some(pair[0].position);
+            filter.limit = 1;
+        };
+        assert_eq!(read(&next).await, pair[1..]);
+    }
+}
+
+async fn no_flood_of_calls_removes_a_change(database: &impl TestDatabase) {
+    let store = database.open();
+    let small = LogPolicy {
+        max_size: Size(4 * KIB),
+        ..LogPolicy::default()
+    };
+    disable_as(&store, &Principal::operator(), small)
+        .await
+        .unwrap();
+    record(
+        &*store,
+        (0..1000).map(|_| call_record("tool", "1")).collect(),
+        small,
+    )
+    .await;
+    store.prune(small).await.unwrap();
+    let actions = logged_actions(&*store).await;
+    assert!(actions.len() < 50, "{}", actions.len());
+    assert_eq!(actions[0], Action::Disable);
+}
+
+async fn a_principal_that_fills_its_room_is_refused_and_erases_nothing(
+    database: &impl TestDatabase,
+) {
+    let store = database.open();
+    let small = LogPolicy {
+        max_size: Size(KIB),
+        changes_max_size: Size(KIB),
+        ..LogPolicy::default()
+    };
+    let operator = Principal::operator();
+    let ann = Principal::new("ann", ["any"]);
+    let mut accepted = 0;
+    for _ in 0..30 {
+        disable_as(&store, &operator, small).await.unwrap();
+        match disable_as(&store, &ann, small).await {
+            Ok(()) => accepted += 1,
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Refused),
+        }
+    }
+    assert!((8..13).contains(&accepted), "{accepted}");
+
+    let waiting = approval("id", "bob", MINUTE);
+    request(&*store, "call", &waiting).await;
+    let refusal = store
+        .answer_approval("id", Verdict::Approve, &ann, small)
+        .await
+        .unwrap_err();
+    assert!(
+        refusal.to_string().contains("`log.changes_max_size`"),
+        "{refusal}"
+    );
+    assert_eq!(store.waiting_approvals().await.unwrap(), [waiting]);
+
+    disable_as(&store, &Principal::new("bob", ["any"]), small)
+        .await
+        .unwrap();
+    store.prune(small).await.unwrap();
+    assert_eq!(whole_log(&*store).await.len(), 30 + accepted + 1);
+}
+
+async fn changes_expire_by_their_own_age(database: &impl TestDatabase) {
+    let store = database.open();
+    let operator = Principal::operator();
+    let keeping = |calls, changes| LogPolicy {
+        max_age: Span(calls),
+        changes_max_age: Span(changes),
+        ..LogPolicy::default()
+    };
+    disable_as(&store, &operator, LogPolicy::default())
+        .await
+        .unwrap();
+    let first = whole_log(&*store).await;
+    // Times are kept to the millisecond.
+    thread::sleep(Duration::from_millis(2));
+
+    for policy in [
+        keeping(Duration::ZERO, MINUTE),
+        keeping(MINUTE, Duration::ZERO),
+    ] {
+        store.prune(policy).await.unwrap();
+        assert_eq!(store.log(&everything(), policy).await.unwrap(), first);
+    }
+    store
+        .prune(keeping(Duration::ZERO, Duration::ZERO))
+        .await
+        .unwrap();
+    assert_eq!(whole_log(&*store).await, []);
+    disable_as(&store, &operator, LogPolicy::default())
+        .await
+        .unwrap();
+    assert!(whole_log(&*store).await[0].position > first[0].position);
+}
+
+async fn repeating_a_change_keeps_the_revision(database: &impl TestDatabase) {
+    let store = database.open();
+    let operator = Principal::operator();
+    disable_as(&store, &operator, LogPolicy::default())
+        .await
+        .unwrap();
+    let revision = store.revision().await.unwrap();
+    disable_as(&store, &operator, LogPolicy::default())
+        .await
+        .unwrap();
+    assert_eq!(store.revision().await.unwrap(), revision);
+    assert_eq!(logged_actions(&*store).await, [Action::Disable; 2]);
+}
+
+/// Claims `key`, and completes it with a text of `len` bytes.
+pub(super) async fn complete(store: &dyn Store, key: &IdempotencyKey, len: u64) {
+    assert_eq!(claim(store, key).await, KeyStatus::Claimed);
+    let output = Output::from(json!("x".repeat(len as usize)));
+    store.complete_key(key, Ok(output)).await.unwrap();
+}
+
+async fn the_oldest_outcomes_are_dropped_and_their_keys_stay(database: &impl TestDatabase) {
+    let store = database.open();
+    let is_kept = async |key| match claim(&*store, &key).await {
+        KeyStatus::Completed(_) => true,
+        KeyStatus::OutcomeDropped => false,
+        other => panic!("{other:?}"),
+    };
+    complete(&*store, &key("bob", "small"), 1).await;
+    for name in ["first", "second", "third"] {
+        complete(&*store, &key("ann", name), MAX_OUTCOME_BYTES / 3).await;
+    }
+    complete(&*store, &key("ann", "too large"), MAX_OUTCOME_BYTES).await;
+
+    assert!(!is_kept(key("ann", "first")).await);
+    assert!(is_kept(key("ann", "second")).await);
+    assert!(is_kept(key("ann", "third")).await);
+    assert!(!is_kept(key("ann", "too large")).await);
+    assert!(is_kept(key("bob", "small")).await);
 }

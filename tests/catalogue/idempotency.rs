@@ -1,11 +1,15 @@
 use std::fs::{self, File};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use toolbay::{Call, ErrorCode, Principal};
+use tokio::sync::Semaphore;
+use toolbay::{Call, ErrorCode, NativeTool, Principal};
 
 use super::{code, counter};
-use crate::support::{Bay, Ran};
+use crate::support::{Bay, Ran, eventually};
 
 fn keyed(name: &str, n: u32) -> Call {
     Call::new(name, json!({ "n": n })).idempotency_key("key")
@@ -109,4 +113,104 @@ fn processes_that_share_a_key_run_once() {
         }
     });
     assert_eq!(fs::read_to_string(ledger).unwrap(), "x");
+}
+
+/// A tool that runs one call at a time, each of which waits for a permit of `gate`. Also how many have started.
+fn gated(gate: &Arc<Semaphore>) -> (NativeTool, impl Fn() -> u32 + use<>) {
+    let gate = gate.clone();
+    let starts = Arc::new(AtomicU32::new(0));
+    let counted = starts.clone();
+    let tool = NativeTool::new("gated", "Wait.", json!({}), move |_| {
+        let run = counted.fetch_add(1, Ordering::SeqCst) + 1;
+        let gate = gate.clone();
+        async move {
+            gate.acquire().await.unwrap().forget();
+            Ok(json!(run))
+        }
+    });
+    (tool, move || starts.load(Ordering::SeqCst))
+}
+
+fn spawn_call(host: &toolbay::Host, call: Call) -> tokio::task::JoinHandle<toolbay::CallResult> {
+    let host = host.clone();
+    tokio::spawn(async move { host.call(call).await })
+}
+
+#[tokio::test]
+async fn a_cancelled_call_can_be_retried_only_if_its_tool_had_not_started() {
+    let bay = Bay::new();
+    let host = bay.host().await;
+    let gate = Arc::new(Semaphore::new(0));
+    let (tool, starts) = gated(&gate);
+    host.register(tool).unwrap();
+    let with_key = |key: &str| Call::new("gated", json!({})).idempotency_key(key);
+
+    let running = spawn_call(&host, with_key("running"));
+    eventually("the first call starts", async || starts() == 1).await;
+    let queued = spawn_call(&host, with_key("queued"));
+    let keys = || {
+        bay.database()
+            .query_one("SELECT count(*) FROM idempotency", [], |row| row.get(0))
+    };
+    eventually("the second key is claimed", async || keys() == Ok(2)).await;
+    // This repeat returns once the store has answered it, and so has answered the call before it.
+    host.call(with_key("queued").timeout(Duration::from_millis(1)))
+        .await;
+    for call in [queued, running] {
+        call.abort();
+        call.await.unwrap_err();
+    }
+
+    gate.add_permits(2);
+    assert_eq!(host.call(with_key("queued")).await.outcome.unwrap().data, 2);
+    assert_eq!(
+        code(&host.call(with_key("running")).await),
+        Some(ErrorCode::Aborted)
+    );
+    assert_eq!(starts(), 2);
+}
+
+#[tokio::test]
+async fn a_repeat_waits_no_longer_than_its_own_timeout() {
+    let bay = Bay::new();
+    let host = bay.host().await;
+    let gate = Arc::new(Semaphore::new(0));
+    let (tool, starts) = gated(&gate);
+    host.register(tool).unwrap();
+    let first = spawn_call(&host, keyed("gated", 1));
+    eventually("the first call starts", async || starts() == 1).await;
+
+    let impatient = keyed("gated", 1).timeout(Duration::from_millis(50));
+    assert_eq!(code(&host.call(impatient).await), Some(ErrorCode::Timeout));
+    gate.add_permits(1);
+    assert_eq!(first.await.unwrap().outcome.unwrap().data, 1);
+    assert_eq!(host.call(keyed("gated", 1)).await.outcome.unwrap().data, 1);
+}
+
+#[tokio::test]
+async fn a_call_whose_outcome_was_dropped_for_room_is_not_run_again() {
+    let bay = Bay::new();
+    let host = bay.host().await;
+    let runs = Arc::new(AtomicU32::new(0));
+    let counted = runs.clone();
+    let tool = NativeTool::new("large", "Give 3.5 MB.", json!({}), move |_| {
+        counted.fetch_add(1, Ordering::SeqCst);
+        async { Ok(json!("x".repeat(3_500_000))) }
+    });
+    host.register(tool).unwrap();
+    let call = async |key: u32| {
+        host.call(Call::new("large", json!({})).idempotency_key(key.to_string()))
+            .await
+    };
+    for key in 0..10 {
+        assert_eq!(code(&call(key).await), None);
+    }
+
+    let error = call(0).await.outcome.unwrap_err();
+    assert_eq!(error.code, ErrorCode::IdempotencyConflict);
+    assert!(error.message.contains("its outcome was dropped"), "{error}");
+    assert_eq!(code(&call(9).await), None);
+    assert_eq!(runs.load(Ordering::SeqCst), 10);
+    let size = std::fs::metadata(bay.path("state/state.db")).unwrap().len();
+    assert!(size < 20 << 20, "{size}");
 }

@@ -65,3 +65,73 @@ fn a_suggested_command_works_in_another_shell() {
     Ran::from(shell.env("HOME", bay.path("home")).output().unwrap()).exits(0);
     assert_eq!(fetch()["status"], "ready");
 }
+
+/// Runs a command on the folder `manifests`, with the per-user state and operator file.
+#[cfg(unix)]
+fn run_in(bay: &Bay, manifests: &str, args: &[&str]) -> Ran {
+    let mut command = bay.command(args);
+    command
+        .env("TOOLBAY_MANIFESTS", bay.path(manifests))
+        .env_remove("TOOLBAY_CONFIG")
+        .env_remove("TOOLBAY_STATE");
+    Ran::from(command.output().unwrap())
+}
+
+#[cfg(unix)]
+#[test]
+fn a_manifests_folder_has_one_state_by_whichever_path_it_is_reached() {
+    for first in ["v1", "current"] {
+        let bay = Bay::new();
+        bay.pair("v1/tool", "tool", 1)
+            .pair("v2/tool", "tool", 2)
+            .pair("unrelated/tool", "tool", 3);
+        bay.link("current", "v1");
+        bay.link("other", "v1");
+        run_in(&bay, first, &["disable", "tool"]).exits(0);
+        for path in ["v1", "current", "other"] {
+            run_in(&bay, path, &["call", "tool"]).fails_with("TOOL_DISABLED");
+        }
+
+        bay.link("current", "v2");
+        for path in ["current", "v2"] {
+            run_in(&bay, path, &["call", "tool"]).fails_with("TOOL_DISABLED");
+        }
+        assert_eq!(run_in(&bay, "unrelated", &["call", "tool"]).gives(), 3);
+        bay.link("current", "unrelated");
+        run_in(&bay, "current", &["call", "tool"]).fails_with("TOOL_DISABLED");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_state_that_0_1_0_named_after_a_symlink_is_still_found() {
+    use sha2::{Digest as _, Sha256};
+
+    let bay = Bay::new();
+    bay.pair("manifests/tool", "tool", 1)
+        .link("current", "manifests");
+    let hash = Sha256::digest(bay.path("current").as_os_str().as_encoded_bytes());
+    let name = data_encoding::HEXLOWER.encode(&hash[..6]);
+    let state = format!("home/.local/state/toolbay/state/{name}");
+    bay.run(&["disable", "tool", "--state", &state]).exits(0);
+
+    for path in ["current", "manifests"] {
+        run_in(&bay, path, &["call", "tool"]).fails_with("TOOL_DISABLED");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_per_user_operator_file_applies_through_a_symlink() {
+    const OFF: &str = "plugins: { tool: { enabled: false } }";
+    for (folder, operator) in [
+        ("home/.local/share/toolbay/manifests", OFF.to_owned()),
+        ("home/own", format!("manifests: ../../own\n{OFF}")),
+    ] {
+        let bay = Bay::new();
+        bay.pair(&format!("{folder}/tool"), "tool", 1)
+            .link("link", folder);
+        bay.write("home/.config/toolbay/toolbay.yaml", operator);
+        run_in(&bay, "link", &["call", "tool"]).fails_with("TOOL_DISABLED");
+    }
+}

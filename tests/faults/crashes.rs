@@ -176,7 +176,7 @@ async fn a_hundred_kills_lose_no_acknowledged_change() {
         counted.to_string()
     );
     assert_eq!(
-        ask("SELECT '' || (count(*) - 1) FROM log WHERE action = 'configure'"),
+        ask("SELECT '' || (count(*) - 1) FROM changes WHERE action = 'configure'"),
         serial.acknowledged.to_string()
     );
 }

@@ -1,6 +1,7 @@
 //! Crashes, damaged files and scarce resources: a clear message or a safe recovery, and never a switch undone.
 
 mod cache;
+mod contention;
 #[cfg(unix)]
 mod crashes;
 #[cfg(target_os = "linux")]

@@ -176,3 +176,23 @@ fn a_read_only_state_is_refused_with_its_remedy() {
         assert_still_switched(&bay);
     }
 }
+
+#[test]
+fn check_finds_damage_to_any_page() {
+    let bay = switched();
+    bay.run(&["check"]).exits(0);
+    bay.database()
+        .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    let whole = fs::read(bay.path("state/state.db")).unwrap();
+    let mut random = fastrand::Rng::with_seed(4);
+    for page in 0..whole.len() / PAGE {
+        let mut bytes = whole.clone();
+        random.fill(&mut bytes[page * PAGE..][..PAGE]);
+        bay.remove("state");
+        bay.write("state/state.db", bytes);
+        let ran = bay.run(&["check"]);
+        let says_so = format!("{}{}", ran.stdout, ran.stderr).contains("it is damaged");
+        assert!(ran.code != Some(0) && says_so, "page {page}: {ran:#?}");
+    }
+}

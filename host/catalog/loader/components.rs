@@ -8,11 +8,11 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::stamp::Stamp;
 use crate::backend::{Sandbox, WasmSource};
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
 use crate::base::paths::resolved;
+use crate::base::stamp::Stamp;
 use crate::base::text::excerpt;
 use crate::base::units::Size;
 use crate::config::OperatorFile;

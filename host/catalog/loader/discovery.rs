@@ -6,11 +6,11 @@ use std::fs::{self, DirEntry};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::stamp::Stamp;
 use crate::base::document::Document;
 use crate::base::error::Problem;
 use crate::base::paths::resolved;
 use crate::base::places::Places;
+use crate::base::stamp::Stamp;
 use crate::base::units::Size;
 use crate::model::ManifestPath;
 

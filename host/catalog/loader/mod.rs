@@ -6,7 +6,6 @@
 mod components;
 mod discovery;
 mod slot;
-mod stamp;
 
 use std::collections::{BTreeMap, HashSet};
 use std::mem;

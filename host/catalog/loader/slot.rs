@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::ScannedPlugin;
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
-use super::stamp::Stamp;
 use crate::backend::{Backend, LoadState, Plugin, Progress, WasmSource, load_plugin};
 use crate::base::digest::Digest;
 use crate::base::document::Document;
 use crate::base::error::Problem;
+use crate::base::stamp::Stamp;
 use crate::base::units::Size;
 use crate::config::Manifest;
 

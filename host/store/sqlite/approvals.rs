@@ -4,9 +4,9 @@ use rusqlite::{Connection, OptionalExtension as _, params};
 
 use super::columns::{Json, now_ms};
 use super::error::SqliteError;
-use super::history;
+use super::log;
 use crate::base::digest::Digest;
-use crate::model::{Approval, Principal};
+use crate::model::{Approval, LogPolicy, Principal};
 use crate::store::approvals::{MAX_WAITING, MAX_WAITING_BYTES};
 use crate::store::{ApprovalStatus, Verdict};
 
@@ -16,7 +16,7 @@ pub(super) fn spend_or_request(
     request: Approval,
 ) -> Result<ApprovalStatus, SqliteError> {
     let fingerprint = fingerprint.as_bytes();
-    db.execute("DELETE FROM approvals WHERE expires <= ?1", [now_ms()])?;
+    remove_expired(db)?;
 
     let spend =
         "DELETE FROM approvals WHERE fingerprint = ?1 AND approved IS NOT NULL RETURNING approved";
@@ -51,6 +51,11 @@ pub(super) fn spend_or_request(
     Ok(ApprovalStatus::Waiting(Box::new(request)))
 }
 
+pub(super) fn remove_expired(db: &Connection) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM approvals WHERE expires <= ?1", [now_ms()])?;
+    Ok(())
+}
+
 /// Whether `principal` may add another approval.
 fn has_room(db: &Connection, principal: &str) -> rusqlite::Result<bool> {
     let (count, bytes): (u64, u64) = db.query_one(
@@ -78,6 +83,7 @@ pub(super) fn answer(
     id: &str,
     verdict: Verdict,
     by: &Principal,
+    policy: &LogPolicy,
 ) -> Result<Option<Approval>, SqliteError> {
     let now = now_ms();
     let find = "SELECT approval FROM approvals WHERE id = ?1 AND approved IS NULL AND expires > ?2";
@@ -91,6 +97,6 @@ pub(super) fn answer(
         "UPDATE approvals SET approved = ?2, expires = ?3 WHERE id = ?1",
         params![id, verdict == Verdict::Approve, now + lifetime],
     )?;
-    history::append(db, &verdict.log_entry(&approval, by))?;
+    log::append_change(db, &verdict.log_entry(&approval, by), policy)?;
     Ok(Some(approval))
 }

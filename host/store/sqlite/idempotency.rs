@@ -1,4 +1,4 @@
-//! The SQL for idempotency keys. A row's `outcome` is null while its call runs.
+//! The SQL for idempotency keys. A row's `outcome` is null while its call runs, and once it is dropped.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension as _, Row, params};
 use super::columns::{Json, ms_ago, ms_from_now, now_ms};
 use super::error::SqliteError;
 use crate::model::{CallError, Output};
-use crate::store::idempotency::KEY_LIFETIME;
+use crate::store::idempotency::{KEY_LIFETIME, MAX_KEYS, MAX_OUTCOME_BYTES};
 use crate::store::{IdempotencyKey, KeyStatus};
 
 pub(super) fn claim(
@@ -15,19 +15,21 @@ pub(super) fn claim(
     key: &IdempotencyKey,
     lease: Duration,
 ) -> Result<KeyStatus, SqliteError> {
-    let mut expire = db.prepare_cached("DELETE FROM idempotency WHERE created < ?1")?;
-    expire.execute([ms_ago(KEY_LIFETIME)])?;
+    remove_expired(db)?;
 
     let mut find = db.prepare_cached(
-        "SELECT fingerprint, lease, outcome FROM idempotency WHERE principal = ?1 AND key = ?2",
+        "SELECT fingerprint, lease, is_dropped, outcome FROM idempotency WHERE principal = ?1 AND key = ?2",
     )?;
     let found = find.query_one([&key.principal, &key.key], |row| status_of(row, key));
     if let Some(status) = found.optional()? {
         return Ok(status);
     }
 
+    if usage(db, &key.principal)?.keys >= MAX_KEYS {
+        return Ok(KeyStatus::TooManyKeys);
+    }
     let mut insert =
-        db.prepare_cached("INSERT INTO idempotency VALUES (?1, ?2, ?3, ?4, ?5, NULL)")?;
+        db.prepare_cached("INSERT INTO idempotency VALUES (?1, ?2, ?3, ?4, ?5, NULL, FALSE)")?;
     let fingerprint = key.fingerprint.as_bytes();
     insert.execute(params![
         key.principal,
@@ -46,6 +48,9 @@ fn status_of(row: &Row<'_>, key: &IdempotencyKey) -> rusqlite::Result<KeyStatus>
     }
     if let Some(Json(outcome)) = row.get("outcome")? {
         return Ok(KeyStatus::Completed(outcome));
+    }
+    if row.get("is_dropped")? {
+        return Ok(KeyStatus::OutcomeDropped);
     }
     if row.get::<_, i64>("lease")? < now_ms() {
         return Ok(KeyStatus::LeaseExpired);
@@ -70,10 +75,40 @@ pub(super) fn complete(
     key: &IdempotencyKey,
     outcome: &Result<Output, CallError>,
 ) -> Result<(), SqliteError> {
+    let json = serde_json::to_string(outcome)?;
+    let Some(room_for_others) = MAX_OUTCOME_BYTES.checked_sub(json.len() as u64) else {
+        db.execute(
+            "UPDATE idempotency SET is_dropped = TRUE WHERE principal = ?1 AND key = ?2",
+            params![key.principal, key.key],
+        )?;
+        return Ok(());
+    };
+    drop_oldest_outcomes(db, &key.principal, room_for_others)?;
     db.execute(
         "UPDATE idempotency SET outcome = ?3 WHERE principal = ?1 AND key = ?2",
-        params![key.principal, key.key, serde_json::to_string(outcome)?],
+        params![key.principal, key.key, json],
     )?;
+    Ok(())
+}
+
+/// Drops outcomes of `principal` until the rest take no more than `max_bytes`.
+fn drop_oldest_outcomes(
+    db: &Connection,
+    principal: &str,
+    max_bytes: u64,
+) -> Result<(), SqliteError> {
+    while usage(db, principal)?.bytes > max_bytes {
+        let mut drop_oldest = db.prepare_cached(
+            "UPDATE idempotency SET outcome = NULL, is_dropped = TRUE WHERE rowid =
+                 (SELECT rowid FROM idempotency WHERE principal = ?1 AND outcome IS NOT NULL
+                  ORDER BY created LIMIT 1)",
+        )?;
+        if drop_oldest.execute([principal])? == 0 {
+            return Err(SqliteError::Damaged(
+                "it counts outcomes that it does not hold",
+            ));
+        }
+    }
     Ok(())
 }
 
@@ -83,4 +118,30 @@ pub(super) fn release(db: &Connection, key: &IdempotencyKey) -> Result<(), Sqlit
         params![key.principal, key.key],
     )?;
     Ok(())
+}
+
+pub(super) fn remove_expired(db: &Connection) -> rusqlite::Result<()> {
+    let mut remove = db.prepare_cached("DELETE FROM idempotency WHERE created < ?1")?;
+    remove.execute([ms_ago(KEY_LIFETIME)])?;
+    Ok(())
+}
+
+/// What one principal's keys take.
+#[derive(Default)]
+struct Usage {
+    keys: u64,
+    /// The size of their outcomes.
+    bytes: u64,
+}
+
+fn usage(db: &Connection, principal: &str) -> rusqlite::Result<Usage> {
+    let mut query =
+        db.prepare_cached("SELECT keys, bytes FROM idempotency_usage WHERE principal = ?1")?;
+    let usage = query.query_one([principal], |row| {
+        Ok(Usage {
+            keys: row.get(0)?,
+            bytes: row.get(1)?,
+        })
+    });
+    Ok(usage.optional()?.unwrap_or_default())
 }

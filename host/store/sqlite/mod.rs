@@ -1,15 +1,22 @@
 //! The store as one SQLite file, `state.db`, which the processes of one machine share.
 //!
-//! SQLite's calls block, so each operation is sent to a [`Worker`] thread. This file says how durable
-//! each operation must be; the SQL is in the modules named after what it stores.
+//! SQLite's calls block, so each operation is sent to a [`Worker`] thread. This file says which worker
+//! takes each operation and how durable it must be. The SQL is in the modules named after what it stores.
 
 mod approvals;
 mod columns;
 mod database;
 mod error;
-mod history;
+mod files;
 mod idempotency;
+mod log;
+mod pool;
+mod schema;
 mod settings;
+mod statistics;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 mod worker;
 
 use std::path::Path;
@@ -21,7 +28,8 @@ use rusqlite::Connection;
 
 use self::database::{Database, Durability};
 use self::error::SqliteError;
-use self::worker::Worker;
+use self::upkeep::Progress;
+use self::worker::{Priority, Worker};
 use super::approvals::not_waiting;
 use super::{
     ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, IdempotencyKey, KeyStatus,
@@ -37,23 +45,40 @@ use crate::model::{
 /// The [`Store`] in a SQLite file.
 pub(super) struct SqliteStore {
     database: Arc<Database>,
-    worker: Worker,
+    /// Reads the settings and nothing else, so that no other work can delay a withdrawal.
+    settings_reader: Worker,
+    /// Takes the other reads, some of which go through the whole log.
+    reader: Worker,
+    writer: Worker,
 }
 
 impl SqliteStore {
     pub(super) fn open(folder: &Path) -> Result<Self, Error> {
         Ok(Self {
             database: Arc::new(Database::open(folder.join("state.db"))?),
-            worker: Worker::start("toolbay-store")?,
+            settings_reader: Worker::start("toolbay-db-poll")?,
+            reader: Worker::start("toolbay-db-read")?,
+            writer: Worker::start("toolbay-db-write")?,
         })
+    }
+
+    /// Runs `work` on `worker`, outside any transaction.
+    async fn run_on<T: Send + 'static>(
+        &self,
+        worker: &Worker,
+        work: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
+    ) -> Result<T, Error> {
+        let database = self.database.clone();
+        worker
+            .run(Priority::Normal, move || database.run(work))
+            .await
     }
 
     async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
     ) -> Result<T, Error> {
-        let database = self.database.clone();
-        self.worker.run(move || database.read(query)).await
+        self.run_on(&self.reader, query).await
     }
 
     async fn write<T: Send + 'static>(
@@ -61,9 +86,18 @@ impl SqliteStore {
         durability: Durability,
         change: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
     ) -> Result<T, Error> {
+        self.write_with(Priority::Normal, durability, change).await
+    }
+
+    async fn write_with<T: Send + 'static>(
+        &self,
+        priority: Priority,
+        durability: Durability,
+        change: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
+    ) -> Result<T, Error> {
         let database = self.database.clone();
-        self.worker
-            .run(move || database.write(durability, change))
+        self.writer
+            .run(priority, move || database.write(durability, change))
             .await
     }
 }
@@ -71,20 +105,22 @@ impl SqliteStore {
 #[async_trait]
 impl Store for SqliteStore {
     async fn revision(&self) -> Result<Revision, Error> {
-        self.read(settings::revision).await
+        self.run_on(&self.settings_reader, settings::revision).await
     }
 
     async fn settings(&self) -> Result<StoredSettings, Error> {
-        self.read(settings::read).await
+        self.run_on(&self.settings_reader, settings::read).await
     }
 
     async fn replace_settings(
         &self,
         new: StoredSettings,
         entry: Option<LogEntry>,
+        policy: LogPolicy,
     ) -> Result<Replacement, Error> {
-        let replace = move |db: &_| settings::replace(db, &new, entry.as_ref());
-        self.write(Durability::Checkpointed, replace).await
+        let replace = move |db: &_| settings::replace(db, &new, entry.as_ref(), &policy);
+        self.write_with(Priority::Urgent, Durability::Checkpointed, replace)
+            .await
     }
 
     async fn owners(&self) -> Result<Owners, Error> {
@@ -123,11 +159,12 @@ impl Store for SqliteStore {
         id: &str,
         verdict: Verdict,
         by: &Principal,
+        policy: LogPolicy,
     ) -> Result<Approval, Error> {
         let answer = {
             let id = id.to_owned();
             let by = by.clone();
-            move |db: &_| approvals::answer(db, &id, verdict, &by)
+            move |db: &_| approvals::answer(db, &id, verdict, &by, &policy)
         };
         let answered = self.write(Durability::Synced, answer).await?;
         answered.ok_or_else(|| not_waiting(id))
@@ -162,24 +199,53 @@ impl Store for SqliteStore {
     }
 
     async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error> {
-        let record = move |db: &_| history::record_calls(db, &batch, &policy);
-        self.write(Durability::Buffered, record).await
+        let record = move |db: &_| {
+            statistics::add(db, &batch.tallies)?;
+            log::append_calls(db, &batch.calls)?;
+            if let Some(gap) = &batch.gap {
+                log::append_gap(db, gap)?;
+            }
+            log::trim_calls(db, &policy)?;
+            upkeep::shrink(db)?;
+            Ok(())
+        };
+        // A change of settings waits for the calls before it to be logged, so this is as urgent as that.
+        self.write_with(Priority::Urgent, Durability::Buffered, record)
+            .await
     }
 
-    async fn trim_log(&self, policy: LogPolicy) -> Result<(), Error> {
-        let trim = move |db: &_| history::trim(db, &policy);
-        self.write(Durability::Buffered, trim).await
+    async fn prune(&self, policy: LogPolicy) -> Result<(), Error> {
+        let remove_expired = move |db: &_| {
+            log::trim_calls(db, &policy)?;
+            log::trim_changes(db, &policy)?;
+            approvals::remove_expired(db)?;
+            Ok(idempotency::remove_expired(db)?)
+        };
+        self.write(Durability::Buffered, remove_expired).await?;
+
+        let shrink = |db: &_| Ok(upkeep::shrink(db)?);
+        while self.write(Durability::Buffered, shrink).await? == Progress::Unfinished {}
+
+        let finish = |db: &_| {
+            upkeep::make_shrinkable(db)?;
+            upkeep::checkpoint(db)?;
+            Ok(())
+        };
+        self.run_on(&self.writer, finish).await
+    }
+
+    async fn check_integrity(&self) -> Result<(), Error> {
+        self.read(upkeep::check_integrity).await
     }
 
     async fn tallies(&self, tool: Option<&str>) -> Result<Tallies, Error> {
         let tool = tool.map(str::to_owned);
-        self.read(move |db| history::tallies(db, tool.as_deref()))
+        self.read(move |db| statistics::read(db, tool.as_deref()))
             .await
     }
 
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error> {
         let filter = filter.clone();
-        self.read(move |db| history::log(db, &filter, &policy))
-            .await
+        self.read(move |db| log::read(db, &filter, &policy)).await
     }
 }

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension as _, params};
 
 use super::columns::Parsed;
-use super::database::check_version;
 use super::error::SqliteError;
-use super::history;
-use crate::model::{LogEntry, NameKind, Owner, OwnerChanges, Owners};
+use super::log;
+use super::schema::check_version;
+use crate::model::{LogEntry, LogPolicy, NameKind, Owner, OwnerChanges, Owners};
 use crate::store::{FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings};
 
 pub(super) fn revision(db: &Connection) -> Result<Revision, SqliteError> {
@@ -34,17 +34,19 @@ pub(super) fn replace(
     db: &Connection,
     new: &StoredSettings,
     entry: Option<&LogEntry>,
+    policy: &LogPolicy,
 ) -> Result<Replacement, SqliteError> {
     if revision(db)? != new.revision {
         return Ok(Replacement::Conflict);
     }
     let document = serde_json::to_string(&new.settings)?;
+    // Repeating a change keeps the revision, so that it cannot make other writers start over.
     db.execute(
-        "UPDATE settings SET revision = revision + 1, checksum = ?1, document = ?2",
+        "UPDATE settings SET revision = revision + 1, checksum = ?1, document = ?2 WHERE document != ?2",
         params![checksum_of(&document), document],
     )?;
     if let Some(entry) = entry {
-        history::append(db, entry)?;
+        log::append_change(db, entry, policy)?;
     }
     Ok(Replacement::Done)
 }

@@ -1,7 +1,12 @@
-//! The SQL for statistics and the log.
+//! The SQL for the log.
+//!
+//! Calls are in the table `log`, which is bounded by size and by age. Changes and answers to approvals are
+//! in `changes`, which only age removes from. The two share one sequence of positions, and are read as one.
 //!
 //! An entry's position is the position before it plus the entry's size in bytes. The newest N bytes of
 //! the log are therefore a range of positions, and trimming the log needs no sum over its rows.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, named_params, params};
@@ -9,73 +14,13 @@ use rusqlite::{Connection, Row, named_params, params};
 use super::columns::{Json, Parsed, ms_ago, now_ms};
 use super::error::SqliteError;
 use crate::base::digest::Digest;
-use crate::model::{
-    Bucket, CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK, Tallies, Tally,
-};
-use crate::store::CallBatch;
+use crate::model::{CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK};
+use crate::store::changes::check_room;
 
 /// About how many bytes a row of the log takes besides its texts.
 const ROW_OVERHEAD: usize = 96;
 
-pub(super) fn record_calls(
-    db: &Connection,
-    batch: &CallBatch,
-    policy: &LogPolicy,
-) -> Result<(), SqliteError> {
-    add_tallies(db, &batch.tallies)?;
-    append_calls(db, &batch.calls)?;
-    if let Some(gap) = &batch.gap {
-        append(db, gap)?;
-    }
-    trim(db, policy)
-}
-
-fn add_tallies(db: &Connection, tallies: &Tallies) -> rusqlite::Result<()> {
-    let mut add = db.prepare_cached(
-        "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5)
-         ON CONFLICT DO UPDATE SET calls = calls + ?4, total_us = total_us + ?5",
-    )?;
-    for (bucket, tally) in &tallies.0 {
-        let tool = &*bucket.tool;
-        add.execute(params![
-            tool,
-            bucket.outcome(),
-            bucket.bound_us,
-            tally.calls,
-            tally.total_us
-        ])?;
-    }
-    Ok(())
-}
-
-pub(super) fn tallies(db: &Connection, tool: Option<&str>) -> Result<Tallies, SqliteError> {
-    // One statement for both cases would not use the index on `tool`.
-    let condition = if tool.is_some() {
-        "tool = ?1"
-    } else {
-        "?1 IS NULL"
-    };
-    let mut query = db.prepare_cached(&format!(
-        "SELECT tool, nullif(outcome, '{OK}'), bound_us, calls, total_us FROM tallies WHERE {condition}"
-    ))?;
-    let rows = query.query_map([tool], |row| {
-        let Parsed(tool) = row.get(0)?;
-        let error: Option<Parsed<ErrorCode>> = row.get(1)?;
-        let bucket = Bucket {
-            tool,
-            error: error.map(|Parsed(code)| code),
-            bound_us: row.get(2)?,
-        };
-        let tally = Tally {
-            calls: row.get(3)?,
-            total_us: row.get(4)?,
-        };
-        Ok((bucket, tally))
-    })?;
-    Ok(Tallies(rows.collect::<Result<_, _>>()?))
-}
-
-fn append_calls(db: &Connection, calls: &[CallRecord]) -> rusqlite::Result<()> {
+pub(super) fn append_calls(db: &Connection, calls: &[CallRecord]) -> rusqlite::Result<()> {
     let mut insert = db.prepare_cached(
         "INSERT INTO log VALUES (?1, ?2, 'call', ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
     )?;
@@ -102,8 +47,33 @@ fn append_calls(db: &Connection, calls: &[CallRecord]) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Logs an entry that is not a call.
-pub(super) fn append(db: &Connection, entry: &LogEntry) -> Result<(), SqliteError> {
+/// Notes among the calls that some were left out.
+pub(super) fn append_gap(db: &Connection, gap: &LogEntry) -> rusqlite::Result<()> {
+    let detail = CallRecord::detail_json(&gap.detail);
+    let position =
+        last_position(db)? + row_size(&[&gap.principal, detail.as_deref().unwrap_or_default()]);
+    db.execute(
+        "INSERT INTO log (position, time, action, principal, tool, detail) VALUES (?1, ?2, 'dropped', ?3, '', ?4)",
+        params![position, now_ms(), gap.principal, detail],
+    )?;
+    Ok(())
+}
+
+/// Logs a change or an answer, unless its principal has used up its room under `policy`.
+pub(super) fn append_change(
+    db: &Connection,
+    entry: &LogEntry,
+    policy: &LogPolicy,
+) -> Result<(), SqliteError> {
+    trim_changes(db, policy)?;
+    let mut own_range = db.prepare_cached(
+        "SELECT coalesce((SELECT min(running_size) FROM changes WHERE principal = ?1), 0),
+                coalesce((SELECT max(running_size) FROM changes WHERE principal = ?1), 0)",
+    )?;
+    let (oldest, newest): (u64, u64) =
+        own_range.query_one([&entry.principal], |row| row.try_into())?;
+    check_room(&entry.principal, newest - oldest, policy)?;
+
     let action = serde_json::to_value(entry.action)?;
     let detail = CallRecord::detail_json(&entry.detail);
     let size = row_size(&[
@@ -113,8 +83,16 @@ pub(super) fn append(db: &Connection, entry: &LogEntry) -> Result<(), SqliteErro
     ]);
     let position = last_position(db)? + size;
     db.execute(
-        "INSERT INTO log (position, time, action, principal, tool, detail) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![position, now_ms(), action.as_str(), entry.principal, entry.tool, detail],
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+        params![
+            position,
+            now_ms(),
+            action.as_str(),
+            entry.principal,
+            entry.tool,
+            detail,
+            newest + size
+        ],
     )?;
     Ok(())
 }
@@ -127,34 +105,48 @@ fn row_size(texts: &[&str]) -> u64 {
 /// The position of the newest entry, even if that entry has been removed.
 fn last_position(db: &Connection) -> rusqlite::Result<u64> {
     let mut query = db.prepare_cached(
-        "SELECT coalesce((SELECT max(position) FROM log), position) FROM log_start",
+        "SELECT max(position,
+                    coalesce((SELECT max(position) FROM log), 0),
+                    coalesce((SELECT max(position) FROM changes), 0))
+         FROM log_start",
     )?;
     query.query_one([], |row| row.get(0))
 }
 
-/// Removes the oldest entries, until the rest are within the size and the age that `policy` allows.
-pub(super) fn trim(db: &Connection, policy: &LogPolicy) -> Result<(), SqliteError> {
-    let last = last_position(db)?;
-    let last_too_far_back = last.saturating_sub(policy.max_size.0);
-    let oldest_time = ms_ago(policy.max_age.0);
-    let first_kept: Option<u64> = db
-        .prepare_cached("SELECT min(position) FROM log WHERE position > ?1 AND time >= ?2")?
-        .query_one(params![last_too_far_back, oldest_time], |row| row.get(0))?;
+/// Removes the oldest calls, until the rest are within the size and the age that `policy` allows.
+pub(super) fn trim_calls(db: &Connection, policy: &LogPolicy) -> rusqlite::Result<()> {
+    trim(db, "log", policy.max_size.0, policy.max_age.0)
+}
 
-    let mut remove = db.prepare_cached("DELETE FROM log WHERE position < ?1")?;
+/// Removes the changes that have expired.
+pub(super) fn trim_changes(db: &Connection, policy: &LogPolicy) -> rusqlite::Result<()> {
+    trim(db, "changes", u64::MAX, policy.change_lifetime())
+}
+
+fn trim(db: &Connection, table: &str, max_size: u64, max_age: Duration) -> rusqlite::Result<()> {
+    let last = last_position(db)?;
+    let mut find_first_kept = db.prepare_cached(&format!(
+        "SELECT min(position) FROM {table} WHERE position > ?1 AND time >= ?2"
+    ))?;
+    let bounds = params![last.saturating_sub(max_size), ms_ago(max_age)];
+    let first_kept: Option<u64> = find_first_kept.query_one(bounds, |row| row.get(0))?;
+
+    let mut remove = db.prepare_cached(&format!("DELETE FROM {table} WHERE position < ?1"))?;
     let removed = remove.execute([first_kept.unwrap_or(last + 1)])?;
     if removed > 0 && first_kept.is_none() {
-        // The log is empty, and positions must not start again.
+        // The table is empty, and positions must not start again.
         db.execute("UPDATE log_start SET position = ?1", [last])?;
     }
     Ok(())
 }
 
-pub(super) fn log(
+pub(super) fn read(
     db: &Connection,
     filter: &LogFilter,
     policy: &LogPolicy,
 ) -> Result<Vec<LogEntry>, SqliteError> {
+    const FILTER: &str = "position > :after AND time BETWEEN :since AND :until
+        AND (:tool IS NULL OR tool = :tool) AND (:principal IS NULL OR principal = :principal)";
     // The limit counts from `after` if that is given, and otherwise from the end.
     let order = if filter.after.is_some() {
         "ASC"
@@ -163,18 +155,20 @@ pub(super) fn log(
     };
     let mut query = db.prepare_cached(&format!(
         "SELECT * FROM log
-         WHERE position > :after AND time BETWEEN :since AND :until
-           AND (:tool IS NULL OR tool = :tool)
-           AND (:principal IS NULL OR principal = :principal)
+         WHERE {FILTER} AND time >= :oldest_call
            AND (:outcome IS NULL OR outcome = :outcome COLLATE NOCASE
                 OR (lower(:outcome) = 'error' AND outcome != '{OK}'))
+         UNION ALL
+         SELECT position, time, action, principal, tool, NULL, NULL, NULL, NULL, NULL, detail FROM changes
+         WHERE {FILTER} AND time >= :oldest_change AND :outcome IS NULL
          ORDER BY position {order} LIMIT :limit"
     ))?;
-    let since = filter.since.map_or(i64::MIN, Timestamp::as_millisecond);
     let parameters = named_params! {
         ":after": i64::try_from(filter.after.unwrap_or(0)).unwrap_or(i64::MAX),
-        ":since": since.max(ms_ago(policy.max_age.0)),
+        ":since": filter.since.map_or(i64::MIN, Timestamp::as_millisecond),
         ":until": filter.until.map_or(i64::MAX, Timestamp::as_millisecond),
+        ":oldest_call": ms_ago(policy.max_age.0),
+        ":oldest_change": ms_ago(policy.change_lifetime()),
         ":tool": filter.tool,
         ":principal": filter.principal,
         ":outcome": filter.outcome,

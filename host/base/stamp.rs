@@ -10,7 +10,7 @@ const COARSE_TICK: Duration = Duration::from_millis(2100);
 
 /// The metadata that a write to a file changes. Times are since 1970.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     len: u64,
     modified: Duration,
     /// When the inode last changed. Unlike `modified`, no program can set this back.
@@ -21,7 +21,7 @@ pub(super) struct Stamp {
 
 impl Stamp {
     #[cfg(unix)]
-    pub(super) fn of(metadata: &Metadata) -> Self {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt as _;
         Self {
             len: metadata.len(),
@@ -33,7 +33,7 @@ impl Stamp {
     }
 
     #[cfg(not(unix))]
-    pub(super) fn of(metadata: &Metadata) -> Self {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
         let modified = modified(metadata);
         Self {
             len: metadata.len(),
@@ -45,7 +45,7 @@ impl Stamp {
     }
 
     /// Whether the file system's clock has moved on, so that another write could not get the same stamp.
-    pub(super) fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 {
             COARSE_TICK
         } else {
