@@ -51,7 +51,7 @@ pub(super) fn tool_info(
         examples: definition.examples.clone(),
         example: definition.example.clone(),
         read_only: policy.read_only,
-        destructive: definition.destructive,
+        destructive: definition.destructive == Some(true),
         concurrency_safe: policy.concurrency_safe,
         risk_level: policy.risk,
         requires_approval: policy.requires_approval,

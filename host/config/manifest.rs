@@ -22,6 +22,9 @@ const MANIFEST_VERSION: u16 = 1;
 /// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(crate) struct Manifest {
+    /// About how many bytes of memory YAML aliases add to it.
+    #[serde(skip)]
+    pub(crate) alias_weight: usize,
     /// The version of this format: 1.
     pub(crate) manifest_version: Option<u16>,
     /// The plugin's name.
@@ -165,7 +168,8 @@ impl Manifest {
             );
             return Err(document.error(&KeyPath::of("manifest_version").error(message)));
         }
-        let manifest = result?;
+        let mut manifest = result?;
+        manifest.alias_weight = parsed.alias_weight;
         manifest.check().map_err(|error| document.error(&error))?;
         Ok(manifest)
     }

@@ -37,6 +37,8 @@ pub(crate) struct OperatorFile {
     pub(crate) host: HostLimits,
     /// What the call log keeps.
     pub(crate) log: LogPolicy,
+    /// How slips in a call's arguments are repaired.
+    pub(crate) repair: RepairPolicy,
     /// This file decides: at run time, tools can only be disabled and restored.
     pub(crate) locked: bool,
     /// Calls of this risk and above need approval, whatever manifests say.
@@ -45,6 +47,25 @@ pub(crate) struct OperatorFile {
     pub(crate) principals: BTreeMap<Name, PrincipalEntry>,
     /// Settings for each plugin, by name.
     pub(crate) plugins: BTreeMap<Name, PluginOverrides>,
+}
+
+/// How slips in a call's arguments are repaired.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct RepairPolicy {
+    /// Whether arguments that break their schema are repaired, where it leaves them exactly one reading.
+    pub(crate) enabled: bool,
+    /// More keys that clients add to arguments, to be dropped where a tool's schema forbids them.
+    pub(crate) drop_keys: Vec<String>,
+}
+
+impl Default for RepairPolicy {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            drop_keys: Vec::new(),
+        }
+    }
 }
 
 /// A named caller.

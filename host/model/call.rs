@@ -27,6 +27,8 @@ pub struct Call {
     pub(crate) id: Option<String>,
     pub(crate) name: String,
     pub(crate) arguments: Value,
+    /// The keys that repair has taken out of the arguments, for the log.
+    pub(crate) dropped_keys: Vec<String>,
     pub(crate) principal: Principal,
     pub(crate) timeout: Option<Duration>,
     pub(crate) idempotency_key: Option<String>,
@@ -43,6 +45,7 @@ impl Call {
             id: None,
             name: name.into(),
             arguments,
+            dropped_keys: Vec::new(),
             principal: Principal::operator(),
             timeout: None,
             idempotency_key: None,

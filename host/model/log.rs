@@ -88,6 +88,9 @@ pub(crate) struct Detail {
     /// The call that this one was made from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) parent_id: Option<String>,
+    /// The keys that a client had added to the arguments, and that were dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dropped_keys: Vec<String>,
     #[serde(flatten)]
     pub(crate) diagnostics: Diagnostics,
     /// Kept only under the operator's `log.payloads`.

@@ -31,7 +31,8 @@ pub(crate) struct ToolDefinition {
     pub(crate) read_only: Option<bool>,
     /// `None` leaves it to what the sandbox proves.
     pub(crate) concurrency_safe: Option<bool>,
-    pub(crate) destructive: bool,
+    /// `None` if the author has not said.
+    pub(crate) destructive: Option<bool>,
     pub(crate) risk: Risk,
     pub(crate) requires_approval: bool,
     pub(crate) roles: Vec<String>,
@@ -56,7 +57,7 @@ impl ToolDefinition {
             entry_point: None,
             read_only: None,
             concurrency_safe: None,
-            destructive: false,
+            destructive: None,
             risk: Risk::Low,
             requires_approval: false,
             roles: Vec::new(),

@@ -3,36 +3,36 @@
 //! The size of the manifest does not bound this, because a short one can repeat a value for each of many tools.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use jsonschema::{PatternCache, PatternOptions, ValidationOptions};
-use serde_json::json;
+use jsonschema::{PatternCache, PatternOptions, ValidationError, ValidationOptions};
 
-use crate::base::text::excerpt;
+use super::meter::Meter;
+use super::pattern::{MAX_DFA_SIZE, MAX_NFA_SIZE, Pattern, PatternKeyword, Patterns};
 use crate::base::units::{MIB, Size};
 
 const MAX_PLUGIN_MEMORY: Size = Size(64 * MIB);
 const MAX_PATTERN_LEN: usize = 2 << 10;
-/// The regex engine does not tell a compiled pattern's size, so we try these size limits in turn.
-/// A pattern that does not fit the last is refused.
-const PATTERN_SIZES: [usize; 6] = [1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
-/// The memory in which the regex engine may cache one pattern's DFA states.
-const PATTERN_CACHE_SIZE: usize = 256 << 10;
+/// The steps in which all of a plugin's defaults are checked against their schemas.
+const DEFAULTS_STEPS: usize = 16 << 20;
 
 /// The memory that is left for one plugin.
 pub(crate) struct Budget {
     remaining: usize,
-    /// The patterns that have been paid for, each with the size limit that it fits.
-    pattern_sizes: HashMap<String, usize>,
-    /// Lets the plugin's schemas share each compiled pattern.
-    patterns: PatternCache,
+    /// The patterns that have been paid for, which the plugin's schemas share.
+    patterns: Patterns,
+    /// The same for `patternProperties`, which the validator compiles for itself.
+    name_patterns: PatternCache,
+    pub(super) defaults_meter: Meter<'static>,
 }
 
 impl Budget {
     pub(crate) fn new() -> Self {
         Self {
             remaining: MAX_PLUGIN_MEMORY.bytes(),
-            pattern_sizes: HashMap::new(),
-            patterns: PatternCache::new(),
+            patterns: HashMap::new(),
+            name_patterns: PatternCache::new(),
+            defaults_meter: Meter::allowing(DEFAULTS_STEPS),
         }
     }
 
@@ -47,11 +47,10 @@ impl Budget {
         Ok(())
     }
 
-    /// Pays for `pattern`, the first time that it is seen. Returns a bound on its compiled size, which also
-    /// bounds the time that it takes for each byte of text.
-    pub(super) fn admit_pattern(&mut self, pattern: &str) -> Result<usize, String> {
-        if let Some(size) = self.pattern_sizes.get(pattern) {
-            return Ok(*size);
+    /// Compiles `pattern` and pays for it, the first time that it is seen.
+    pub(super) fn admit_pattern(&mut self, pattern: &str) -> Result<Arc<Pattern>, String> {
+        if let Some(compiled) = self.patterns.get(pattern) {
+            return Ok(compiled.clone());
         }
         if pattern.len() > MAX_PATTERN_LEN {
             return Err(format!(
@@ -59,35 +58,29 @@ impl Budget {
                 Size(MAX_PATTERN_LEN as u64)
             ));
         }
-        let probe = json!({ "pattern": pattern });
-        let size = PATTERN_SIZES
-            .into_iter()
-            .find(|size| options(*size).build(&probe).is_ok())
-            .ok_or_else(|| {
-                format!(
-                    "the pattern `{}` is malformed or too costly: write it with no look-around, \
-                 back-reference or huge repeat",
-                    excerpt(pattern)
-                )
-            })?;
-        self.spend(PATTERN_CACHE_SIZE + 4 * size)?;
-        self.pattern_sizes.insert(pattern.to_owned(), size);
-        Ok(size)
+        let compiled = Arc::new(Pattern::compile(pattern)?);
+        // Each pattern pays for the largest DFA, which also bounds the time spent on trying to build them.
+        self.spend(MAX_DFA_SIZE + 4 * compiled.weight())?;
+        self.patterns.insert(pattern.to_owned(), compiled.clone());
+        Ok(compiled)
     }
 
-    /// How to compile a schema whose patterns were admitted.
-    pub(super) fn options(&self) -> ValidationOptions<'static> {
-        options(PATTERN_SIZES[PATTERN_SIZES.len() - 1]).with_pattern_cache(self.patterns.clone())
+    /// How to compile a schema that has these `patterns`. Nothing is fetched, and `format` is never checked.
+    pub(super) fn options(&self, patterns: &Patterns) -> ValidationOptions<'static> {
+        let name_patterns = PatternOptions::regex()
+            .size_limit(MAX_NFA_SIZE)
+            .dfa_size_limit(MAX_DFA_SIZE);
+        let patterns = patterns.clone();
+        jsonschema::options()
+            .offline()
+            .should_validate_formats(false)
+            .with_pattern_options(name_patterns)
+            .with_pattern_cache(self.name_patterns.clone())
+            .with_keyword("pattern", move |_, text, _| {
+                match text.as_str().and_then(|text| patterns.get(text)) {
+                    Some(pattern) => Ok(Box::new(PatternKeyword(pattern.clone()))),
+                    None => Err(ValidationError::custom("a `pattern` must be text")),
+                }
+            })
     }
-}
-
-/// Options by which nothing is fetched, patterns run in linear time, and `format` is never checked.
-fn options(pattern_size: usize) -> ValidationOptions<'static> {
-    let patterns = PatternOptions::regex()
-        .size_limit(pattern_size)
-        .dfa_size_limit(PATTERN_CACHE_SIZE);
-    jsonschema::options()
-        .offline()
-        .should_validate_formats(false)
-        .with_pattern_options(patterns)
 }

@@ -4,33 +4,24 @@
 //! So this first walks the two together, as the validator would at worst, and gives up at a limit.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use serde_json::{Map, Value};
 
 use super::graph::{Graph, Node, NodeId, ROOT};
-use crate::base::json::{json_len, weight};
+use super::meter::{Meter, TooCostly, check_nesting};
+use super::pattern::Pattern;
+use crate::base::json::weight;
 
-/// A check may take this many steps, and [`STEPS_PER_BYTE`] more for each byte of the value as JSON.
-const BASE_STEPS: usize = 4 << 20;
-const STEPS_PER_BYTE: usize = 32;
 /// The steps of entering a subschema, apart from those of its keywords.
 const VISIT_STEPS: usize = 8;
-/// The deepest nesting of subschemas, which the validator keeps on the stack.
-pub(super) const MAX_NESTING: usize = 320;
 /// The validator caches the result of a `$ref` on a list or an object, if finding it took this many steps.
 const MIN_CACHED_STEPS: usize = 512;
 /// The memory for the errors of one check, which the validator builds all at once.
 const MAX_ERROR_MEMORY: usize = 64 << 20;
 /// The memory of one error, apart from its paths and what it quotes.
 const ERROR_WEIGHT: usize = 256;
-
-/// Why a value cannot be checked.
-#[derive(Debug, PartialEq)]
-pub(super) enum TooCostly {
-    Work,
-    Nesting,
-}
 
 /// How many of a failing value's errors there is memory to build.
 #[derive(Debug, PartialEq)]
@@ -41,32 +32,27 @@ pub(super) enum ErrorDetail {
 }
 
 /// Refuses a value if even deciding whether it is valid would cost too much.
-pub(super) fn check_affordable(graph: &Graph, value: &Value) -> Result<(), TooCostly> {
-    Estimator::new(graph, value).visit(ROOT, value, Context::START)?;
+pub(super) fn check_affordable(graph: &Graph, value: &Value, meter: &mut Meter<'_>) -> Result<(), TooCostly> {
+    Estimator::new(graph, meter).visit(ROOT, value, Context::START)?;
     Ok(())
 }
 
-/// How much can be said of `value`, which is known to fail.
-pub(super) fn affordable_detail(graph: &Graph, value: &Value) -> ErrorDetail {
-    let mut estimator = Estimator::new(graph, value);
+/// How much can be said of the ways in which `value` fails.
+pub(super) fn affordable_detail(graph: &Graph, value: &Value, meter: &mut Meter<'_>) -> Result<ErrorDetail, TooCostly> {
+    let mut estimator = Estimator::new(graph, meter);
     estimator.errors = Some(ErrorMemory::default());
-    if estimator.visit(ROOT, value, Context::START).is_err() {
-        return ErrorDetail::None;
-    }
-    match estimator.errors {
+    estimator.visit(ROOT, value, Context::START)?;
+    Ok(match estimator.errors {
         Some(errors) if errors.total <= MAX_ERROR_MEMORY => ErrorDetail::All,
         Some(errors) if errors.largest <= MAX_ERROR_MEMORY => ErrorDetail::First,
         _ => ErrorDetail::None,
-    }
+    })
 }
 
 /// Counts the steps of one check. Each `visit` method returns the deepest nesting that it reached.
-struct Estimator<'a> {
+struct Estimator<'a, 'effort> {
     graph: &'a Graph,
-    steps_spent: usize,
-    steps_allowed: usize,
-    /// The whole value, until the allowance for its length has been added. Most checks never need that.
-    unmeasured: Option<&'a Value>,
+    meter: &'a mut Meter<'effort>,
     /// Each subschema and value whose result the validator has cached, with the nesting below them.
     cached: HashMap<(NodeId, *const Value), usize>,
     /// Present when estimating a run that builds errors. The validator caches nothing in such a run.
@@ -117,36 +103,33 @@ impl Context {
     }
 }
 
-impl<'a> Estimator<'a> {
-    fn new(graph: &'a Graph, value: &'a Value) -> Self {
+impl<'a, 'effort> Estimator<'a, 'effort> {
+    fn new(graph: &'a Graph, meter: &'a mut Meter<'effort>) -> Self {
         Self {
             graph,
-            steps_spent: 0,
-            steps_allowed: BASE_STEPS,
-            unmeasured: Some(value),
+            meter,
             cached: HashMap::new(),
             errors: None,
         }
     }
 
     fn spend(&mut self, steps: usize, context: Context) -> Result<(), TooCostly> {
-        let steps = steps.saturating_mul(context.passes);
-        self.steps_spent = self.steps_spent.saturating_add(steps);
-        if self.steps_spent > self.steps_allowed
-            && let Some(value) = self.unmeasured.take()
-        {
-            self.steps_allowed += json_len(value) * STEPS_PER_BYTE;
+        self.meter.spend(steps.saturating_mul(context.passes))
+    }
+
+    /// Spends the steps of reading `text`, and of matching it against `patterns`.
+    fn read_text(&mut self, text: &str, patterns: &[Arc<Pattern>], context: Context) -> Result<(), TooCostly> {
+        self.spend(text.len() / 16, context)?;
+        let steps_before = self.meter.spent();
+        for pattern in patterns {
+            pattern.pay_for(text, self.meter)?;
         }
-        if self.steps_spent > self.steps_allowed {
-            return Err(TooCostly::Work);
-        }
-        Ok(())
+        let one_pass = self.meter.spent() - steps_before;
+        self.meter.spend(one_pass.saturating_mul(context.passes - 1))
     }
 
     fn visit(&mut self, id: NodeId, value: &Value, outer: Context) -> Result<usize, TooCostly> {
-        if outer.nesting > MAX_NESTING {
-            return Err(TooCostly::Nesting);
-        }
+        check_nesting(outer.nesting)?;
         let node = &self.graph.nodes[id];
         self.spend(VISIT_STEPS + node.steps, outer)?;
         let errors_before = self.errors.as_ref().map_or(0, |errors| errors.total);
@@ -171,7 +154,7 @@ impl<'a> Estimator<'a> {
             deepest = deepest.max(self.visit_reference(target, value, context)?);
         }
         match value {
-            Value::String(text) => self.spend(text_steps(text, node.text_steps), context)?,
+            Value::String(text) => self.read_text(text, node.pattern.as_slice(), context)?,
             Value::Array(items) => {
                 if node.is_unique {
                     self.spend(weight(value) / 8, context)?;
@@ -201,14 +184,12 @@ impl<'a> Estimator<'a> {
         let key = (target, ptr::from_ref(value));
         if let Some(nesting_below) = self.cached.get(&key) {
             let deepest = context.nesting + nesting_below;
-            if deepest > MAX_NESTING {
-                return Err(TooCostly::Nesting);
-            }
+            check_nesting(deepest)?;
             return Ok(deepest);
         }
-        let steps_before = self.steps_spent;
+        let steps_before = self.meter.spent();
         let deepest = self.visit(target, value, context)?;
-        if self.steps_spent - steps_before >= MIN_CACHED_STEPS {
+        if self.meter.spent() - steps_before >= MIN_CACHED_STEPS {
             self.cached.insert(key, deepest - context.nesting);
         }
         Ok(deepest)
@@ -243,7 +224,8 @@ impl<'a> Estimator<'a> {
     ) -> Result<usize, TooCostly> {
         let mut deepest = 0;
         for (name, member) in members {
-            self.spend(2 + text_steps(name, node.name_steps), context)?;
+            self.spend(2, context)?;
+            self.read_text(name, &node.name_patterns, context)?;
             let by_name = match node.properties.get(name) {
                 Some(id) => slice::from_ref(id),
                 None => &node.other_members,
@@ -269,7 +251,9 @@ impl<'a> Estimator<'a> {
         let Some(errors) = &mut self.errors else {
             return Ok(());
         };
-        let copied = if context.in_branch { weight(value) } else { 0 };
+        // The error of a pattern has its own copy of the value too.
+        let is_copied = context.in_branch || (node.pattern.is_some() && value.is_string());
+        let copied = if is_copied { weight(value) } else { 0 };
         let each = ERROR_WEIGHT + context.path_len + copied;
         errors.total = errors
             .total
@@ -277,9 +261,4 @@ impl<'a> Estimator<'a> {
             .saturating_add(node.quoted_weight);
         self.spend(copied / size_of::<Value>(), context)
     }
-}
-
-/// The steps of reading `text` once, and of matching it against patterns.
-fn text_steps(text: &str, steps_per_byte: usize) -> usize {
-    text.len() / 16 + text.len().saturating_mul(steps_per_byte)
 }

@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use super::cost::MAX_NESTING;
+use super::meter::check_nesting;
 use super::graph::{Graph, Node, NodeId, ROOT};
 use crate::base::json::json_len;
 
@@ -34,9 +34,7 @@ struct Filler<'a> {
 
 impl Filler<'_> {
     fn fill(&mut self, id: NodeId, value: &mut Value, nesting: usize) -> Result<(), LimitReached> {
-        if nesting > MAX_NESTING {
-            return Err(LimitReached);
-        }
+        check_nesting(nesting).map_err(|_| LimitReached)?;
         spend(&mut self.steps_left, 1)?;
         if !(value.is_object() || value.is_array()) {
             return Ok(());
@@ -68,7 +66,7 @@ impl Filler<'_> {
             spend(&mut self.steps_left, 1 + key.len() / 64)?;
             if let Some(member) = members.get_mut(key) {
                 self.fill(id, member, nesting)?;
-            } else if let Some(default) = default_of(self.graph, id) {
+            } else if let Some(default) = self.graph.nodes[id].default.as_deref() {
                 members.insert(key.clone(), default.clone());
                 let punctuation = r#""":,"#.len();
                 spend(
@@ -78,15 +76,6 @@ impl Filler<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// A node's own default, or else that of the node that its `$ref` points at.
-fn default_of(graph: &Graph, id: NodeId) -> Option<&Value> {
-    let node = &graph.nodes[id];
-    match &node.default {
-        Some(default) => Some(default),
-        None => graph.nodes[node.reference?].default.as_ref(),
     }
 }
 

@@ -6,12 +6,14 @@
 
 use std::collections::HashMap;
 use std::ptr;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::budget::Budget;
 use super::keywords::{Position, referent, subschemas};
+use super::pattern::{Pattern, Patterns};
 use crate::base::json::weight;
 use crate::base::text::excerpt;
 
@@ -21,8 +23,6 @@ const MAX_FAN_OUT: usize = 10_000;
 const MAX_CHAIN: usize = 64;
 /// The memory of a compiled keyword. The validator also keeps the path to each, which is counted apart.
 const KEYWORD_WEIGHT: usize = 128;
-/// A pattern takes one step on each byte of text for every this many bytes of its compiled size.
-const PATTERN_BYTES_PER_STEP: usize = 256;
 
 /// A node's index in its graph.
 pub(super) type NodeId = usize;
@@ -33,6 +33,7 @@ pub(super) const ROOT: NodeId = 0;
 /// All the subschemas of one schema.
 pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
+    pub(super) patterns: Patterns,
 }
 
 /// One subschema. What the validator applies only sometimes, such as `then`, is taken to apply always.
@@ -55,14 +56,14 @@ pub(super) struct Node {
     pub(super) items: Option<NodeId>,
     /// `contains` and the like, which may apply to any item.
     pub(super) every_item: Vec<NodeId>,
-    pub(super) default: Option<Value>,
+    /// Its own default, or else that of the target of its `$ref`.
+    pub(super) default: Option<Arc<Value>>,
 
     /// Steps for its own keywords.
     pub(super) steps: usize,
-    /// Steps for each byte of a string.
-    pub(super) text_steps: usize,
-    /// Steps for each byte of a member's name.
-    pub(super) name_steps: usize,
+    pub(super) pattern: Option<Arc<Pattern>>,
+    /// The patterns of `patternProperties`.
+    pub(super) name_patterns: Vec<Arc<Pattern>>,
     /// `uniqueItems`, which compares whole items with one another.
     pub(super) is_unique: bool,
     /// How often the validator may go over its subschemas: more than once for `unevaluated…`.
@@ -93,6 +94,7 @@ impl Graph {
             budget,
             ids: HashMap::new(),
             found: Vec::new(),
+            patterns: Patterns::new(),
         };
         builder.intern(root, 0);
         let mut nodes = Vec::new();
@@ -101,7 +103,9 @@ impl Graph {
             nodes.push(builder.node(schema, path_len)?);
         }
         nodes.shrink_to_fit();
-        let mut graph = Self { nodes };
+        let patterns = builder.patterns;
+        let mut graph = Self { nodes, patterns };
+        graph.inherit_defaults();
         if graph.has_references() {
             check_single_resource(root)?;
         }
@@ -120,6 +124,18 @@ impl Graph {
 
     pub(super) fn has_references(&self) -> bool {
         self.nodes.iter().any(|node| node.reference.is_some())
+    }
+
+    /// Gives each node with no default the one that is written beside the target of its `$ref`.
+    fn inherit_defaults(&mut self) {
+        let written: Vec<_> = self.nodes.iter().map(|node| node.default.clone()).collect();
+        for node in &mut self.nodes {
+            if let Some(target) = node.reference
+                && node.default.is_none()
+            {
+                node.default = written[target].clone();
+            }
+        }
     }
 
     /// Measures the expansion of node `id`, which is `depth` links into a chain. `known` caches the results.
@@ -179,6 +195,7 @@ struct GraphBuilder<'a> {
     ids: HashMap<*const Value, NodeId>,
     /// The subschemas found so far, by id.
     found: Vec<Subschema<'a>>,
+    patterns: Patterns,
 }
 
 /// A subschema that has been given an id.
@@ -211,7 +228,7 @@ impl<'a> GraphBuilder<'a> {
         node.default = schema
             .get("default")
             .filter(|default| !default.is_null())
-            .cloned();
+            .map(|default| Arc::new(default.clone()));
         for (keyword, position, part) in subschemas(schema) {
             let name_len = match position {
                 Position::Name(name) => name.len(),
@@ -225,7 +242,7 @@ impl<'a> GraphBuilder<'a> {
                     node.properties.insert(name.to_owned(), id);
                 }
                 ("patternProperties", Position::Name(pattern)) => {
-                    node.name_steps += self.pattern_steps(pattern)?;
+                    node.name_patterns.push(self.name_pattern(pattern)?);
                     node.every_member.push(id);
                 }
                 ("additionalProperties" | "unevaluatedProperties", _) => {
@@ -260,13 +277,13 @@ impl<'a> GraphBuilder<'a> {
         let is_set = |keyword: &str| schema.get(keyword).is_some_and(|value| value != true);
         // A `multipleOf` may need arithmetic on large fractions.
         let arithmetic = if is_set("multipleOf") { 64 } else { 0 };
-        let text_steps = match schema["pattern"].as_str() {
-            Some(pattern) => self.pattern_steps(pattern)?,
-            None => 0,
+        let pattern = match schema["pattern"].as_str() {
+            Some(text) => Some(self.pattern(text)?),
+            None => None,
         };
         Ok(Node {
             steps: keywords + names + compared / 256 + arithmetic,
-            text_steps,
+            pattern,
             is_unique: schema["uniqueItems"] == true,
             passes: 1 + usize::from(is_set("unevaluatedProperties") || is_set("unevaluatedItems")),
             errors: (keywords + names).max(1),
@@ -275,8 +292,23 @@ impl<'a> GraphBuilder<'a> {
         })
     }
 
-    fn pattern_steps(&mut self, pattern: &str) -> Result<usize, String> {
-        Ok(self.budget.admit_pattern(pattern)? / PATTERN_BYTES_PER_STEP)
+    fn pattern(&mut self, text: &str) -> Result<Arc<Pattern>, String> {
+        let pattern = self.budget.admit_pattern(text)?;
+        self.patterns.insert(text.to_owned(), pattern.clone());
+        Ok(pattern)
+    }
+
+    /// A pattern of `patternProperties`. The validator matches these with an engine that cannot look around.
+    fn name_pattern(&mut self, text: &str) -> Result<Arc<Pattern>, String> {
+        let pattern = self.pattern(text)?;
+        if pattern.looks_around() {
+            return Err(format!(
+                "`{}` looks around, which a key of `patternProperties` cannot: \
+                 write it as a `pattern` under `propertyNames`",
+                excerpt(text)
+            ));
+        }
+        Ok(pattern)
     }
 
     /// The node that `schema`'s `$ref` points at, if it has one.

@@ -32,6 +32,11 @@ const SCHEMA_MAP_KEYWORDS: [&str; 6] = [
     "properties",
 ];
 
+/// Whether the value of `keyword` is a map from names to subschemas.
+pub(crate) fn holds_named_schemas(keyword: &str) -> bool {
+    SCHEMA_MAP_KEYWORDS.contains(&keyword)
+}
+
 /// Where a subschema is within its keyword's value.
 #[derive(Clone, Copy)]
 pub(crate) enum Position<'a> {
@@ -68,6 +73,11 @@ pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Position<'_>, &Value)> {
 pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     let fragment = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
     root.pointer(&percent_decode_str(fragment).decode_utf8_lossy())
+}
+
+/// `name` as one segment of a JSON pointer.
+pub(crate) fn escape(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
 }
 
 /// Corrects what YAML makes of a hand-written schema. An empty value is an absent one, a bare `null`

@@ -2,29 +2,43 @@
 //!
 //! Both a schema and the value that it checks may be untrusted, and the `jsonschema` crate sets no limits of
 //! its own. So `budget` bounds the memory of compiling, `graph` describes what applies to what, and `cost`
-//! walks that graph to refuse a check that would take too long before the validator starts.
+//! walks that graph to refuse a check that would take too long before the validator starts. Every walk over
+//! a value counts its steps, and most can be interrupted through an [`Effort`].
 
+mod aliases;
+mod bad_defaults;
 mod budget;
 mod cost;
 mod defaults;
+mod dialect;
 mod graph;
 mod keywords;
+mod meter;
+mod pattern;
+mod repair;
 #[cfg(test)]
 mod tests;
+mod violation;
 
 use std::{fmt, thread};
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
-use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use self::aliases::Aliases;
 pub(crate) use self::budget::Budget;
-use self::cost::{ErrorDetail, TooCostly};
+use self::cost::ErrorDetail;
+pub(crate) use self::dialect::Dialect;
 use self::graph::Graph;
-pub(crate) use self::keywords::{referent, subschemas};
+pub(crate) use self::keywords::{Position, escape, holds_named_schemas, referent, subschemas};
+pub(crate) use self::meter::Effort;
+use self::meter::{Meter, TooCostly};
+pub(crate) use self::pattern::is_portable_pattern;
+pub(crate) use self::repair::Repaired;
+pub(crate) use self::violation::{Violation, summary};
 use crate::base::json::weight;
-use crate::base::text::{clip, excerpt};
+use crate::base::text::clip;
 
 /// The most violations that one check reports.
 const MAX_VIOLATIONS: usize = 20;
@@ -37,55 +51,35 @@ const COMPILER_STACK: usize = 32 << 20;
 pub(crate) struct Schema {
     /// The schema as JSON, for showing to clients.
     pub(crate) source: Value,
+    /// The names by which providers know the properties whose own names they refuse.
+    pub(crate) aliases: Aliases,
+    /// What is wrong with each default that breaks its own schema. Such a default is never filled in.
+    pub(crate) bad_defaults: Vec<Violation>,
     validator: Validator,
     graph: Graph,
     has_defaults: bool,
 }
 
-/// One way in which a value breaks a schema.
-#[derive(Debug, Serialize)]
-pub(crate) struct Violation {
-    /// A JSON pointer to the value.
-    pub(crate) path: String,
-    pub(crate) message: String,
+/// Why a value did not pass.
+#[derive(Debug)]
+pub(crate) enum CheckError {
+    Invalid(Vec<Violation>),
+    /// The [`Effort`] ended first, so nothing is known of the value.
+    Interrupted,
 }
 
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path.as_str() {
-            "" => f.write_str(&self.message),
-            path => write!(f, "{path}: {}", self.message),
-        }
-    }
-}
-
-impl Violation {
-    fn from_error(error: &ValidationError<'_>) -> Self {
-        let mut path = error.instance_path().to_string();
-        // The validator points at the object that lacks a property, and the property is more useful.
-        if let ValidationErrorKind::Required {
-            property: Value::String(key),
-        } = error.kind()
-        {
-            path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
-        }
-        // A short value is worth quoting; a long one would bury the reason.
-        let mut message = error.to_string();
-        if message.len() > 200 {
-            message = clip(&error.masked().to_string(), 400).into_owned();
-        }
-        Self {
-            path: excerpt(&path),
-            message,
-        }
-    }
-
-    /// One violation that concerns the whole value.
-    fn at_root(message: &str) -> Vec<Self> {
-        vec![Self {
-            path: String::new(),
-            message: message.to_owned(),
-        }]
+impl From<TooCostly> for CheckError {
+    fn from(excess: TooCostly) -> Self {
+        let message = match excess {
+            TooCostly::Interrupted => return Self::Interrupted,
+            TooCostly::Work => {
+                "checking this value would take too long: make it smaller, or simplify the schema"
+            }
+            TooCostly::Nesting => {
+                "checking this value would nest too deep: flatten it, or simplify the schema"
+            }
+        };
+        Self::Invalid(Violation::at_root(message))
     }
 }
 
@@ -100,10 +94,10 @@ impl Schema {
         keywords::normalize(&mut source);
         // We keep the source, and the validator keeps up to two copies of it.
         budget.spend(3 * weight(&source))?;
-        let graph = Graph::new(&source, budget)?;
+        let mut graph = Graph::new(&source, budget)?;
         let build = || {
             budget
-                .options()
+                .options(&graph.patterns)
                 .build(&source)
                 .map_err(|error| explain_compile_error(&error))
         };
@@ -112,9 +106,19 @@ impl Schema {
         } else {
             on_large_stack(build)?
         };
+
+        let mut bad_defaults = Vec::new();
+        for (id, violation) in bad_defaults::find(&graph, &validator, &mut budget.defaults_meter) {
+            graph.nodes[id].default = None;
+            if bad_defaults.len() < MAX_VIOLATIONS {
+                bad_defaults.push(violation);
+            }
+        }
         let has_defaults = graph.nodes.iter().any(|node| node.default.is_some());
         Ok(Self {
             source,
+            aliases: Aliases::new(&graph),
+            bad_defaults,
             validator,
             graph,
             has_defaults,
@@ -137,37 +141,69 @@ impl Schema {
 
     /// Checks `value`, and lists the first ways in which it fails.
     pub(crate) fn check(&self, value: &Value) -> Result<(), Vec<Violation>> {
-        cost::check_affordable(&self.graph, value).map_err(|excess| {
-            Violation::at_root(match excess {
-                TooCostly::Work => {
-                    "checking this value would take too long: make it smaller, or simplify the schema"
-                }
-                TooCostly::Nesting => {
-                    "checking this value would nest too deep: flatten it, or simplify the schema"
-                }
-            })
-        })?;
-        if self.validator.is_valid(value) {
-            return Ok(());
+        match self.check_with(value, Effort::uninterrupted()) {
+            Ok(()) => Ok(()),
+            Err(CheckError::Invalid(violations)) => Err(violations),
+            Err(CheckError::Interrupted) => Err(Violation::at_root("the check was interrupted")),
         }
-        Err(self.violations(value))
     }
 
-    /// As many of the ways in which `value` fails as there is memory to describe.
-    fn violations(&self, value: &Value) -> Vec<Violation> {
-        match cost::affordable_detail(&self.graph, value) {
-            ErrorDetail::All => {
+    /// Checks `value` for as long as `effort` lasts.
+    pub(crate) fn check_with(&self, value: &Value, effort: Effort<'_>) -> Result<(), CheckError> {
+        if self.is_valid(value, effort)? {
+            return Ok(());
+        }
+        Err(self.explain(value, effort))
+    }
+
+    /// Gives only the verdict, which costs less than the reasons.
+    pub(crate) fn is_valid(&self, value: &Value, effort: Effort<'_>) -> Result<bool, CheckError> {
+        cost::check_affordable(&self.graph, value, &mut Meter::new(effort, value))?;
+        Ok(self.validator.is_valid(value))
+    }
+
+    /// As many of the ways in which an invalid `value` fails as there is time and memory to describe.
+    pub(crate) fn explain(&self, value: &Value, effort: Effort<'_>) -> CheckError {
+        let explained = |error| Violation::explained(&error, &self.source);
+        let detail = cost::affordable_detail(&self.graph, value, &mut Meter::new(effort, value));
+        CheckError::Invalid(match detail {
+            Ok(ErrorDetail::All) => {
                 let errors = self.validator.iter_errors(value).take(MAX_VIOLATIONS);
-                errors.map(|error| Violation::from_error(&error)).collect()
+                errors.map(explained).collect()
             }
-            ErrorDetail::First => match self.validator.validate(value) {
-                Ok(()) => Vec::new(),
-                Err(error) => vec![Violation::from_error(&error)],
-            },
-            ErrorDetail::None => Violation::at_root(
+            Ok(ErrorDetail::First) => Vec::from_iter(self.validator.validate(value).err().map(explained)),
+            Ok(ErrorDetail::None) | Err(TooCostly::Work | TooCostly::Nesting) => Violation::at_root(
                 "the value breaks the schema, and is too large to say where: try a smaller one",
             ),
+            Err(TooCostly::Interrupted) => return CheckError::Interrupted,
+        })
+    }
+
+    /// Repairs a copy of invalid arguments, which must then be checked. Beside the keys of workflow tools,
+    /// it drops those of `droppable_keys` that the schema forbids.
+    ///
+    /// Gives `None` if there is nothing to repair, or if that would pass the limits of a check.
+    pub(crate) fn repair(
+        &self,
+        arguments: &Value,
+        droppable_keys: &[String],
+        effort: Effort<'_>,
+    ) -> Result<Option<Repaired>, CheckError> {
+        match repair::repair(self, arguments, droppable_keys, Meter::new(effort, arguments)) {
+            Ok(repaired) => Ok(repaired),
+            Err(TooCostly::Work | TooCostly::Nesting) => Ok(None),
+            Err(TooCostly::Interrupted) => Err(CheckError::Interrupted),
         }
+    }
+
+    /// Puts each property's own name in the place of its alias.
+    pub(crate) fn restore_names(&self, value: &mut Value, effort: Effort<'_>) -> Result<(), CheckError> {
+        if self.aliases.is_empty() {
+            return Ok(());
+        }
+        let root = &self.source;
+        let mut meter = Meter::new(effort, value);
+        Ok(self.aliases.restore(Dialect::of(root), root, value, 0, &mut meter)?)
     }
 
     /// Adds the `default` of each missing property.
@@ -218,13 +254,4 @@ impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.source.fmt(f)
     }
-}
-
-/// The violations on one line.
-pub(crate) fn summary(violations: &[Violation]) -> String {
-    violations
-        .iter()
-        .map(Violation::to_string)
-        .collect::<Vec<_>>()
-        .join("; ")
 }

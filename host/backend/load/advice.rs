@@ -56,6 +56,9 @@ impl Advisor {
             );
             warn("input_schema", message);
         }
+        for violation in &tool.input.bad_defaults {
+            warn("input_schema", bad_default(name, violation));
+        }
         for (example, number) in tool.examples.iter().take(self.examples_left).zip(1..) {
             self.examples_left -= 1;
             if let Err(violations) = check_example(tool, example) {
@@ -68,6 +71,11 @@ impl Advisor {
         }
         warnings
     }
+}
+
+/// The warning for a default in the schema of the tool or plugin `name`.
+pub(super) fn bad_default(name: &str, violation: &Violation) -> String {
+    format!("a `default` of `{name}` breaks its own schema, and is not used: correct it ({violation})")
 }
 
 fn check_example(tool: &ToolDefinition, example: &Example) -> Result<(), Vec<Violation>> {

@@ -51,10 +51,16 @@ pub(crate) fn load_plugin(
     };
 
     let mut problems = Vec::new();
-    let contents = loaded.unwrap_or_else(|error| {
+    let mut contents = loaded.unwrap_or_else(|error| {
         problems.push(document.error(&error));
         Contents::without_tools(&manifest, LoadState::Broken(error.to_string()))
     });
+    if let Ok(Some(schema)) = &config_schema {
+        for violation in &schema.bad_defaults {
+            let message = advice::bad_default(&manifest.name, violation);
+            contents.warnings.push(KeyPath::of("config_schema").error(message));
+        }
+    }
     let warnings = contents.warnings.iter().take(MAX_WARNINGS);
     problems.extend(warnings.map(|warning| document.warning(warning)));
 

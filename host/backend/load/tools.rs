@@ -255,7 +255,7 @@ fn define(
         example: keys.example,
         read_only: keys.read_only,
         concurrency_safe: keys.concurrency_safe,
-        destructive: keys.destructive.unwrap_or_default(),
+        destructive: keys.destructive,
         risk: keys.risk_level.unwrap_or_default(),
         requires_approval: keys.requires_approval.unwrap_or_default(),
         roles: keys.roles.unwrap_or_default(),

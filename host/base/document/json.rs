@@ -49,7 +49,7 @@ pub(super) fn parse(text: &str) -> Result<Value, JsonError> {
 pub(super) fn layout(text: &str) -> Option<Layout> {
     // Other escapes of the same length stand in for surrogates, which leaves every offset as it was.
     let text = text.replace("\\ud", "\\u0").replace("\\uD", "\\u0");
-    yaml::parse(&text).ok().map(|root| root.layout)
+    yaml::parse(&text).ok().map(|composed| composed.root.layout)
 }
 
 /// Reads one value, inside `depth` lists and maps.

@@ -118,17 +118,18 @@ impl Document {
 
     /// Parses the text as plain data, for a caller that looks at it before giving it a type.
     pub(crate) fn parse_untyped(&self) -> Result<Parsed<'_>, Problem> {
-        let (value, layout) = syntax::parse(&self.text).map_err(|error| Problem {
+        let contents = syntax::parse(&self.text).map_err(|error| Problem {
             line: error.line,
             ..Problem::error(&self.file, error.message)
         })?;
-        let layout = match layout {
+        let layout = match contents.layout {
             Some(layout) => OnceCell::from(Some(layout)),
             None => OnceCell::new(),
         };
         Ok(Parsed {
             document: self,
-            value,
+            value: contents.value,
+            alias_weight: contents.alias_weight,
             layout,
         })
     }
@@ -158,6 +159,8 @@ impl Document {
 pub(crate) struct Parsed<'a> {
     document: &'a Document,
     pub(crate) value: Value,
+    /// About how many bytes of memory YAML aliases add to the value.
+    pub(crate) alias_weight: usize,
     /// YAML gives this with the value. JSON needs a second pass, which waits until it is needed.
     layout: OnceCell<Option<Layout>>,
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::events::SyntaxError;
 use super::json::{self, JsonError};
 use super::tree::Layout;
-use super::yaml::{self, YamlError};
+use super::yaml::{self, Composed, YamlError};
 
 /// Why a text could not be parsed.
 #[derive(Debug)]
@@ -16,12 +16,19 @@ pub(super) struct ParseError {
     pub(super) message: String,
 }
 
-/// The value of `text`, and its layout if it was read as YAML.
-pub(super) fn parse(text: &str) -> Result<(Value, Option<Layout>), ParseError> {
+/// What a text holds.
+pub(super) struct Contents {
+    pub(super) value: Value,
+    /// Present if the text was read as YAML.
+    pub(super) layout: Option<Layout>,
+    pub(super) alias_weight: usize,
+}
+
+pub(super) fn parse(text: &str) -> Result<Contents, ParseError> {
     let mut json_error = None;
     if json::looks_like_json(text) {
         match json::parse(text) {
-            Ok(value) => return Ok((value, None)),
+            Ok(value) => return Ok(Contents { value, layout: None, alias_weight: 0 }),
             Err(JsonError::Refused { line, message }) => {
                 let line = Some(line);
                 return Err(ParseError { line, message });
@@ -31,7 +38,7 @@ pub(super) fn parse(text: &str) -> Result<(Value, Option<Layout>), ParseError> {
         }
     }
     match yaml::parse(text) {
-        Ok(root) => Ok((root.value, Some(root.layout))),
+        Ok(Composed { root, alias_weight }) => Ok(Contents { value: root.value, layout: Some(root.layout), alias_weight }),
         Err(YamlError::Refused { offset, message }) => {
             let line = offset.map(|offset| line_number(text, offset));
             Err(ParseError { line, message })

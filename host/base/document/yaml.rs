@@ -1,7 +1,7 @@
 //! Builds a value and its layout from YAML, in one pass over the parser's events.
 //!
 //! The text is untrusted. Nesting is refused as soon as it is too deep, before the parser has read
-//! much further, and every value is paid for from a budget that bounds what aliases can multiply.
+//! much further, and each value that an alias repeats is paid for by the memory that it takes.
 
 use std::collections::HashMap;
 
@@ -11,12 +11,13 @@ use super::events::{EventKind, Parser, Scalar, SyntaxError, Tag};
 use super::scalar;
 use super::tree::{Layout, ListBuilder, MAX_DEPTH, MapBuilder, Node, too_deep};
 
-/// What aliases may add to a document, in bytes of text.
-const MAX_EXPANSION: usize = 4 << 20;
-/// What each value costs of the budget, apart from its text.
-const NODE_COST: usize = 16;
-/// A number or a boolean of up to this length costs nothing for its spelling.
-const FREE_SPELLING_LEN: usize = 32;
+/// The memory that aliases may add to a document, and how much more for each byte of its text. A short
+/// line that names one more tool may well repeat a whole schema.
+const BASE_ALIAS_WEIGHT: usize = 2 << 20;
+const ALIAS_WEIGHT_PER_BYTE: usize = 512;
+const MAX_ALIAS_WEIGHT: usize = 32 << 20;
+/// About the memory of one value with its place in a list or a map, apart from its text.
+const VALUE_WEIGHT: usize = 128;
 /// The characters at which libyaml starts a line.
 const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
@@ -54,8 +55,15 @@ impl YamlError {
     }
 }
 
+/// The value of a text.
+pub(super) struct Composed {
+    pub(super) root: Node,
+    /// About how many bytes of memory its aliases add.
+    pub(super) alias_weight: usize,
+}
+
 /// Reads the one document of `text` that is not empty.
-pub(super) fn parse(text: &str) -> Result<Node, YamlError> {
+pub(super) fn parse(text: &str) -> Result<Composed, YamlError> {
     // The parser copies a `%TAG` line's prefix into each tag that uses it, at a cost that we cannot bound.
     if text.contains("%TAG") && text.split(LINE_BREAKS).any(|line| line.starts_with("%TAG")) {
         return Err(YamlError::in_file(
@@ -67,8 +75,8 @@ pub(super) fn parse(text: &str) -> Result<Node, YamlError> {
         recording: Vec::new(),
         replay_position: None,
         anchors: HashMap::new(),
-        // Without aliases, a value takes at least two bytes of text.
-        budget: text.len() * NODE_COST / 2 + MAX_EXPANSION,
+        alias_weight: 0,
+        max_alias_weight: MAX_ALIAS_WEIGHT.min(BASE_ALIAS_WEIGHT + text.len() * ALIAS_WEIGHT_PER_BYTE),
     };
     let mut root = Node::default();
     while let Some(document) = composer.next_document()? {
@@ -82,7 +90,7 @@ pub(super) fn parse(text: &str) -> Result<Node, YamlError> {
         }
         root = document;
     }
-    Ok(root)
+    Ok(Composed { root, alias_weight: composer.alias_weight })
 }
 
 /// An event whose anchor has been noted, and whose alias has been looked up.
@@ -108,8 +116,9 @@ struct Composer<'text> {
     replay_position: Option<usize>,
     /// Where each anchor's node starts in the recording.
     anchors: HashMap<String, usize>,
-    /// What is left to spend on values, in bytes.
-    budget: usize,
+    /// The memory that aliases have added so far, in bytes.
+    alias_weight: usize,
+    max_alias_weight: usize,
 }
 
 impl Composer<'_> {
@@ -166,7 +175,14 @@ impl Composer<'_> {
             TokenKind::Replay(position) => return self.replay(position, depth),
             TokenKind::Event(event) => event,
         };
-        self.spend(NODE_COST, offset)?;
+        if self.replay_position.is_some() {
+            let contents = match &event {
+                EventKind::Scalar(scalar) => scalar.text.len(),
+                // A list or a map has spare room, and a map has an index.
+                _ => VALUE_WEIGHT,
+            };
+            self.spend(VALUE_WEIGHT + contents, offset)?;
+        }
         match event {
             EventKind::Scalar(Scalar {
                 tag: Some(Tag::Local),
@@ -194,7 +210,7 @@ impl Composer<'_> {
         Ok(node)
     }
 
-    fn scalar(&mut self, scalar: Scalar, offset: usize) -> Result<Node, YamlError> {
+    fn scalar(&self, scalar: Scalar, offset: usize) -> Result<Node, YamlError> {
         let resolved =
             scalar::resolve(&scalar).map_err(|message| YamlError::at(offset, message))?;
         let mut layout = Layout {
@@ -202,11 +218,9 @@ impl Composer<'_> {
             ..Layout::default()
         };
         let Some(value) = resolved else {
-            self.spend(scalar.text.len(), offset)?;
             let value = Value::String(scalar.text);
             return Ok(Node { value, layout });
         };
-        self.spend(scalar.text.len().saturating_sub(FREE_SPELLING_LEN), offset)?;
         layout.spelling = Some(scalar.text.into());
         Ok(Node { value, layout })
     }
@@ -223,10 +237,14 @@ impl Composer<'_> {
         let mut map = MapBuilder::default();
         while let Some(key_token) = self.next_in_collection()? {
             let key_offset = key_token.offset;
+            let is_repeated =
+                self.replay_position.is_some() || matches!(key_token.kind, TokenKind::Replay(_));
             let key = self.key(key_token)?;
             map.check_key(&key)
                 .map_err(|message| YamlError::at(key_offset, message))?;
-            self.spend(key.len(), key_offset)?;
+            if is_repeated {
+                self.spend(key.len(), key_offset)?;
+            }
 
             let first = self.next_token()?;
             let mut node = self.node(first, depth)?;
@@ -252,13 +270,15 @@ impl Composer<'_> {
         }
     }
 
-    fn spend(&mut self, cost: usize, offset: usize) -> Result<(), YamlError> {
-        self.budget = self.budget.checked_sub(cost).ok_or_else(|| {
-            YamlError::at(
+    /// Pays for what an alias repeats.
+    fn spend(&mut self, weight: usize, offset: usize) -> Result<(), YamlError> {
+        self.alias_weight += weight;
+        if self.alias_weight > self.max_alias_weight {
+            return Err(YamlError::at(
                 offset,
                 "aliases make the document too large: write the values out, or repeat fewer",
-            )
-        })?;
+            ));
+        }
         Ok(())
     }
 }

@@ -30,7 +30,7 @@ pub(crate) static CALL_TOOL: LazyLock<ToolDefinition> = LazyLock::new(|| {
     });
     // `call_tool` counts as destructive, because the tool that it runs may be.
     ToolDefinition {
-        destructive: true,
+        destructive: Some(true),
         ..define(
             Name::CALL_TOOL,
             "Run a tool that search_tools found.",

@@ -41,7 +41,7 @@ fn cautions(tool: &ListedTool<'_>) -> String {
     if tool.read_only {
         sentences.push("It changes nothing.");
     }
-    if tool.definition.destructive {
+    if tool.definition.destructive == Some(true) {
         sentences.push("It can destroy data.");
     }
     if tool.requires_approval {

@@ -4,12 +4,15 @@
 
 mod deferred;
 mod markdown;
+mod portable;
 mod schemas;
+mod upgrade;
 
 use serde_json::{Value, json};
 
 use self::deferred::finders;
 pub(crate) use self::deferred::{CALL_TOOL, SEARCH_TOOLS};
+use self::portable::portable;
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{Format, Principal, ToolDefinition};
 
@@ -56,7 +59,7 @@ pub(crate) fn found(tool: &Tool) -> Value {
         "examples": Some(&definition.examples).filter(|examples| !examples.is_empty()),
         "example": definition.example,
         "readOnly": policy.read_only,
-        "destructive": definition.destructive.then_some(true),
+        "destructive": definition.destructive.filter(|destructive| *destructive),
         "requiresApproval": policy.requires_approval.then_some(true),
     });
     without_nulls(entry)
@@ -104,7 +107,7 @@ impl<'a> ListedTool<'a> {
             input,
             ..
         } = self.definition;
-        json!({ "name": name, "description": description, schema_key: schemas::for_providers(&input.source) })
+        json!({ "name": name, "description": description, schema_key: schemas::for_providers(input) })
     }
 }
 
@@ -134,15 +137,17 @@ fn gemini(tool: &ListedTool<'_>) -> Value {
 
 fn mcp(tool: &ListedTool<'_>) -> Value {
     let definition = tool.definition;
+    // Clients take a writing tool for destructive unless it says otherwise, and only its author can say so.
+    let destructive = definition.destructive.unwrap_or(!tool.read_only);
     without_nulls(json!({
         "name": definition.name,
         "title": definition.display_name,
         "description": definition.description,
         "inputSchema": schemas::for_mcp(&definition.input.source),
-        "outputSchema": definition.output.as_ref().map(|schema| schemas::for_mcp(&schema.source)),
+        "outputSchema": definition.output.as_ref().map(|schema| portable(&schemas::for_mcp(&schema.source))),
         "annotations": {
             "readOnlyHint": tool.read_only,
-            "destructiveHint": definition.destructive,
+            "destructiveHint": destructive,
             "openWorldHint": tool.open_world,
         },
     }))

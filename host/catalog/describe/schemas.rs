@@ -6,7 +6,8 @@
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use crate::schema::referent;
+use super::upgrade::{Segment, move_reference, upgrade};
+use crate::schema::{Aliases, Schema, referent};
 
 type Object = Map<String, Value>;
 
@@ -56,7 +57,8 @@ fn wrap_in_result(mut schema: Value) -> Value {
 }
 
 /// The schema of a tool's arguments, within what OpenAI, Anthropic and Gemini all take.
-pub(super) fn for_providers(source: &Value) -> Value {
+pub(super) fn for_providers(input: &Schema) -> Value {
+    let source = &with_aliases(upgrade(&input.source), &input.aliases);
     let mut collected = RootProperties::default();
     collected.add(source, source, Applies::Always);
     let RootProperties {
@@ -79,9 +81,43 @@ pub(super) fn for_providers(source: &Value) -> Value {
             part.insert("enum".to_owned(), json!([only]));
         }
         let types = part.get("type").map(one_or_many).unwrap_or_default();
-        if types.iter().any(|kind| kind == "array") {
+        if types.iter().any(|kind| kind == "array") || part.contains_key("prefixItems") {
             part.entry("items").or_insert_with(|| json!({}));
         }
+    });
+    schema
+}
+
+/// Gives each property that has an alias that name. Its own name becomes its title, if it has none.
+fn with_aliases(source: Value, aliases: &Aliases) -> Value {
+    if aliases.is_empty() {
+        return source;
+    }
+    let mut schema = source.clone();
+    for_each_schema(&mut schema, &mut |part| {
+        if let Some(Value::Object(properties)) = part.get_mut("properties") {
+            for (name, mut property) in std::mem::take(properties) {
+                let Some(alias) = aliases.of(&name) else {
+                    properties.insert(name, property);
+                    continue;
+                };
+                if let Value::Object(keywords) = &mut property {
+                    keywords.entry("title").or_insert(name.into());
+                }
+                properties.insert(alias.to_owned(), property);
+            }
+        }
+        if let Some(Value::Array(required)) = part.get_mut("required") {
+            for name in required {
+                if let Some(alias) = name.as_str().and_then(|name| aliases.of(name)) {
+                    *name = alias.into();
+                }
+            }
+        }
+        move_reference(part, &source, |segment| match segment {
+            Segment::Property(name) => aliases.of(name),
+            Segment::Keyword(..) => None,
+        });
     });
     schema
 }
@@ -172,7 +208,7 @@ fn one_or_many(value: &Value) -> &[Value] {
 }
 
 /// Applies `change` to a schema and all those within it, but not to data such as a `default`.
-fn for_each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
+pub(super) fn for_each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
     match schema {
         Value::Array(parts) => parts
             .iter_mut()
@@ -200,7 +236,6 @@ fn for_each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::schema::Schema;
 
     #[test]
     fn a_wrapped_schema_keeps_its_references() {
@@ -224,7 +259,7 @@ mod tests {
             "oneOf": [case("a"), case("b"), case("c")],
             "$defs": { "base": { "properties": { "id": true }, "required": ["id"] } },
         });
-        let rewritten = for_providers(&source);
+        let rewritten = for_providers(&Schema::compile(source).unwrap());
         let kinds = json!({ "anyOf": [{ "enum": ["a"] }, { "enum": ["b"] }, { "enum": ["c"] }] });
         assert_eq!(rewritten["properties"], json!({ "id": {}, "kind": kinds }));
         assert_eq!(rewritten["required"], json!(["id"]));
@@ -240,6 +275,6 @@ mod tests {
         let properties =
             json!({ "const": { "type": "object", "default": { "const": 1, "type": "array" } } });
         let source = json!({ "type": "object", "properties": properties });
-        assert_eq!(for_providers(&source), source);
+        assert_eq!(for_providers(&Schema::compile(source.clone()).unwrap()), source);
     }
 }

@@ -3,6 +3,7 @@
 //! A scan never fails: it gives what it could load, and the problems with the rest. It compares each
 //! file's stamp with the last scan's, and loads again only what has changed.
 
+mod alias_memory;
 mod components;
 mod discovery;
 mod slot;
@@ -12,6 +13,7 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::alias_memory::AliasMemory;
 use self::components::ComponentFinder;
 use self::discovery::{Listing, discover};
 use self::slot::Slot;
@@ -79,9 +81,10 @@ impl Loader {
 
         let mut components = ComponentFinder::new(&listing.root, operator, sandbox, &self.digests);
         let mut previous = mem::take(&mut self.slots);
+        let mut alias_memory = AliasMemory::beside(previous.values().map(Slot::alias_share));
         for file in &listing.manifests {
             let mut slot = previous.remove(&file.path.key).unwrap_or_default();
-            slot.refresh(file, operator.host.manifest, &mut components);
+            slot.refresh(file, operator.host.manifest, &mut components, &mut alias_memory);
             self.slots.insert(file.path.key.clone(), slot);
         }
         // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::ScannedPlugin;
+use super::alias_memory::{AliasMemory, AliasShare};
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
 use crate::backend::{Backend, LoadState, Plugin, Progress, WasmSource, load_plugin};
@@ -34,6 +35,7 @@ pub(super) struct Slot {
     /// Earlier versions, newest first, each with another component. Several are kept, since a version
     /// that loads may yet fail to compile.
     fallbacks: Vec<Arc<Plugin>>,
+    alias_share: AliasShare,
 }
 
 /// All about a component that loading its plugin depends on.
@@ -51,6 +53,7 @@ impl Slot {
         file: &ManifestFile,
         size_limit: Size,
         components: &mut ComponentFinder<'_>,
+        alias_memory: &mut AliasMemory,
     ) {
         let changed_manifest = self.reread(file, size_limit);
         let Some((document, component)) = self.document.as_ref().zip(self.component.as_ref())
@@ -68,12 +71,20 @@ impl Slot {
         if self.loaded_with.as_ref() == Some(&state) {
             return;
         }
+        if let Err(reason) = alias_memory.grant(&mut self.alias_share) {
+            let problem = Problem::error(&document.file, reason);
+            return self.replace(None, vec![problem]);
+        }
         // Only the text is kept between scans, since it is far smaller than the parsed manifest.
         if let Some(manifest) = changed_manifest.or_else(|| Manifest::parse(document).ok()) {
             let (plugin, problems) = load_plugin(manifest, &file.path, document, source);
             self.loaded_with = Some(state);
             self.replace(Some(plugin), problems);
         }
+    }
+
+    pub(super) fn alias_share(&self) -> &AliasShare {
+        &self.alias_share
     }
 
     pub(super) fn problems(&self) -> &[Problem] {
@@ -126,6 +137,7 @@ impl Slot {
         match parsed {
             Ok(manifest) => {
                 self.component = Some(manifest.component_name(&file.path.file));
+                self.alias_share.want(manifest.alias_weight);
                 Some(manifest)
             }
             Err(problem) => {

@@ -193,6 +193,9 @@ fn render_details(entry: &LogEntry) -> Text {
     add_field(&mut text, "digest", entry.digest.as_ref());
     add_field(&mut text, "traceparent", detail.traceparent.as_ref());
     add_field(&mut text, "arguments", detail.arguments.as_ref());
+    for key in &detail.dropped_keys {
+        add_field(&mut text, "dropped key", Some(key));
+    }
     add_field(&mut text, "output", detail.output.as_ref());
     for line in &detail.diagnostics.logs {
         text.styled(
