@@ -1,6 +1,6 @@
 name: files
-description: Read, search and edit the files of a granted folder.
-version: 1.0.0
+description: Read, search and change the files of a granted folder.
+version: 1.1.0
 author: Toolbay
 tags: [files, code]
 category: development
@@ -9,7 +9,7 @@ capabilities:
   folders: { workspace: write }
 tools:
   - name: read_file
-    description: Read a text file, or a range of its lines. A long file is cut, and the result says where to go on.
+    description: Read a text file of any size, a range of its lines, or its end. A long file is cut, and the result says where to go on.
     input_schema:
       type: object
       properties:
@@ -24,11 +24,31 @@ tools:
           type: [integer, "null"]
           description: How many lines to read; 2000 if left out.
           minimum: 1
+        tail:
+          type: [integer, "null"]
+          description: Read this many lines from the end of the file, in place of offset.
+          minimum: 1
+        line_numbers:
+          type: boolean
+          description: Put its number and a tab before each line. They are not part of the file.
+          default: false
+        column:
+          type: [integer, "null"]
+          description: "For a very long line: the byte of the first line to start at, counting from 1."
+          minimum: 0
       required: [file_path]
       additionalProperties: false
+    output_schema:
+      type: object
+      properties:
+        content: { type: string, contentMediaType: text/plain }
+        firstLine: { type: integer }
+        totalLines: { type: integer }
+        truncated: { type: boolean }
+      required: [content]
     read_only: true
     concurrency_safe: true
-    search_hints: [cat, open, view]
+    search_hints: [cat, open, view, head, tail, log]
     example: 'Lines 40 to 59: {"file_path": "src/main.rs", "offset": 40, "limit": 20}'
 
   - name: list_files
@@ -86,19 +106,19 @@ tools:
       - arguments: { pattern: "src/**/*.rs" }
 
   - name: grep
-    description: Search the text of files, line by line. Binary files and links are passed over.
+    description: Search the text of files of any size, line by line. Binary files and links are passed over.
     input_schema:
       type: object
       properties:
         pattern:
           type: string
-          description: A regular expression, without look-around or back-references.
+          description: A regular expression, without look-around or back-references. One that holds `\n` may span lines.
         path:
           type: [string, "null"]
           description: The file or folder to search; the workspace if left out.
         glob:
           type: [string, "null"]
-          description: Search only the files that match this, such as `*.rs` or `src/**/*.ts`.
+          description: Search only the files that match this, such as `*.rs` or `src/**/*.ts`; or all others, such as `!*.lock`.
         literal:
           type: boolean
           description: Take the pattern as plain text.
@@ -151,7 +171,7 @@ tools:
     example: '{"file_path": "notes/plan.md", "content": "# Plan\n"}'
 
   - name: edit_file
-    description: Replace exact text in a file. It must occur once, unless replace_all is set. The file keeps its encoding and line ends.
+    description: Replace exact text in a file. It must occur once, unless replace_all is set. For several replacements, give edits. The file keeps its encoding and line ends.
     input_schema:
       type: object
       properties:
@@ -159,17 +179,82 @@ tools:
           type: string
           description: Absolute, or relative to the workspace.
         old_string:
-          type: string
+          type: [string, "null"]
           description: The text to replace, with its indentation and enough around it to be unique.
         new_string:
-          type: string
+          type: [string, "null"]
           description: The text to put in its place.
         replace_all:
           type: boolean
           description: Replace every occurrence.
           default: false
-      required: [file_path, old_string, new_string]
+        edits:
+          type: [array, "null"]
+          description: "In place of the three above: replacements to make in order, each on the result of the last. If one fails, the file is not changed."
+          items:
+            type: object
+            description: One replacement.
+            properties:
+              old_string: { type: string }
+              new_string: { type: string }
+              replace_all: { type: boolean, default: false }
+            required: [old_string, new_string]
+            additionalProperties: false
+      required: [file_path]
       additionalProperties: false
     destructive: true
-    search_hints: [replace, change, patch, modify]
+    search_hints: [replace, change, patch, modify, multi edit]
     example: '{"file_path": "src/main.rs", "old_string": "retries = 3", "new_string": "retries = 5"}'
+
+  - name: move_file
+    description: Move or rename a file or folder, creating the folders above its new place.
+    input_schema:
+      type: object
+      properties:
+        source:
+          type: string
+          description: The file or folder to move.
+        destination:
+          type: string
+          description: Its whole new path, with its name.
+        overwrite:
+          type: boolean
+          description: Replace a file that is already at the destination. A folder is never replaced.
+          default: false
+      required: [source, destination]
+      additionalProperties: false
+    destructive: true
+    search_hints: [rename, mv, directory]
+    example: '{"source": "src/util.rs", "destination": "src/text/mod.rs"}'
+
+  - name: delete_file
+    description: Delete a file or an empty folder, or with recursive, a folder and all that it holds. This cannot be undone.
+    input_schema:
+      type: object
+      properties:
+        file_path:
+          type: string
+          description: Absolute, or relative to the workspace.
+        recursive:
+          type: boolean
+          description: Delete a folder even if it is not empty.
+          default: false
+      required: [file_path]
+      additionalProperties: false
+    destructive: true
+    search_hints: [remove, rm, unlink, rmdir, directory]
+    example: '{"file_path": "notes/old.md"}'
+
+  - name: create_directory
+    description: Create a folder, and any that are missing above it. One that exists is left as it is.
+    input_schema:
+      type: object
+      properties:
+        path:
+          type: string
+          description: Absolute, or relative to the workspace.
+      required: [path]
+      additionalProperties: false
+    destructive: false
+    search_hints: [mkdir, make, new, folder]
+    example: '{"path": "docs/images"}'

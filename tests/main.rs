@@ -11,6 +11,7 @@ mod cli;
 mod components;
 mod excess;
 mod faults;
+mod file_tools;
 mod forms;
 mod http;
 mod mcp;

@@ -30,17 +30,23 @@ pub(crate) struct ToolCounts {
     pub(crate) total: usize,
 }
 
-/// Decides whether a tool's output goes under a `result` key, since MCP takes only objects.
+/// What a tool's output schema decides about the layout of its results in MCP.
 ///
 /// Take it before the call, so that a reload during the call cannot change the answer.
-pub(crate) struct OutputWrapping(Option<Arc<ToolDefinition>>);
+pub(crate) struct OutputShape(Option<Arc<ToolDefinition>>);
 
-impl OutputWrapping {
+impl OutputShape {
+    /// Whether the output goes under a `result` key, since MCP takes only objects.
     pub(crate) fn wraps(&self, output: &Value) -> bool {
         match &self.0 {
             Some(definition) => describe::wraps_output(definition, output),
             None => !output.is_object(),
         }
+    }
+
+    /// The field of the output that a model should get as plain text.
+    pub(crate) fn plain_text_field(&self) -> Option<&str> {
+        describe::plain_text_field(self.0.as_deref()?)
     }
 }
 
@@ -130,9 +136,9 @@ impl Access {
         loaded_schema(&self.host.snapshot())
     }
 
-    pub(crate) fn output_wrapping(&self, name: &str) -> OutputWrapping {
+    pub(crate) fn output_shape(&self, name: &str) -> OutputShape {
         let snapshot = self.host.snapshot();
-        OutputWrapping(snapshot.tool(name).map(|tool| tool.definition.clone()))
+        OutputShape(snapshot.tool(name).map(|tool| tool.definition.clone()))
     }
 
     fn visible_tool<'a>(&self, snapshot: &'a Snapshot, name: &str) -> Option<&'a Arc<Tool>> {

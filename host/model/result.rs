@@ -53,6 +53,9 @@ pub struct Output {
 }
 
 impl Output {
+    /// The key under which MCP's structured content holds the messages, beside the value's own fields.
+    pub(crate) const MESSAGES_KEY: &str = "toolbay_messages";
+
     /// The bytes that the messages and media add to the output's size.
     pub(crate) fn attachments_len(&self) -> usize {
         /// Added for each item, so that a tool cannot return any number of empty ones.

@@ -18,6 +18,7 @@ mod approval;
 mod calls;
 mod client;
 mod listing;
+mod results;
 mod sessions;
 mod stdio;
 

@@ -40,7 +40,7 @@ impl host::Host for Guest {
         let context = &self.invocation.context;
         let folders = Enforcers::new(&self.invocation).folders;
         let remaining = context.deadline.saturating_duration_since(Instant::now());
-        let object = json!({
+        let mut object = json!({
             "callId": context.call_id,
             "principal": context.principal.name(),
             "config": context.config,
@@ -48,6 +48,12 @@ impl host::Host for Guest {
             "cwd": folders.working_path(),
             "remainingMs": remaining.as_millis() as u64,
         });
+        if let Some(home) = folders.home() {
+            object["home"] = home.into();
+        }
+        if context.rights.http.grants_any_origin() {
+            object["transferLimit"] = context.limits.transfer.bytes().into();
+        }
         object.to_string()
     }
 

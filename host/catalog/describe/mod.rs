@@ -5,6 +5,7 @@
 mod deferred;
 mod markdown;
 mod portable;
+mod output;
 mod schemas;
 mod upgrade;
 
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use self::deferred::finders;
 pub(crate) use self::deferred::{CALL_TOOL, SEARCH_TOOLS};
 use self::portable::portable;
+pub(crate) use self::output::plain_text_field;
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{Format, Principal, ToolDefinition};
 
@@ -139,12 +141,16 @@ fn mcp(tool: &ListedTool<'_>) -> Value {
     let definition = tool.definition;
     // Clients take a writing tool for destructive unless it says otherwise, and only its author can say so.
     let destructive = definition.destructive.unwrap_or(!tool.read_only);
+    let output_schema = definition
+        .output
+        .as_ref()
+        .map(|schema| portable(&schemas::for_mcp(&schema.source)));
     without_nulls(json!({
         "name": definition.name,
         "title": definition.display_name,
         "description": definition.description,
         "inputSchema": schemas::for_mcp(&definition.input.source),
-        "outputSchema": definition.output.as_ref().map(|schema| portable(&schemas::for_mcp(&schema.source))),
+        "outputSchema": output_schema.map(output::with_room_for_messages),
         "annotations": {
             "readOnlyHint": tool.read_only,
             "destructiveHint": destructive,

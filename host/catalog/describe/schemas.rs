@@ -37,19 +37,27 @@ pub(super) fn for_mcp(source: &Value) -> Value {
     schema
 }
 
-/// The schema of `{"result": …}` around `schema`, whose references are moved with it.
-fn wrap_in_result(mut schema: Value) -> Value {
+/// The schema of `{"result": …}` around `schema`.
+fn wrap_in_result(schema: Value) -> Value {
+    let wrapper =
+        json!({ "type": "object", "properties": { "result": null }, "required": ["result"] });
+    nested(schema, wrapper, "/properties/result")
+}
+
+/// Puts `schema` in the place that `pointer` names in `wrapper`, and moves its references with it.
+pub(super) fn nested(mut schema: Value, mut wrapper: Value, pointer: &str) -> Value {
     let dialect = schema
         .as_object_mut()
         .and_then(|root| root.shift_remove("$schema"));
     for_each_schema(&mut schema, &mut |part| {
         part.shift_remove("$id");
         if let Some(Value::String(target)) = part.get_mut("$ref") {
-            *target = target.replacen('#', "#/properties/result", 1);
+            *target = target.replacen('#', &format!("#{pointer}"), 1);
         }
     });
-    let mut wrapper =
-        json!({ "type": "object", "properties": { "result": schema }, "required": ["result"] });
+    *wrapper
+        .pointer_mut(pointer)
+        .expect("the wrapper has a place for the schema") = schema;
     if let Some(dialect) = dialect {
         wrapper["$schema"] = dialect;
     }

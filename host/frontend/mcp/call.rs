@@ -29,7 +29,7 @@ pub(super) async fn run(
     log_level: Option<LoggingLevel>,
 ) -> Result<CallToolResponse, ErrorData> {
     let name = request.name;
-    let wrapping = access.output_wrapping(&name);
+    let shape = access.output_shape(&name);
     let arguments = request.arguments.map_or(Value::Null, Value::Object);
     let call = new_call(&name, arguments, &context)?;
 
@@ -46,10 +46,18 @@ pub(super) async fn run(
     });
 
     let forwarder = EventForwarder::new(&context, &name, log_level);
-    match forwarder.run(access, call).await.outcome {
-        Ok(output) => Ok(content::success(output, &wrapping).into()),
-        Err(error) => reply_to_failure(&name, error, &prompt),
-    }
+    let result = forwarder.run(access, call).await;
+    let output = match result.outcome {
+        Ok(output) => output,
+        Err(error) => return reply_to_failure(&name, error, &prompt),
+    };
+    // Under `call_tool`, the text is that of the tool which it carried.
+    let carried = (name == Name::CALL_TOOL).then(|| access.output_shape(&result.tool_name));
+    let layout = content::Layout {
+        is_wrapped: shape.wraps(&output.data),
+        plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
+    };
+    Ok(content::success(output, layout).into())
 }
 
 /// A call that the client can cancel, with the trace context and idempotency key that it sent.

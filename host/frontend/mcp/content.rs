@@ -1,36 +1,74 @@
 //! A call's outcome as MCP content.
 //!
-//! Some clients read a result's content blocks and others its structured content, so a tool's value is
-//! sent as both.
+//! Some clients read a result's content blocks and others its structured content, so a tool's value and
+//! its messages are sent as both.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::api::OutputWrapping;
 use crate::model::{CallError, Media, Output};
 
+/// Where the parts of a tool's value go.
+#[derive(Clone, Copy)]
+pub(super) struct Layout<'a> {
+    /// The structured content holds the value under `result`.
+    pub(super) is_wrapped: bool,
+    /// The field of the value that is a text block of its own.
+    pub(super) plain_text_field: Option<&'a str>,
+}
+
 /// The result of a call that succeeded. Its blocks are the value as text, then the messages, then the media.
-pub(super) fn success(output: Output, wrapping: &OutputWrapping) -> CallToolResult {
-    let text = match &output.data {
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    let mut blocks = vec![ContentBlock::text(text)];
-    blocks.extend(output.messages.into_iter().map(ContentBlock::text));
+pub(super) fn success(output: Output, layout: Layout<'_>) -> CallToolResult {
+    let mut blocks = value_blocks(&output.data, layout.plain_text_field);
+    blocks.extend(output.messages.iter().map(ContentBlock::text));
     for (index, media) in output.media.into_iter().enumerate() {
         blocks.push(media_block(media, index));
     }
 
-    let mut result = CallToolResult::success(blocks);
-    let structured = if wrapping.wraps(&output.data) {
-        object_with("result", output.data).into()
-    } else {
-        output.data
+    let fields = match output.data {
+        Value::Object(fields) if !layout.is_wrapped => fields,
+        value => object_with("result", value),
     };
-    result.structured_content = Some(structured);
+    let mut result = CallToolResult::success(blocks);
+    result.structured_content = Some(with_messages(fields, output.messages).into());
     result
+}
+
+/// A string as it is, and anything else as JSON. A plain text field comes first, and the JSON lacks it.
+fn value_blocks(value: &Value, plain_text_field: Option<&str>) -> Vec<ContentBlock> {
+    if let Value::String(text) = value {
+        return vec![ContentBlock::text(text)];
+    }
+    // Empty text stays in the JSON, since providers refuse an empty block.
+    if let Some(name) = plain_text_field
+        && let Value::Object(fields) = value
+        && let Some(Value::String(text)) = fields.get(name)
+        && !text.is_empty()
+    {
+        let mut blocks = vec![ContentBlock::text(text)];
+        let others: JsonObject = fields
+            .iter()
+            .filter(|(key, _)| *key != name)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        if !others.is_empty() {
+            blocks.push(ContentBlock::text(Value::Object(others).to_string()));
+        }
+        return blocks;
+    }
+    vec![ContentBlock::text(value.to_string())]
+}
+
+/// Puts the messages first, where a client that cuts a long result still shows them.
+fn with_messages(fields: JsonObject, messages: Vec<String>) -> JsonObject {
+    if messages.is_empty() {
+        return fields;
+    }
+    let mut object = object_with(Output::MESSAGES_KEY, messages.into());
+    object.extend(fields);
+    object
 }
 
 /// The result of a call that failed.

@@ -110,6 +110,10 @@ impl Capability for Http {
 }
 
 impl HttpRights {
+    pub(crate) fn grants_any_origin(&self) -> bool {
+        !self.granted.is_empty()
+    }
+
     pub(crate) fn asks_for(&self, origin: &Origin) -> bool {
         self.asked.iter().any(|pattern| pattern.matches(origin))
     }

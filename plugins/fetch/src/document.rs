@@ -45,13 +45,13 @@ pub fn read(download: &Download, raw: bool) -> Result<Document, String> {
         };
         return Err(format!("{url} is binary ({kind}), not text"));
     }
-    match is_html && !raw {
-        true => markdown::convert(&text, url),
-        false => Ok(Document {
-            title: None,
-            text: text.into_owned(),
-        }),
+    if is_html && !raw {
+        return markdown::convert(&text, url);
     }
+    Ok(Document {
+        title: None,
+        text: text.into_owned(),
+    })
 }
 
 /// The encoding after `charset=`, in a header or a tag.

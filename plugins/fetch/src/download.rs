@@ -1,14 +1,14 @@
 //! Gets the bytes at a URL. The host follows no redirect, so that it can check each hop.
 
-use std::io::Read;
-
 use toolbay_sdk::http::{Request, Response};
-use toolbay_sdk::{Error, Result};
+use toolbay_sdk::{Error, Result, context};
 use url::{ParseError, Url};
 
-const MAX_REDIRECTS: usize = 10;
-const MAX_BODY_BYTES: usize = 5 << 20;
+use crate::body::Body;
 
+const MAX_REDIRECTS: usize = 10;
+
+/// A successful response.
 pub struct Download {
     pub url: Url,
     /// The header's value, in lower case; empty if there was none.
@@ -26,24 +26,27 @@ pub fn get(address: &str) -> Result<Download> {
                 concat!("toolbay-fetch/", env!("CARGO_PKG_VERSION")),
             )
             .header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
-            .header("accept-encoding", "identity")
+            .header("accept-encoding", "gzip")
             .send()?;
-        match (response.status(), response.header("location")) {
-            (200..=299, _) => return read(url, response),
-            (301..=303 | 307 | 308, Some(location)) => {
-                url = checked(url.join(location))
-                    .map_err(|why| format!("{url} redirects to `{location}`, which {why}"))?;
-            }
-            (status, _) => return Err(format!("{url} answered with status {status}").into()),
+        let status = response.status();
+        if (200..300).contains(&status) {
+            return read(url, response);
         }
+        let is_redirect = matches!(status, 301..=303 | 307 | 308);
+        let Some(location) = response.header("location").filter(|_| is_redirect) else {
+            return Err(format!("{url} answered with status {status}").into());
+        };
+        url = checked(url.join(location))
+            .map_err(|why| format!("{url} redirects to `{location}`, which {why}"))?;
     }
     Err(format!("`{address}` redirects more than {MAX_REDIRECTS} times").into())
 }
 
 fn parse(address: &str) -> Result<Url, String> {
-    let parsed = match address.contains("://") {
-        true => Url::parse(address),
-        false => Url::parse(&format!("https://{}", address.trim())),
+    let parsed = if address.contains("://") {
+        Url::parse(address)
+    } else {
+        Url::parse(&format!("https://{}", address.trim()))
     };
     checked(parsed).map_err(|why| format!("`{address}` {why}"))
 }
@@ -60,25 +63,20 @@ fn checked(parsed: Result<Url, ParseError>) -> Result<Url, String> {
 }
 
 fn read(url: Url, response: Response) -> Result<Download> {
-    if let Some(coding) = response.header("content-encoding")
-        && !coding.eq_ignore_ascii_case("identity")
-    {
-        return Err(format!("{url} is compressed with {coding}, although asked not to be").into());
-    }
-    let content_type = response
-        .header("content-type")
-        .unwrap_or("")
-        .to_ascii_lowercase();
-    let mut body = Vec::new();
-    let read = response
-        .take(MAX_BODY_BYTES as u64 + 1)
-        .read_to_end(&mut body);
-    let is_cut = read.map_err(|error| format!("{url} broke off: {error}"))? > MAX_BODY_BYTES;
-    body.truncate(MAX_BODY_BYTES);
+    let header = |name| response.header(name).unwrap_or("").to_ascii_lowercase();
+    let content_type = header("content-type");
+    let body = match header("content-encoding").trim() {
+        "" | "identity" => Body::plain(response),
+        "gzip" | "x-gzip" => Body::gzip(response, context().transfer_limit),
+        other => Err(format!(
+            "is compressed with {other}, and only gzip can be read"
+        )),
+    };
+    let Body { bytes, is_cut } = body.map_err(|why| format!("{url} {why}"))?;
     Ok(Download {
         url,
         content_type,
-        body,
+        body: bytes,
         is_cut,
     })
 }

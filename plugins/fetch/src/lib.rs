@@ -1,5 +1,6 @@
 //! Read a web page as Markdown.
 
+mod body;
 mod document;
 mod download;
 mod markdown;
@@ -40,7 +41,8 @@ fn fetch(
     let download = download::get(url)?;
     let document = document::read(&download, raw)?;
     let pages = pages::split(&document.text, page_size.unwrap_or(DEFAULT_PAGE_SIZE));
-    let (page, total_pages) = (page.unwrap_or(1).max(1), pages.len());
+    let page = page.unwrap_or(1).max(1);
+    let total_pages = pages.len();
     let content = pages.get(page - 1).ok_or_else(|| {
         Error::InvalidArguments(format!(
             "there is no page {page}: the last is {total_pages}"

@@ -1,19 +1,19 @@
-//! Read, search and edit the files of a granted folder.
+//! Read, search and change the files of a granted folder.
 //!
-//! The sandbox keeps these tools inside the folder, so nothing here checks a path for safety.
+//! The sandbox keeps these tools inside the folder, so no check of a path here is a security
+//! measure. The checks are there to spare an agent from its own mistakes.
 
 mod edit;
+mod glob;
 mod grep;
 mod list;
+mod manage;
 mod paths;
-mod pattern;
 mod read;
+mod resolve;
 mod results;
 #[cfg(test)]
 mod tests;
 mod text;
 mod walk;
 mod write;
-
-/// The most text that one result carries, so that it leaves room in a model's context.
-const MAX_RESULT_BYTES: usize = 100_000;

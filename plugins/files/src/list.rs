@@ -1,14 +1,13 @@
 //! `list_files` and `glob`.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 
 use toolbay_sdk::{Output, Result, tool};
 
-use crate::paths;
-use crate::pattern::Pattern;
-use crate::results::Bounded;
-use crate::walk::Walk;
+use crate::glob::Glob;
+use crate::results::{Bounds, Results};
+use crate::walk::{Deadline, Walk};
+use crate::{paths, resolve};
 
 const DEFAULT_LIMIT: usize = 500;
 
@@ -16,7 +15,7 @@ const DEFAULT_LIMIT: usize = 500;
 #[tool(read_only, concurrency_safe, search_hints = ["ls", "directory", "tree"])]
 fn list_files(
     /// The folder; the workspace if left out.
-    path: Option<PathBuf>,
+    path: Option<String>,
     /// How many levels to list; 1 if left out.
     #[schemars(range(min = 1))]
     depth: Option<usize>,
@@ -27,12 +26,13 @@ fn list_files(
     #[schemars(range(min = 1))]
     limit: Option<usize>,
 ) -> Result<Output> {
-    let mut entries = Bounded::new(limit.unwrap_or(DEFAULT_LIMIT));
     let walk = Walk {
-        root: &paths::or_workspace(path),
+        root: &resolve::or_workspace(path.as_deref())?,
         max_depth: depth.unwrap_or(1),
         include_ignored,
+        deadline: Deadline::of_call(),
     };
+    let mut entries = Results::new(Bounds::new(limit, DEFAULT_LIMIT));
     let omissions = walk.run(|entry| {
         let mark = if entry.kind.is_dir() { "/" } else { "" };
         entries.push(paths::display(&entry.path) + mark)
@@ -46,7 +46,7 @@ fn glob(
     /// Such as `src/**/*.{rs,toml}`. One without a `/`, such as `*.md`, matches at any depth.
     pattern: &str,
     /// The folder to search; the workspace if left out.
-    path: Option<PathBuf>,
+    path: Option<String>,
     /// Include what .gitignore and .ignore files name.
     #[serde(default)]
     include_ignored: bool,
@@ -54,19 +54,19 @@ fn glob(
     #[schemars(range(min = 1))]
     limit: Option<usize>,
 ) -> Result<Output> {
-    let (root, pattern) = Pattern::rooted(&paths::or_workspace(path), pattern)?;
-    let mut files = Bounded::new(limit.unwrap_or(DEFAULT_LIMIT));
+    let glob = Glob::new(&resolve::or_workspace(path.as_deref())?, pattern)?;
     let walk = Walk {
-        root: &root,
+        root: &glob.root,
         max_depth: usize::MAX,
         include_ignored,
+        deadline: Deadline::of_call(),
     };
-    let omissions =
-        walk.run(
-            |entry| match !entry.kind.is_dir() && pattern.matches(&root, &entry.path) {
-                true => files.push(paths::display(&entry.path)),
-                false => ControlFlow::Continue(()),
-            },
-        )?;
+    let mut files = Results::new(Bounds::new(limit, DEFAULT_LIMIT));
+    let omissions = walk.run(|entry| {
+        if !entry.kind.is_dir() && glob.chooses(&entry.path) {
+            files.push(paths::display(&entry.path))?;
+        }
+        ControlFlow::Continue(())
+    })?;
     files.into_output("files", &omissions)
 }

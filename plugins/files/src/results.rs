@@ -1,4 +1,4 @@
-//! Search results: bounded, and honest about what they leave out.
+//! Results that leave room in a model's context, and say what they leave out.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -6,29 +6,74 @@ use std::path::PathBuf;
 use serde::Serialize;
 use toolbay_sdk::{Output, Result, json};
 
-use crate::{MAX_RESULT_BYTES, paths};
+use crate::paths;
 
-/// Results, bounded in number and in size.
-pub struct Bounded<T> {
-    items: Vec<T>,
-    limit: usize,
-    bytes: usize,
+/// Clients cut results that are much larger than this.
+pub const DEFAULT_PAGE_BYTES: usize = 40_000;
+/// The size of a result for a caller who says how many items to give.
+pub const MAX_PAGE_BYTES: usize = 100_000;
+
+/// How much one result may hold.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// Lines, paths or matches.
+    pub items: usize,
+    pub bytes: usize,
 }
 
-impl<T: Serialize> Bounded<T> {
-    pub fn new(limit: usize) -> Self {
+impl Bounds {
+    /// The bounds for a tool's `limit` argument.
+    pub fn new(limit: Option<usize>, default_limit: usize) -> Self {
+        match limit {
+            Some(items) => Self {
+                items,
+                bytes: MAX_PAGE_BYTES,
+            },
+            None => Self {
+                items: default_limit,
+                bytes: DEFAULT_PAGE_BYTES,
+            },
+        }
+    }
+}
+
+/// Why a search ended early.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    /// There are more results than fit.
+    Full,
+    OutOfTime,
+}
+
+/// What a search left out.
+#[derive(Default)]
+pub struct Omissions {
+    pub stop: Option<Stop>,
+    pub unreadable: Vec<PathBuf>,
+}
+
+/// What a search has found so far.
+pub struct Results<T> {
+    items: Vec<T>,
+    bytes: usize,
+    bounds: Bounds,
+}
+
+impl<T: Serialize> Results<T> {
+    pub fn new(bounds: Bounds) -> Self {
         Self {
             items: Vec::new(),
-            limit,
             bytes: 0,
+            bounds,
         }
     }
 
-    /// Keeps `item`, or breaks if there is no room for it.
-    pub fn push(&mut self, item: T) -> ControlFlow<()> {
-        self.bytes += json!(item).to_string().len();
-        if self.items.len() >= self.limit || self.bytes > MAX_RESULT_BYTES {
-            return ControlFlow::Break(());
+    /// Keeps `item`, or breaks if there is no room for it. There is always room for the first.
+    pub fn push(&mut self, item: T) -> ControlFlow<Stop> {
+        self.bytes += json!(item).to_string().len() + ",".len();
+        let is_full = self.items.len() >= self.bounds.items || self.bytes > self.bounds.bytes;
+        if is_full && !self.items.is_empty() {
+            return ControlFlow::Break(Stop::Full);
         }
         self.items.push(item);
         ControlFlow::Continue(())
@@ -36,39 +81,29 @@ impl<T: Serialize> Bounded<T> {
 
     /// Gives `{key: [...], truncated}`, with a message for each kind of omission.
     pub fn into_output(self, key: &str, omissions: &Omissions) -> Result<Output> {
-        let truncated = omissions.full || omissions.out_of_time;
+        let truncated = omissions.stop.is_some();
         let mut output = Output::new(json!({ key: self.items, "truncated": truncated }))?;
-        if omissions.full {
-            let shown = self.items.len();
-            let remedy = if shown == self.limit {
-                " or raise the limit"
-            } else {
-                ""
-            };
-            output.messages.push(format!(
-                "Cut after {shown} results; narrow the search{remedy}."
-            ));
-        }
-        if omissions.out_of_time {
-            output
-                .messages
-                .push("Time ran out before the search finished; narrow its path.".into());
+        if let Some(stop) = omissions.stop {
+            output.messages.push(self.explain(stop));
         }
         if let Some(first) = omissions.unreadable.first() {
-            let (count, first) = (omissions.unreadable.len(), paths::display(first));
             output.messages.push(format!(
-                "Passed over {count} unreadable or too large, such as `{first}`."
+                "Passed over {} that could not be read, such as `{}`.",
+                omissions.unreadable.len(),
+                paths::display(first)
             ));
         }
         Ok(output)
     }
-}
 
-/// What a search left out.
-#[derive(Default)]
-pub struct Omissions {
-    /// There are more results than fit.
-    pub full: bool,
-    pub out_of_time: bool,
-    pub unreadable: Vec<PathBuf>,
+    fn explain(&self, stop: Stop) -> String {
+        let shown = self.items.len();
+        match stop {
+            Stop::Full if self.bytes <= MAX_PAGE_BYTES => {
+                format!("Cut after {shown} results; narrow the search or raise the limit.")
+            }
+            Stop::Full => format!("Cut after {shown} results; narrow the search."),
+            Stop::OutOfTime => "Time ran out before the search finished; narrow its path.".into(),
+        }
+    }
 }

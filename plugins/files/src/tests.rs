@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 use toolbay_sdk::{Value, json, testing};
 
-use crate::MAX_RESULT_BYTES;
+use crate::grep::{OVERLAP_BYTES, WINDOW_BYTES};
+use crate::results::{DEFAULT_PAGE_BYTES, MAX_PAGE_BYTES};
 
 struct Folder(TempDir);
 
@@ -93,11 +94,9 @@ fn a_range_of_lines_is_read_as_it_is() {
 
 #[test]
 fn a_cut_read_says_how_to_go_on() {
-    let (many, wide, long) = (
-        "x\n".repeat(2500),
-        format!("{}\n", "x".repeat(999)).repeat(150),
-        "é".repeat(60_000),
-    );
+    let many = "x\n".repeat(2500);
+    let wide = format!("{}\n", "x".repeat(999)).repeat(150);
+    let long = "é".repeat(60_000);
     let folder = Folder::with(&[
         ("many", many.as_bytes()),
         ("wide", wide.as_bytes()),
@@ -105,8 +104,8 @@ fn a_cut_read_says_how_to_go_on() {
     ]);
     for (name, length, expected) in [
         ("many", 4000, "offset 2001"),
-        ("wide", MAX_RESULT_BYTES, "offset 101"),
-        ("long", MAX_RESULT_BYTES, "Line 1 has 120000 bytes"),
+        ("wide", DEFAULT_PAGE_BYTES, "offset 41"),
+        ("long", DEFAULT_PAGE_BYTES, "offset 1 and column 40001"),
     ] {
         let (output, messages) = folder
             .call("read_file", json!({ "file_path": name }))
@@ -124,16 +123,11 @@ fn what_is_not_text_is_named() {
         ("utf32", b"\xff\xfe\0\0a\0\0\0"),
         ("a", b"one\n"),
     ]);
-    fs::File::create(folder.path("huge"))
-        .unwrap()
-        .set_len(crate::text::MAX_FILE_BYTES + 1)
-        .unwrap();
     for (name, offset, expected) in [
         ("d/image", 1, "`d/image` is a binary file of 6 bytes"),
         ("utf32", 1, "binary"),
         ("d", 1, "`d` is a folder"),
         ("missing", 1, "`missing` does not exist"),
-        ("huge", 1, "too large"),
         ("a", 2, "past the end"),
     ] {
         let error = folder
@@ -145,7 +139,8 @@ fn what_is_not_text_is_named() {
 
 #[test]
 fn an_edit_keeps_encoding_and_line_ends() {
-    let cases: [(&[u8], _, _, &[u8]); 9] = [
+    let cases: [(&[u8], _, _, &[u8]); 10] = [
+        (b"\xef\xbb\xbfa\xe9", "a", "b", b"\xef\xbb\xbfb\xe9"),
         (
             b"a\r\nb\r\nc\r\n",
             "a\nb",
@@ -353,7 +348,7 @@ fn results_are_bounded_and_say_so() {
     let text = output["matches"][0]["text"].as_str().unwrap();
     assert!(text.starts_with('…') && text.contains("needle") && text.ends_with('…'));
     assert!(output["truncated"] == true && messages.starts_with("Cut after"));
-    assert!(output.to_string().len() < MAX_RESULT_BYTES);
+    assert!(output.to_string().len() < MAX_PAGE_BYTES);
 
     assert_eq!(
         folder.output("list_files", json!({ "limit": 1 })),
@@ -363,4 +358,89 @@ fn results_are_bounded_and_say_so() {
         folder.output("list_files", json!({ "limit": 2 }))["truncated"],
         false
     );
+}
+
+#[test]
+fn a_file_that_an_edit_would_damage_or_cannot_hold_is_refused() {
+    let folder = Folder::with(&[("lone-surrogate", b"\xff\xfea\0\x00\xd8")]);
+    let huge = fs::File::create(folder.path("huge")).unwrap();
+    huge.set_len(crate::text::MAX_EDITED_BYTES + 1).unwrap();
+    for (name, expected) in [("lone-surrogate", "binary"), ("huge", "too large to edit")] {
+        let error = folder.edit(name, "a", "b").unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn characters_survive_the_boundaries_of_chunks_and_pages() {
+    // Each padding puts another byte of the emoji at each boundary.
+    for padding in ["", "a", "aa", "aaa"] {
+        let text = format!("{padding}{}{padding}", "😀".repeat(300_000));
+        let marked = format!("\u{feff}{text}");
+        let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let folder = Folder::with(&[("utf8", text.as_bytes()), ("utf16", &utf16)]);
+        for name in ["utf8", "utf16"] {
+            let column = (1 << 20) - 1000;
+            let page = folder.output("read_file", json!({ "file_path": name, "column": column }));
+            let start = text.floor_char_boundary(column - 1);
+            let expected = &text[start..start + DEFAULT_PAGE_BYTES];
+            assert!(page["content"] == expected, "{name}, {padding:?}");
+
+            let page = folder.output("read_file", json!({ "file_path": name, "tail": 1 }));
+            let start = text.ceil_char_boundary(text.len() - DEFAULT_PAGE_BYTES);
+            assert!(page["content"] == text[start..], "{name}, {padding:?}");
+        }
+    }
+}
+
+#[test]
+fn a_match_is_found_once_wherever_it_lies_among_the_windows() {
+    let line = format!("{}\r\n", "x".repeat(1022));
+    let passage = "before\r\nneedle one\r\nneedle two\r\nafter\r\n";
+    let searched = WINDOW_BYTES - OVERLAP_BYTES;
+    for boundary in [searched, WINDOW_BYTES] {
+        for shift in [0, 7, 8, 11, 19, 20, 31, 36] {
+            let lines_before = boundary / line.len();
+            let lead = &line.repeat(lines_before)[shift..];
+            let text = format!("{lead}{passage}{}", line.repeat(1024));
+            let folder = Folder::with(&[("f", text.as_bytes())]);
+            let grep = |pattern: &str| {
+                let arguments = json!({ "pattern": pattern, "path": "f", "context": 1 });
+                folder.output("grep", arguments)["matches"].take()
+            };
+            let first = lines_before + 2;
+            let expected = json!([
+                { "path": "f", "line": first, "text": "needle one", "before": ["before"], "after": ["needle two"] },
+                { "path": "f", "line": first + 1, "text": "needle two", "before": ["needle one"], "after": ["after"] },
+            ]);
+            assert_eq!(grep("^needle|^$"), expected, "{boundary} - {shift}");
+            let expected = json!([{
+                "path": "f", "line": first, "endLine": first + 1, "text": "needle one\nneedle two",
+                "before": ["before"], "after": ["after"],
+            }]);
+            assert_eq!(grep(r"one\nneedle"), expected, "{boundary} - {shift}");
+        }
+    }
+}
+
+#[test]
+fn a_line_longer_than_a_window_is_one_line() {
+    let filler = "x".repeat(2 * WINDOW_BYTES);
+    let text = format!("first\nstart{filler}needle{filler}needle\nlast");
+    let folder = Folder::with(&[("f", text.as_bytes())]);
+    let grep = |pattern: &str| {
+        let arguments = json!({ "pattern": pattern, "path": "f", "context": 1 });
+        folder.output("grep", arguments)["matches"].take()
+    };
+    let expected = json!([{
+        "path": "f", "line": 2, "column": filler.len() + 6,
+        "text": format!("…{}needle{}…", &filler[..100], &filler[..294]),
+        "before": ["first"], "after": ["last"],
+    }]);
+    assert_eq!(grep("needle"), expected);
+    assert_eq!(
+        grep("^last$")[0]["before"],
+        json!([format!("start{}…", &filler[..395])])
+    );
+    assert_eq!(grep("^x|x$"), json!([]));
 }

@@ -13,43 +13,60 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toolbay_sdk::{Result, context};
 
 use crate::paths;
-use crate::results::Omissions;
+use crate::results::{Omissions, Stop};
 use crate::text::TextFile;
 
 /// A later file's rules win.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
 
+/// When a search gives up. That is a little before the host would stop the call, so that the
+/// caller gets part of the answer instead of a timeout.
+#[derive(Clone, Copy)]
+pub struct Deadline(Instant);
+
+impl Deadline {
+    pub fn of_call() -> Self {
+        Self(Instant::now() + Duration::from_millis(context().remaining_ms / 10 * 9))
+    }
+
+    pub fn check(self) -> ControlFlow<Stop> {
+        if Instant::now() > self.0 {
+            return ControlFlow::Break(Stop::OutOfTime);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// A file, folder or link that a walk has found.
 pub struct Entry {
     /// Starts with the walk's root, as the caller wrote it.
     pub path: PathBuf,
-    /// Of the entry itself: links are not followed.
+    /// The kind of the entry itself, since links are not followed.
     pub kind: FileType,
 }
 
+/// What to walk, and how far.
 pub struct Walk<'a> {
     pub root: &'a Path,
     pub max_depth: usize,
     pub include_ignored: bool,
+    pub deadline: Deadline,
 }
 
 impl Walk<'_> {
     /// Visits each entry below the root until `visit` has had enough. The root itself is entered
     /// even if it is ignored, since the caller named it.
-    pub fn run(&self, mut visit: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<Omissions> {
-        // Stopping a little early gives part of the answer instead of a timeout.
-        let (start, time) = (
-            Instant::now(),
-            Duration::from_millis(context().remaining_ms / 10 * 9),
-        );
-        let absolute_root = paths::absolute(self.root);
+    pub fn run(&self, mut visit: impl FnMut(&Entry) -> ControlFlow<Stop>) -> Result<Omissions> {
+        let absolute_root = paths::normalize(self.root);
         let mut rules: Vec<_> = absolute_root
             .ancestors()
             .map(|folder| self.rules_in(folder))
             .collect();
         rules.reverse();
-        // For each open folder, the entries still to visit; `rules` grows and shrinks with it.
-        let mut open =
-            vec![entries_last_first(self.root).map_err(|error| paths::explain(self.root, &error))?];
+        let in_root =
+            entries_last_first(self.root).map_err(|error| paths::explain(self.root, &error))?;
+        // For each open folder, the entries still to visit. `rules` grows and shrinks with it.
+        let mut open = vec![in_root];
 
         let mut omissions = Omissions::default();
         while let Some(entries) = open.last_mut() {
@@ -62,9 +79,9 @@ impl Walk<'_> {
             if entry.path.ends_with(".git") || is_ignored(&rules, &absolute, entry.kind) {
                 continue;
             }
-            omissions.out_of_time = start.elapsed() > time;
-            omissions.full = !omissions.out_of_time && visit(&entry).is_break();
-            if omissions.full || omissions.out_of_time {
+            let out_of_time = self.deadline.check().break_value();
+            omissions.stop = out_of_time.or_else(|| visit(&entry).break_value());
+            if omissions.stop.is_some() {
                 break;
             }
             if entry.kind.is_dir() && open.len() < self.max_depth {
@@ -85,10 +102,10 @@ impl Walk<'_> {
             return Gitignore::empty();
         }
         let mut builder = GitignoreBuilder::new(folder);
-        for file in IGNORE_FILES
-            .iter()
-            .filter_map(|name| TextFile::read(&folder.join(name)).ok())
-        {
+        for name in IGNORE_FILES {
+            let Ok(file) = TextFile::read(&folder.join(name)) else {
+                continue;
+            };
             for line in file.text.lines() {
                 // As in git, a malformed line matches nothing and spoils no other.
                 let _ = builder.add_line(None, line);
@@ -100,11 +117,10 @@ impl Walk<'_> {
 
 /// The innermost folder with a rule for the path decides.
 fn is_ignored(rules: &[Gitignore], path: &Path, kind: FileType) -> bool {
-    let mut verdicts = rules
+    rules
         .iter()
         .rev()
-        .map(|rules| rules.matched(path, kind.is_dir()));
-    verdicts
+        .map(|rules| rules.matched(path, kind.is_dir()))
         .find(|verdict| !verdict.is_none())
         .is_some_and(|verdict| verdict.is_ignore())
 }

@@ -7,22 +7,22 @@ use std::path::{Path, PathBuf};
 
 use toolbay_sdk::{Output, Result, json, tool};
 
-use crate::paths;
 use crate::text::{Encoding, TextFile, Unreadable};
+use crate::{paths, resolve};
 
 /// Create a file and its folders, or replace all of a file, which keeps its encoding and line ends.
 /// To change part of a file, use edit_file.
 #[tool(destructive, search_hints = ["create", "save", "overwrite"])]
 fn write_file(
     /// Absolute, or relative to the workspace.
-    file_path: &Path,
+    file_path: &str,
     /// The whole text of the file.
     mut content: String,
 ) -> Result<Output> {
-    let explain = |error| paths::explain(file_path, &error);
+    let path = resolve::required("file_path", file_path)?;
     let mut encoding = Encoding::Utf8;
     let mut created = false;
-    match TextFile::read(file_path) {
+    match TextFile::read(&path) {
         Ok(old) => {
             encoding = old.encoding;
             if ends_every_line_with_crlf(&old.text) && !content.contains('\r') {
@@ -31,38 +31,45 @@ fn write_file(
         }
         Err(Unreadable::Binary { .. } | Unreadable::TooLarge { .. }) => {}
         Err(Unreadable::Io(error)) if error.kind() == ErrorKind::NotFound => {
-            if file_path.to_string_lossy().ends_with('/') {
-                return Err(format!("`{}` names a folder, not a file", file_path.display()).into());
+            if file_path.ends_with('/') {
+                let remedy = "create_directory makes one";
+                return Err(format!("`{file_path}` names a folder, not a file; {remedy}").into());
             }
-            file_path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .map_err(explain)?;
+            create_parents(&path)?;
             created = true;
         }
-        Err(why) => return Err(why.explain(file_path)),
+        Err(why) => return Err(why.explain(&path)),
     }
 
     let encoded = encoding.encode(&content);
     let bytes = encoded.as_deref().unwrap_or(content.as_bytes());
-    replace(file_path, bytes).map_err(explain)?;
-    let output = Output::new(
-        json!({ "path": paths::display(file_path), "bytes": bytes.len(), "created": created }),
-    )?;
-    Ok(match encoded {
-        Ok(_) => output,
-        Err(lacking) => output.with_message(format!(
-            "The file is now UTF-8, since Latin-1 has no `{lacking}`."
-        )),
-    })
+    replace(&path, bytes).map_err(|error| paths::explain(&path, &error))?;
+    let mut output = Output::new(json!({
+        "path": paths::display(&path),
+        "bytes": bytes.len(),
+        "created": created,
+    }))?;
+    if let Err(lacking) = encoded {
+        let remark = format!("The file is now UTF-8, since Latin-1 has no `{lacking}`.");
+        output.messages.push(remark);
+    }
+    Ok(output)
 }
 
 fn ends_every_line_with_crlf(text: &str) -> bool {
     text.contains('\n') && text.matches('\n').count() == text.matches("\r\n").count()
 }
 
+/// Creates whichever of the folders above `path` are missing.
+pub fn create_parents(path: &Path) -> Result<()> {
+    let Some(parent) = path.parent() else {
+        return Ok(());
+    };
+    fs::create_dir_all(parent).map_err(|error| paths::explain(path, &error))
+}
+
 /// Writes beside the file and renames, so that no reader and no failure sees half of it. The host
-/// carries the permission bits over, which WASI cannot.
+/// carries the owner and the permission bits over, which WASI cannot.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = follow_links(path);
     // A rename would replace even a write-protected file.
@@ -71,19 +78,17 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     {
         return Err(error);
     }
-    let temporary = path.with_file_name(format!(
-        ".toolbay-{:016x}.tmp",
-        RandomState::new().hash_one(&path)
-    ));
+    let random = RandomState::new().hash_one(&path);
+    let temporary = path.with_file_name(format!(".toolbay-{random:016x}.tmp"));
     let mut file = File::create_new(&temporary)?;
     let written = file.write_all(bytes).and_then(|()| file.sync_data());
     drop(file);
-    written
-        .and_then(|()| fs::rename(&temporary, &path))
-        .inspect_err(|_| {
-            // The first error is the one worth reporting.
-            let _ = fs::remove_file(&temporary);
-        })
+    let replaced = written.and_then(|()| fs::rename(&temporary, &path));
+    if replaced.is_err() {
+        // The first error is the one worth reporting.
+        let _ = fs::remove_file(&temporary);
+    }
+    replaced
 }
 
 /// The file behind any symbolic links, so that a rename replaces it and not the link.

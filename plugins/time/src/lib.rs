@@ -13,6 +13,7 @@ export!(Clock);
 
 impl Guest for Clock {
     fn current_time(timezone: Option<String>) -> Result<LocalTime, String> {
+        let timezone = timezone.filter(|name| !name.is_empty());
         let zone = find_zone(timezone.as_deref().unwrap_or("UTC"))?;
         Ok(LocalTime::from(&Timestamp::now().to_zoned_datetime(zone)))
     }
@@ -46,23 +47,27 @@ impl From<&ZonedDateTime> for LocalTime {
 
 fn find_zone(name: &str) -> Result<TimeZone, String> {
     let name = name.trim();
-    let zone = match name.starts_with(['+', '-']) {
-        true => DateTimeParser::new().parse_time_zone(name),
-        false => TimeZone::get(name),
+    let zone = if name.starts_with(['+', '-']) {
+        DateTimeParser::new().parse_time_zone(name)
+    } else {
+        TimeZone::get(name)
     };
-    zone.map_err(|_| {
-        let city = name.rsplit('/').next().unwrap_or(name).replace(' ', "_");
-        let mut known = tz::db().available().map(|zone| zone.to_string());
-        let is_that_city = |zone: &String| {
-            zone.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(&city))
-        };
-        match known.find(is_that_city) {
-            Some(zone) => format!("unknown time zone `{name}`; did you mean `{zone}`?"),
-            None => format!(
-                "unknown time zone `{name}`; use an IANA name such as `Europe/London`, or an offset such as `+05:30`"
-            ),
-        }
+    zone.map_err(|_| match zone_of_same_city(name) {
+        Some(zone) => format!("unknown time zone `{name}`; did you mean `{zone}`?"),
+        None => format!(
+            "unknown time zone `{name}`; use an IANA name such as `Europe/London`, or an offset such as `+05:30`"
+        ),
     })
+}
+
+/// The zone whose name ends as `name` does, such as `America/New_York` for `new york`.
+fn zone_of_same_city(name: &str) -> Option<String> {
+    let city = |zone: &str| zone.rsplit('/').next().unwrap_or(zone).replace(' ', "_");
+    let wanted = city(name);
+    tz::db()
+        .available()
+        .map(|zone| zone.to_string())
+        .find(|zone| city(zone).eq_ignore_ascii_case(&wanted))
 }
 
 /// Reads a date and time, or a time of today, on the clocks of `zone`. An offset in the text wins.

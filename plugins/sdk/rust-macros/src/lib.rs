@@ -9,13 +9,14 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, ExprLit, FnArg, ItemFn, Lit, Meta, Pat, Result, Token, Type};
 
 /// The keys of a manifest's tool that the attribute can set.
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 12] = [
     "concurrency_safe",
     "deferred",
     "destructive",
     "example",
     "limits",
     "name",
+    "output_schema",
     "read_only",
     "requires_approval",
     "risk_level",

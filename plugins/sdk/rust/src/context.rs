@@ -23,6 +23,12 @@ pub struct Context {
     pub folders: Vec<Folder>,
     /// The path of the first folder.
     pub cwd: Option<PathBuf>,
+    /// What `~` stands for, if the path of a granted folder shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
+    /// How many bytes of HTTP bodies the call may transfer, if it may reach the network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transfer_limit: Option<u64>,
     /// How long the call had left when [`context`] was asked.
     pub remaining_ms: u64,
 }

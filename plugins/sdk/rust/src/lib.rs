@@ -33,9 +33,10 @@ pub use context::{Access, Context, Folder, config, context};
 pub use dependency::{CallError, call};
 pub use error::{Error, Result};
 pub use output::{Media, Output};
-pub use serde_json::{Value, json};
+pub use schemars;
+pub use serde;
+pub use serde_json::{self, Value, json};
 pub use toolbay_sdk_macros::tool;
-pub use {schemars, serde, serde_json};
 
 /// Tells the caller how far the work has come.
 pub fn progress(done: f64, total: Option<f64>, message: Option<&str>) {
@@ -45,7 +46,8 @@ pub fn progress(done: f64, total: Option<f64>, message: Option<&str>) {
 /// What the expansion of `#[tool]` uses.
 #[doc(hidden)]
 pub mod __private {
+    pub use inventory::submit;
+
     pub use crate::output::{Infallible, IntoOutput, Returned};
     pub use crate::registry::{Tool, input_schema, parse_arguments};
-    pub use inventory::submit;
 }

@@ -52,6 +52,12 @@ fn symlink(target: &str, path: &str) -> Result<()> {
     fs::soft_link(target, path)
 }
 
+/// Give what a symbolic link holds.
+#[tool]
+fn read_link(path: &str) -> Result<String> {
+    Ok(fs::read_link(path)?.display().to_string())
+}
+
 /// Remove a file or an empty folder.
 #[tool]
 fn remove(path: &str) -> Result<()> {
