@@ -1,8 +1,14 @@
-//! Measuring JSON values, and writing their numbers.
+//! Measuring JSON values, writing their numbers, and parsing untrusted text within a bound.
+
+mod untrusted;
 
 use std::io;
 
 use serde_json::{Number, Value};
+
+pub(crate) use self::untrusted::{
+    ParseError, SHORT_TEXT, Weighed, parse_within, weight_with_spare_room,
+};
 
 /// The length of `value` as compact JSON, found without building the text.
 pub(crate) fn json_len(value: &Value) -> usize {
