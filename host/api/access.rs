@@ -3,9 +3,10 @@
 //! This file has the handle and its calls. Its other methods are grouped by subject in `tools`,
 //! `switches`, `config`, `approvals` and `audit`.
 
-use futures_util::{Stream, StreamExt as _, TryStreamExt as _, stream};
+use futures_util::{Stream, TryStreamExt as _};
 
-use super::Host;
+use super::{Host, Reply};
+use crate::base::budget::Account;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::{Call, CallResult, Permission, Principal};
 
@@ -83,20 +84,36 @@ impl Access {
 
     /// Runs the calls as [`Host::batch`] does, as this principal, whichever ones they name.
     pub async fn batch(&self, calls: Vec<Call>) -> Vec<CallResult> {
-        self.batch_stream(stream::iter(calls).map(Ok))
-            .collect()
+        let as_principal = |call: Call| call.principal(self.principal.clone());
+        self.host
+            .batch(calls.into_iter().map(as_principal).collect())
             .await
     }
 
-    /// Like [`Self::batch`], but gives results while calls are still arriving. An `Err` is the result
+    /// Like [`Self::call`], for a front end that writes the result out at once: see [`Host::call_reserved`].
+    pub(crate) fn call_reserved(&self, call: Call) -> impl Future<Output = CallResult> + Send {
+        self.host
+            .call_reserved(call.principal(self.principal.clone()))
+    }
+
+    /// Like [`Self::batch`], but gives replies while calls are still arriving. An `Err` is the result
     /// of a call that could not be read, and keeps its place in the order.
-    pub(crate) fn batch_stream<S>(&self, calls: S) -> impl Stream<Item = CallResult> + Send + use<S>
+    pub(crate) fn batch_stream<S>(&self, calls: S) -> impl Stream<Item = Reply> + Send + use<S>
     where
         S: Stream<Item = Result<Call, Box<CallResult>>> + Send,
     {
         let principal = self.principal.clone();
-        self.host
-            .batch_stream(calls.map_ok(move |call| call.principal(principal.clone())))
+        let calls = calls.map_ok(move |call| call.principal(principal.clone()));
+        let access = self.clone();
+        self.host.run_batch(calls, move |result| {
+            let access = access.clone();
+            async move { access.reply(result).await }
+        })
+    }
+
+    /// The principal's part of the host's memory budget.
+    pub(crate) fn account(&self) -> Account<'_> {
+        self.host.buffers().account(self.principal.name())
     }
 
     /// Fails unless the principal has `permission`.

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Host, deferred};
-use crate::model::{Call, CallResult, ErrorCode, Status};
+use crate::model::{Call, CallError, CallResult, ErrorCode, Status};
 
 /// The calls of one batch that may have begun and not yet been answered.
 const WINDOW: u32 = 32;
@@ -21,35 +21,66 @@ impl Host {
     /// Concurrency-safe calls run side by side. Any other starts when those before it have ended, and runs
     /// alone. No failure stops the rest, and dropping the future stops them all.
     pub async fn batch(&self, calls: Vec<Call>) -> Vec<CallResult> {
-        self.batch_stream(stream::iter(calls.into_iter().map(Ok)))
-            .collect()
-            .await
+        let calls = stream::iter(calls.into_iter().map(Ok));
+        let hand_over = |mut result: CallResult| {
+            drop(result.take_reservation());
+            std::future::ready(result)
+        };
+        self.run_batch(calls, hand_over).collect().await
     }
 
     /// Like [`Self::batch`], but gives results while calls are still arriving. An `Err` is the result
     /// of a call that could not be read, and keeps its place in the order.
-    pub(crate) fn batch_stream<S>(&self, calls: S) -> impl Stream<Item = CallResult> + Send + use<S>
+    ///
+    /// Each result goes through `finish` as soon as it is made. That must release its reservation, for
+    /// which an earlier call of the batch may be waiting.
+    pub(super) fn run_batch<S, F, R>(
+        &self,
+        calls: S,
+        finish: F,
+    ) -> impl Stream<Item = R::Output> + Send + use<S, F, R>
     where
         S: Stream<Item = Result<Call, Box<CallResult>>> + Send,
+        F: Fn(CallResult) -> R + Send + Sync + 'static,
+        R: Future<Output: Send + 'static> + Send + 'static,
     {
         let host = self.clone();
         let permits = Arc::new(Semaphore::new(WINDOW as usize));
-        let started = calls.then(move |call| host.clone().start_in_turn(call, permits.clone()));
-        let results = started.map(|started| async {
-            match started {
-                Ok(running) => running.result().await,
-                Err(refused) => *refused,
+        let finish = Arc::new(finish);
+        let started = calls.then({
+            let finish = finish.clone();
+            move |call| {
+                host.clone()
+                    .start_in_turn(call, permits.clone(), finish.clone())
+            }
+        });
+        let results = started.map(move |started| {
+            let finish = finish.clone();
+            async move {
+                let unfinished = match started {
+                    Ok(running) => match running.result().await {
+                        Ok(finished) => return finished,
+                        Err(stopped) => stopped,
+                    },
+                    Err(refused) => refused,
+                };
+                finish(*unfinished).await
             }
         });
         results.buffered(WINDOW as usize)
     }
 
     /// Waits for the permits that `call` needs, and starts it.
-    async fn start_in_turn(
+    async fn start_in_turn<F, R>(
         self,
         call: Result<Call, Box<CallResult>>,
         permits: Arc<Semaphore>,
-    ) -> Result<RunningCall, Box<CallResult>> {
+        finish: Arc<F>,
+    ) -> Result<RunningCall<R::Output>, Box<CallResult>>
+    where
+        F: Fn(CallResult) -> R + Send + Sync + 'static,
+        R: Future<Output: Send + 'static> + Send + 'static,
+    {
         let call = deferred::unwrap_call_tool(call?)?;
         // The first permit is taken before the tool is looked at, which gives an earlier call time to
         // finish loading the plugin.
@@ -60,12 +91,18 @@ impl Host {
             None
         };
 
+        let account = self.buffers().account(call.principal.name());
+        if let Err(shortage) = account.check_share() {
+            let error = CallError::no_room_for_call(&shortage);
+            return Err(Box::new(CallResult::new(call.id, call.name, Err(error))));
+        }
+
         let id = call.id.clone();
         let name = call.name.clone();
         // As a task, the call can use another core, and goes on while the caller handles earlier results.
         let task = tokio::spawn(async move {
             let _permits = (first_permit, other_permits);
-            self.call(call).await
+            finish(self.call_reserved(call).await).await
         });
         Ok(RunningCall {
             id,
@@ -85,17 +122,17 @@ impl Host {
 }
 
 /// A call that has started. Dropping it stops the call.
-struct RunningCall {
+struct RunningCall<T> {
     id: Option<String>,
     name: String,
-    task: AbortOnDropHandle<CallResult>,
+    task: AbortOnDropHandle<T>,
 }
 
-impl RunningCall {
-    async fn result(self) -> CallResult {
-        self.task.await.unwrap_or_else(|_| {
+impl<T> RunningCall<T> {
+    async fn result(self) -> Result<T, Box<CallResult>> {
+        self.task.await.map_err(|_| {
             let error = ErrorCode::Aborted.because("the host stopped the call");
-            CallResult::new(self.id, self.name, Err(error))
+            Box::new(CallResult::new(self.id, self.name, Err(error)))
         })
     }
 }

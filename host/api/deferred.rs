@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Host;
+use crate::base::json::{SHORT_TEXT, parse_within};
 use crate::base::name::Name;
 use crate::catalog::describe;
 use crate::catalog::describe::{CALL_TOOL, SEARCH_TOOLS};
@@ -15,6 +18,8 @@ const DEFAULT_MATCHES: usize = 5;
 const MAX_MATCHES: usize = 50;
 /// How long a search waits for plugins that are still describing themselves.
 const MAX_LOADING_WAIT: Duration = Duration::from_secs(10);
+/// The memory that the text of these tools' own arguments may take once parsed.
+const MAX_ARGUMENTS_WEIGHT: usize = 32 << 10;
 
 /// Turns a call of `call_tool` into the call that it carries, and leaves any other as it is.
 pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> {
@@ -22,6 +27,7 @@ pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> 
         return Ok(call);
     }
     let refuse = |call: Call, error| Box::new(CallResult::new(call.id, call.name, Err(error)));
+    let long_text = take_long_text(&mut call.arguments);
     let mut inner = match checked_arguments(&CALL_TOOL, call.arguments.take()) {
         Ok(inner) => inner,
         Err(error) => return Err(refuse(call, error)),
@@ -32,8 +38,31 @@ pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> 
         return Err(refuse(call, error));
     }
     call.name = inner["name"].as_str().unwrap_or_default().to_owned();
-    call.arguments = inner["arguments"].take();
+    call.arguments = long_text.map_or_else(|| inner["arguments"].take(), Value::String);
     Ok(call)
+}
+
+/// Takes the carried call's arguments out of those of `call_tool`, if they are a long text. The executor
+/// then parses them, within the memory budget.
+fn take_long_text(arguments: &mut Value) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Carried<'a> {
+        name: String,
+        #[serde(borrow)]
+        arguments: &'a RawValue,
+    }
+
+    if let Some(text) = arguments.as_str().filter(|text| text.len() > SHORT_TEXT) {
+        let carried: Carried<'_> = serde_json::from_str(text).ok()?;
+        let raw = carried.arguments.get();
+        let inner = serde_json::from_str(raw).unwrap_or_else(|_| raw.to_owned());
+        *arguments = json!({ "name": carried.name });
+        return Some(inner);
+    }
+    match arguments.get_mut("arguments")? {
+        Value::String(text) if text.len() > SHORT_TEXT => Some(std::mem::take(text)),
+        _ => None,
+    }
 }
 
 impl Host {
@@ -99,7 +128,9 @@ fn decode(arguments: Value) -> Value {
     match arguments {
         Value::Null => json!({}),
         Value::String(text) if text.trim().is_empty() => json!({}),
-        Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
+        Value::String(text) => {
+            parse_within(text.as_bytes(), MAX_ARGUMENTS_WEIGHT).unwrap_or(Value::String(text))
+        }
         other => other,
     }
 }

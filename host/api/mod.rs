@@ -26,6 +26,7 @@ mod grants;
 mod info;
 mod operator;
 mod reloader;
+mod reply;
 mod switches;
 mod tools;
 #[cfg(feature = "cli")]
@@ -48,10 +49,12 @@ pub(crate) use self::compiler_process::run_if_compiler_process;
 pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
 pub(crate) use self::tools::CatalogVersion;
+pub(crate) use self::reply::Reply;
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
 pub use crate::backend::NativeTool;
 use crate::backend::Sandbox;
+use crate::base::budget::MemoryBudget;
 use crate::base::error::Error;
 use crate::base::name::Name;
 use crate::base::places::Places;
@@ -87,6 +90,15 @@ impl Host {
     ///
     /// It also takes `search_tools` and `call_tool`, whose result names the tool that it reached.
     pub async fn call(&self, call: Call) -> CallResult {
+        let mut result = self.call_reserved(call).await;
+        // The caller may keep the result for as long as it likes, so it no longer counts as the host's.
+        drop(result.take_reservation());
+        result
+    }
+
+    /// Like [`Self::call`], but a large output still holds its part of the memory budget. Others wait
+    /// for that, so the result must be written out without waiting for any client.
+    async fn call_reserved(&self, call: Call) -> CallResult {
         match deferred::unwrap_call_tool(call) {
             Ok(call) if call.name == Name::SEARCH_TOOLS => Box::pin(self.search_tools(call)).await,
             Ok(call) => self.0.executor.call(call).await,
@@ -126,6 +138,11 @@ impl Host {
 
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.0.executor.catalog.current()
+    }
+
+    /// The budget for requests, outputs and replies.
+    pub(crate) fn buffers(&self) -> &Arc<MemoryBudget> {
+        &self.0.executor.buffers
     }
 
     /// The folders and files that this host uses.

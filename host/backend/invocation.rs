@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{Denial, NestedCalls};
+use crate::base::budget::MemoryBudget;
 use crate::base::text::clip;
 use crate::base::units::Size;
 use crate::model::{
@@ -32,6 +33,8 @@ pub(crate) struct GuestContext {
     /// The call may change nothing, whatever its rights allow.
     pub(crate) read_only: bool,
     pub(crate) limits: Limits,
+    /// The budget for the host's copies of the arguments and the output.
+    pub(crate) buffers: Arc<MemoryBudget>,
     pub(crate) deadline: Instant,
     pub(crate) traceparent: Option<String>,
     /// Hears the guest's log lines and progress as they happen.
@@ -51,6 +54,7 @@ impl GuestContext {
             config: Arc::default(),
             read_only: true,
             limits: Limits::DEFAULT,
+            buffers: MemoryBudget::new(Size(0)),
             deadline: Instant::now() + timeout,
             traceparent: None,
             listener: None,

@@ -11,6 +11,7 @@ mod denial;
 mod invocation;
 mod load;
 mod native;
+mod payload;
 mod plugin;
 mod toolbay;
 mod wasm;
@@ -32,6 +33,7 @@ pub(crate) use self::wasm::{
     Interface, Kind, Progress, Sandbox, WasmSource, inspect, own_program, run_as_compiler,
 };
 use crate::base::digest::Digest;
+use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
 use crate::model::{CallError, Output};
@@ -110,7 +112,7 @@ pub(crate) trait Backend: Send + Sync {
 /// A call that has been admitted, with valid arguments.
 pub(crate) struct RunRequest<'a> {
     pub(crate) tool: &'a Name,
-    pub(crate) arguments: Value,
+    pub(crate) arguments: Parsed,
     pub(crate) invocation: Arc<Invocation>,
     /// The call's turn. A backend holds these until the tool has really stopped, which can be a
     /// moment after its future is dropped.

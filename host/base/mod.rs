@@ -1,5 +1,6 @@
 //! Small types and helpers that every other layer uses. Nothing here knows what a tool is.
 
+pub(crate) mod budget;
 pub(crate) mod digest;
 pub(crate) mod document;
 pub(crate) mod error;
@@ -8,6 +9,7 @@ pub(crate) mod file;
 pub(crate) mod fuzz;
 pub(crate) mod json;
 pub(crate) mod name;
+pub(crate) mod offload;
 pub(crate) mod origin;
 pub(crate) mod paths;
 pub(crate) mod places;

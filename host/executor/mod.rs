@@ -6,6 +6,7 @@
 mod admission;
 mod approval;
 mod authorize;
+mod buffers;
 mod idempotency;
 mod lookup;
 mod nested;
@@ -21,6 +22,7 @@ use self::admission::Admission;
 use self::recorder::CallRecorder;
 pub(crate) use self::validate::invalid_arguments;
 use crate::backend::{Caller, Outcome};
+use crate::base::budget::MemoryBudget;
 use crate::base::error::Error;
 use crate::base::places::Places;
 use crate::catalog::{Catalog, Snapshot, Tool};
@@ -33,6 +35,7 @@ pub(crate) struct Executor {
     pub(crate) catalog: Catalog,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) log_buffer: LogBuffer,
+    pub(crate) buffers: Arc<MemoryBudget>,
     admission: Admission,
 }
 
@@ -60,6 +63,7 @@ impl Executor {
             catalog,
             store,
             log_buffer: LogBuffer::default(),
+            buffers: MemoryBudget::new(limits.buffers),
             admission: Admission::new(limits),
         }
     }
@@ -112,6 +116,9 @@ impl Executor {
         let tool = self.look_up(&snapshot, &call, caller)?;
         recorder.note_tool(&tool, &snapshot);
         debug_span!("authorise").in_scope(|| self.authorize(&tool, &call.principal, caller))?;
+        if buffers::is_long_text(&call, &tool) {
+            Box::pin(self.parse_arguments(&mut call)).await?;
+        }
         let size =
             debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, &recorder.id));
         recorder.note_arguments(&call.arguments);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Executor;
 use crate::backend::{Caller, Denial, Invocation, Outcome};
-use crate::base::json::json_len;
+use crate::base::json::write_within;
 use crate::base::text::{clip, excerpt};
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{
@@ -177,14 +177,22 @@ impl<'a> CallRecorder<'a> {
         if !self.keeps_payloads {
             return None;
         }
-        let mut value = value.clone();
+        // Only the start of a large value is copied. It is long enough to hold the whole of any secret
+        // that begins in the part which is kept.
+        let mut text = Vec::new();
+        let is_whole = write_within(&mut text, value, 3 * MAX_LOGGED_PAYLOAD_LEN).is_ok();
+        let mut payload = if is_whole && text.len() <= MAX_LOGGED_PAYLOAD_LEN {
+            value.clone()
+        } else {
+            String::from_utf8_lossy(&text).into()
+        };
         if let Some(redactor) = &self.redactor {
-            redactor.redact_json(&mut value);
+            redactor.redact_json(&mut payload);
         }
-        if json_len(&value) > MAX_LOGGED_PAYLOAD_LEN {
-            value = clip(&value.to_string(), MAX_LOGGED_PAYLOAD_LEN).into();
+        if let Value::String(text) = &mut payload {
+            *text = clip(text, MAX_LOGGED_PAYLOAD_LEN).into_owned();
         }
-        Some(value)
+        Some(payload)
     }
 
     fn record(&mut self, error: Option<ErrorCode>) {

@@ -7,6 +7,7 @@ use tracing::{Instrument as _, debug_span};
 
 use super::{CallRecorder, Executor, Job};
 use crate::backend::{Backend, GuestContext, Invocation, Outcome, RunRequest};
+use crate::base::json::Parsed;
 use crate::base::units::Span;
 use crate::catalog::Wake;
 use crate::model::{CallError, ErrorCode};
@@ -40,7 +41,10 @@ impl Executor {
                 deadline,
             )));
             recorder.note_start(invocation.clone());
-            let arguments = job.call.arguments.take();
+            let arguments = Parsed {
+                value: job.call.arguments.take(),
+                reservation: std::mem::take(&mut job.call.reservation),
+            };
             let request = RunRequest {
                 tool: tool.name(),
                 arguments,
@@ -90,6 +94,7 @@ impl Executor {
             read_only: job.tool.policy.read_only
                 || job.caller.is_some_and(|caller| caller.read_only),
             limits: job.tool.policy.limits,
+            buffers: self.buffers.clone(),
             deadline,
             traceparent: job.call.traceparent.take(),
             listener: job.call.listener.take(),

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use crate::base::budget::SharedReservation;
 use crate::model::{Approval, ApprovalDecision, Principal};
 
 /// The callback of [`Call::on_event`].
@@ -29,6 +30,8 @@ pub struct Call {
     pub(crate) arguments: Value,
     /// The keys that repair has taken out of the arguments, for the log.
     pub(crate) dropped_keys: Vec<String>,
+    /// The memory of the arguments, if the host parsed them.
+    pub(crate) reservation: SharedReservation,
     pub(crate) principal: Principal,
     pub(crate) timeout: Option<Duration>,
     pub(crate) idempotency_key: Option<String>,
@@ -46,6 +49,7 @@ impl Call {
             name: name.into(),
             arguments,
             dropped_keys: Vec::new(),
+            reservation: SharedReservation::default(),
             principal: Principal::operator(),
             timeout: None,
             idempotency_key: None,

@@ -117,6 +117,8 @@ limits! {
 pub(crate) struct HostLimits {
     /// Memory that all running calls share. Read at start.
     pub(crate) memory: Size,
+    /// The host's own memory for requests, outputs and unread replies, at their size once parsed. Read at start.
+    pub(crate) buffers: Size,
     /// Calls that may run at once. Read at start.
     pub(crate) calls: NonZeroU16,
     /// Calls that may wait for their turn; one with large arguments counts once for each 256KiB. Read at start.
@@ -151,6 +153,7 @@ impl Default for HostLimits {
     fn default() -> Self {
         Self {
             memory: Size(2 * GIB),
+            buffers: Size(384 * MIB),
             calls: count(64),
             queue: count(1024),
             manifest: Size(MIB),

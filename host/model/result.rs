@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::base::budget::{SharedReservation, Shortage};
+use crate::base::offload::offload_if;
 use crate::model::{LogLevel, new_id};
 
 /// What came of a call.
@@ -38,6 +40,25 @@ impl CallResult {
             diagnostics: None,
         }
     }
+
+    /// Takes the output's reservation. Dropping it leaves the result out of the host's memory budget.
+    pub(crate) fn take_reservation(&mut self) -> SharedReservation {
+        match &mut self.outcome {
+            Ok(output) => std::mem::take(&mut output.reservation),
+            Err(_) => SharedReservation::default(),
+        }
+    }
+
+    /// The result as JSON, with the output's reservation. The parsed form is freed.
+    pub(crate) async fn into_json(mut self) -> (String, SharedReservation) {
+        let reservation = self.take_reservation();
+        offload_if(reservation.is_large(), move || {
+            let json = serde_json::to_string(&self).expect("a result has only string keys");
+            drop(self);
+            (json, reservation)
+        })
+        .await
+    }
 }
 
 /// What a tool gives when it succeeds.
@@ -50,6 +71,9 @@ pub struct Output {
     pub messages: Vec<String>,
     /// Images, sounds and files.
     pub media: Vec<Media>,
+    /// The memory of all this, until it is written out or handed to an embedder.
+    #[serde(skip)]
+    pub(crate) reservation: SharedReservation,
 }
 
 impl Output {
@@ -142,6 +166,21 @@ impl CallError {
             details: Some(Box::new(details)),
             ..self
         }
+    }
+
+    /// A call that did not start, since the host's memory budget has no room for it.
+    pub(crate) fn no_room_for_call(shortage: &Shortage) -> Self {
+        match shortage {
+            Shortage::Busy => ErrorCode::Busy.because(format!("the call is refused: {shortage}")),
+            Shortage::TooLarge(_) => Self::over_buffers("the call is refused", shortage),
+        }
+    }
+
+    /// A call that ran into `host.buffers`.
+    pub(crate) fn over_buffers(what_happened: &str, shortage: &Shortage) -> Self {
+        ErrorCode::ResourceLimit
+            .because(format!("{what_happened}: {shortage}"))
+            .with_details(serde_json::json!({ "limit": "buffers" }))
     }
 
     /// A call that used up the limit named `key`.

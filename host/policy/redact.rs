@@ -59,6 +59,10 @@ impl Redactor {
         match value {
             Value::String(text) => self.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Object(map) if !map.keys().any(|key| self.finder.is_match(key)) => {
+                map.values_mut().for_each(|member| self.redact_json(member));
+            }
+            // A key cannot be changed in place, so the object is built again.
             Value::Object(map) => {
                 for (mut key, mut member) in std::mem::take(map) {
                     self.redact(&mut key);

@@ -87,7 +87,8 @@ impl Dependencies<'_> {
         {
             self.count_refusal()?;
         }
-        Ok(serde_json::to_string(&result)?)
+        let (json, _reservation) = result.into_json().await;
+        Ok(json)
     }
 
     fn count_refusal(&self) -> wasmtime::Result<()> {

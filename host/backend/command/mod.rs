@@ -8,16 +8,18 @@ mod arguments;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 
 use super::wasm::{Capture, Instance, WorkingFolder, exited};
-use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSource};
+use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunRequest, WasmSource};
+use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::ErrorCode;
+use crate::model::{ErrorCode, Output};
 
 pub(super) struct Command {
     source: Arc<WasmSource>,
@@ -59,9 +61,8 @@ impl Backend for Command {
             permits,
         } = request;
         let mut command_line = vec![tool.to_string()];
-        command_line.extend(arguments::expand(&self.templates[tool], &arguments));
-        let stdin = arguments.to_string();
-        let job = move |instance| call(instance, command_line, stdin);
+        command_line.extend(arguments::expand(&self.templates[tool], &arguments.value));
+        let job = move |instance| call(instance, command_line, arguments);
         Box::pin(self.source.run(invocation, permits, job))
     }
 
@@ -70,12 +71,13 @@ impl Backend for Command {
     }
 }
 
-async fn call(mut instance: Instance, command_line: Vec<String>, stdin: String) -> Outcome {
+async fn call(mut instance: Instance, command_line: Vec<String>, arguments: Parsed) -> Outcome {
     if command_line.iter().any(|argument| argument.contains('\0')) {
         return Err(
             ErrorCode::InvalidArguments.because("a command's argument cannot hold a NUL character")
         );
     }
+    let (stdin, reservation) = instance.invocation.encode_arguments(arguments).await?;
     let stdout = Capture::output(&instance.invocation);
     instance
         .store
@@ -92,7 +94,8 @@ async fn call(mut instance: Instance, command_line: Vec<String>, stdin: String) 
     if status != 0 {
         return Err(exited(&instance.invocation, status));
     }
-    Ok(parse_output(&stdout.take()).into())
+    drop((instance.store, command_line, reservation));
+    read_output(stdout.take().into(), &instance.invocation).await
 }
 
 /// Runs the program to its end, and gives its exit status.
@@ -108,6 +111,19 @@ async fn run_main(instance: &mut Instance) -> wasmtime::Result<i32> {
 }
 
 /// Stdout as JSON where it parses, and otherwise as text.
-fn parse_output(stdout: &[u8]) -> Value {
-    serde_json::from_slice(stdout).unwrap_or_else(|_| String::from_utf8_lossy(stdout).into())
+async fn read_output(stdout: Bytes, invocation: &Invocation) -> Outcome {
+    let outcome = invocation
+        .parse_output(stdout.clone(), Output::default())
+        .await;
+    match outcome {
+        Err(error) if error.code == ErrorCode::InvalidOutput => {
+            // Escapes can make the reply six times as long as the text, so it is budgeted as JSON.
+            let json = Value::from(String::from_utf8_lossy(&stdout)).to_string();
+            drop(stdout);
+            invocation
+                .parse_output(json.into(), Output::default())
+                .await
+        }
+        outcome => outcome,
+    }
 }

@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 use wasmtime::component::Val;
 
 use super::wasm::{Function, Instance, WitType, WorkingFolder, failed};
-use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSource};
-use crate::base::json::json_len;
+use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunRequest, WasmSource};
+use crate::base::budget::{Purpose, Reservation};
+use crate::base::json::{Parsed, write_within};
 use crate::base::name::Name;
+use crate::base::offload::{LARGE, offload_if};
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, ErrorCode};
+use crate::model::{CallError, ErrorCode, Output};
 
 pub(super) struct PlainComponent {
     source: Arc<WasmSource>,
@@ -118,19 +120,11 @@ impl Backend for PlainComponent {
     }
 }
 
-async fn call(mut instance: Instance, index: usize, arguments: Value) -> Outcome {
+async fn call(mut instance: Instance, index: usize, arguments: Parsed) -> Outcome {
     instance.open_folders(WorkingFolder::AtDot)?;
     let code = instance.code.clone();
     let function = &code.interface.functions[index];
-    let parameters = function
-        .parameters
-        .to_wit(&arguments)
-        .map_err(|violation| {
-            let error =
-                ErrorCode::InvalidArguments.because(format!("invalid arguments: {violation}"));
-            error.with_details(json!({ "violations": [violation] }))
-        })?;
-    drop(arguments);
+    let (parameters, reservation) = to_parameters(&instance, index, arguments).await?;
 
     // wasmtime overwrites this placeholder with the result, if the function has one.
     let mut result = function.result.as_ref().map(|_| Val::Bool(false));
@@ -145,23 +139,61 @@ async fn call(mut instance: Instance, index: usize, arguments: Value) -> Outcome
     };
     called.await.map_err(|error| instance.explain(&error))?;
 
-    let data = read_result(function, result)?;
-    instance.invocation.check_output_size(json_len(&data))?;
-    Ok(data.into())
+    drop((instance.store, parameters, reservation));
+
+    let json = read_result(function, result, &instance.invocation)?;
+    instance
+        .invocation
+        .parse_output(json.into(), Output::default())
+        .await
 }
 
-/// The tool's output. A function that returns a `result` fails by returning its `err`.
-fn read_result(function: &Function, result: Option<Val>) -> Result<Value, CallError> {
+/// The arguments as the parameters of the function at `index`, with the memory that those take.
+async fn to_parameters(
+    instance: &Instance,
+    index: usize,
+    arguments: Parsed,
+) -> Result<(Vec<Val>, Reservation), CallError> {
+    let code = instance.code.clone();
+    let account = instance.invocation.account();
+    let fields = &code.interface.functions[index].parameters;
+    let weight = fields.weight(&arguments.value, account.largest(Purpose::RunningCall));
+    let reservation = account
+        .reserve(weight, Purpose::RunningCall)
+        .map_err(|shortage| CallError::no_room_for_call(&shortage))?;
+
+    let converted = offload_if(weight > 16 * LARGE, move || {
+        let Parsed {
+            value,
+            reservation: _parsed,
+        } = arguments;
+        let parameters = code.interface.functions[index].parameters.to_wit(&value);
+        drop(value);
+        parameters.map(|parameters| (parameters, reservation))
+    });
+    converted.await.map_err(|violation| {
+        let error = ErrorCode::InvalidArguments.because(format!("invalid arguments: {violation}"));
+        error.with_details(json!({ "violations": [violation] }))
+    })
+}
+
+/// The tool's output as JSON. A function that returns a `result` fails by returning its `err`.
+fn read_result(
+    function: &Function,
+    result: Option<Val>,
+    invocation: &Invocation,
+) -> Result<Vec<u8>, CallError> {
     let Some(WitType::Result(ok_type, error_type)) = &function.result else {
-        return to_json(function.result.as_ref(), result);
+        return to_json(function.result.as_ref(), result.as_ref(), invocation);
     };
     match result {
-        Some(Val::Result(Ok(value))) => to_json(ok_type.as_deref(), value.map(|value| *value)),
+        Some(Val::Result(Ok(value))) => to_json(ok_type.as_deref(), value.as_deref(), invocation),
         Some(Val::Result(Err(error))) => {
-            let message = match to_json(error_type.as_deref(), error.map(|error| *error))? {
-                Value::Null => "the tool failed, and did not say why".to_owned(),
-                Value::String(message) => message,
-                other => other.to_string(),
+            let json = to_json(error_type.as_deref(), error.as_deref(), invocation)?;
+            let message = match serde_json::from_slice(&json) {
+                Ok(None) => "the tool failed, and did not say why".to_owned(),
+                Ok(Some(message)) => message,
+                Err(_) => String::from_utf8_lossy(&json).into_owned(),
             };
             Err(failed(message))
         }
@@ -169,12 +201,18 @@ fn read_result(function: &Function, result: Option<Val>) -> Result<Value, CallEr
     }
 }
 
-fn to_json(ty: Option<&WitType>, value: Option<Val>) -> Result<Value, CallError> {
-    let Some((ty, value)) = ty.zip(value) else {
-        return Ok(Value::Null);
-    };
-    ty.to_json(value).ok_or_else(|| {
-        ErrorCode::InvalidOutput
-            .because("the output holds NaN or an infinity, which JSON cannot carry")
-    })
+/// Writes `value` as JSON, and stops at the `output` limit.
+fn to_json(
+    ty: Option<&WitType>,
+    value: Option<&Val>,
+    invocation: &Invocation,
+) -> Result<Vec<u8>, CallError> {
+    let typed = ty.zip(value).map(|(ty, value)| ty.typed(value));
+    let limit = invocation.context.limits.output;
+    let mut json = Vec::new();
+    match write_within(&mut json, &typed, limit.bytes()) {
+        Ok(()) => Ok(json),
+        Err(error) if error.is_io() => Err(CallError::over_limit("output", limit)),
+        Err(error) => Err(ErrorCode::InvalidOutput.because(error.to_string())),
+    }
 }

@@ -9,7 +9,9 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::load::load_in_memory;
+use super::payload::output_dropped;
 use super::{Backend, Export, Exports, Outcome, Plugin, RefusedKey, RunRequest, WasmSource};
+use crate::base::budget::Purpose;
 use crate::base::json::json_len;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
@@ -163,14 +165,21 @@ impl Backend for Closure {
                 permits: _permits,
                 ..
             } = request;
+            let _reservation = arguments.reservation;
             // The closure is called inside the future, so that a panic in either is caught.
-            let running = AssertUnwindSafe(async { (self.0)(arguments).await });
-            let output = match running.catch_unwind().await {
+            let running = AssertUnwindSafe(async { (self.0)(arguments.value).await });
+            let mut output = match running.catch_unwind().await {
                 Ok(Ok(output)) => output,
                 Ok(Err(error)) => return Err(failed(error.to_string())),
                 Err(_) => return Err(failed("the tool panicked".to_owned())),
             };
-            invocation.check_output_size(json_len(&output.data) + output.attachments_len())?;
+            let len = json_len(&output.data) + output.attachments_len();
+            invocation.check_output_size(len)?;
+            // The value is the embedder's own, but the reply that is made of it is the host's.
+            let reserved = invocation.account().reserve(len, Purpose::RunningCall);
+            output.reservation = reserved
+                .map_err(|shortage| output_dropped(&shortage))?
+                .share();
             Ok(output)
         })
     }

@@ -17,6 +17,7 @@ use super::{
     Backend, Export, Exports, GuestContext, Invocation, Outcome, RefusedKey, RunRequest, WasmSource,
 };
 use crate::base::document;
+use crate::base::json::{ParseError, Parsed, parse_within};
 use crate::base::name::Name;
 use crate::base::units::MIB;
 use crate::config::{Manifest, ToolEntry, ToolKeys};
@@ -24,6 +25,8 @@ use crate::model::{CallError, ErrorCode, Media, Output};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTION_LEN: usize = 4 * MIB as usize;
+/// The memory that a description may take once parsed.
+const MAX_DESCRIPTION_WEIGHT: usize = 32 * MIB as usize;
 
 pub(super) struct ToolbayPlugin {
     source: Arc<WasmSource>,
@@ -148,23 +151,26 @@ async fn describe(mut instance: Instance) -> Result<Value, CallError> {
     if json.len() > MAX_DESCRIPTION_LEN {
         return Err(failed("its answer is too large"));
     }
-    serde_json::from_str(&json).map_err(|error| failed(format!("its answer is not JSON ({error})")))
+    parse_within(json.as_bytes(), MAX_DESCRIPTION_WEIGHT).map_err(|error| match error {
+        ParseError::Malformed(error) => failed(format!("its answer is not JSON ({error})")),
+        ParseError::TooHeavy(_) => failed(format!("its answer is too large: {error}")),
+    })
 }
 
-async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Value) -> Outcome {
+async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Parsed) -> Outcome {
     instance.open_folders(WorkingFolder::FromContext)?;
+    let (json, reservation) = instance.invocation.encode_arguments(arguments).await?;
     let called = async {
-        let json = serde_json::to_string(&arguments)?;
-        // The parsed form is many times larger than the text, and the guest may run for long.
-        drop(arguments);
         let plugin = instantiate(&mut instance).await?;
         plugin
             .toolbay_tool_tools()
             .call_call(&mut instance.store, &guest_name, &json)
             .await
     };
-    match called.await.map_err(|error| instance.explain(&error))? {
-        Ok(output) => read_output(output, &instance.invocation),
+    let answer = called.await.map_err(|error| instance.explain(&error))?;
+    drop((instance.store, json, reservation));
+    match answer {
+        Ok(output) => read_output(output, &instance.invocation).await,
         Err(tools::Failure::InvalidArguments(message)) => {
             Err(ErrorCode::InvalidArguments.because(message))
         }
@@ -180,20 +186,17 @@ async fn instantiate(instance: &mut Instance) -> wasmtime::Result<bindings::Plug
     indices.load(&mut instance.store, &component)
 }
 
-fn read_output(answer: tools::Output, invocation: &Invocation) -> Outcome {
+async fn read_output(answer: tools::Output, invocation: &Invocation) -> Outcome {
     let to_media = |media: tools::Media| Media {
         mime_type: media.mime_type,
         bytes: media.bytes,
         uri: media.uri,
     };
-    let mut output = Output {
-        data: Value::Null,
+    let output = Output {
         messages: answer.messages,
         media: answer.media.into_iter().map(to_media).collect(),
+        ..Output::default()
     };
     invocation.check_output_size(answer.data.len() + output.attachments_len())?;
-    output.data = serde_json::from_str(&answer.data).map_err(|error| {
-        ErrorCode::InvalidOutput.because(format!("the tool's output is not JSON: {error}"))
-    })?;
-    Ok(output)
+    invocation.parse_output(answer.data.into(), output).await
 }

@@ -1,14 +1,17 @@
 //! Measuring JSON values, writing their numbers, and parsing untrusted text within a bound.
 
+mod budgeted;
 mod untrusted;
 
 use std::io;
 
+use serde::Serialize;
 use serde_json::{Number, Value};
 
-pub(crate) use self::untrusted::{
-    ParseError, SHORT_TEXT, Weighed, parse_within, weight_with_spare_room,
+pub(crate) use self::budgeted::{
+    Parsed, Rejection, parse_output, parse_request, parse_request_when_free,
 };
+pub(crate) use self::untrusted::{ParseError, SHORT_TEXT, parse_within, weight_with_spare_room};
 
 /// The length of `value` as compact JSON, found without building the text.
 pub(crate) fn json_len(value: &Value) -> usize {
@@ -23,6 +26,33 @@ impl io::Write for ByteCounter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0 += bytes.len();
         Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Appends `value` to `text` as compact JSON. It fails with an I/O error once `text` has `limit` bytes,
+/// and leaves what it has written.
+pub(crate) fn write_within(
+    text: &mut Vec<u8>,
+    value: &impl Serialize,
+    limit: usize,
+) -> serde_json::Result<()> {
+    serde_json::to_writer(LimitedWriter { text, limit }, value)
+}
+
+struct LimitedWriter<'a> {
+    text: &'a mut Vec<u8>,
+    limit: usize,
+}
+
+impl io::Write for LimitedWriter<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let len = bytes.len().min(self.limit.saturating_sub(self.text.len()));
+        self.text.extend_from_slice(&bytes[..len]);
+        Ok(len)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -16,8 +16,11 @@ use super::call::{CallFlags, input_limit};
 use super::lines::Lines;
 use super::setup::{self, CallerFlags, PlaceFlags};
 use super::{CommandError, CommandResult, output, problems, progress, signals};
+use crate::api::Reply;
+use crate::base::budget::Account;
+use crate::base::json::{Rejection, parse_request_when_free};
 use crate::base::units::Size;
-use crate::model::{Call, CallResult, ErrorCode};
+use crate::model::{Call, CallError, CallResult, ErrorCode};
 
 /// How many calls are read before the host is ready for them.
 const READ_AHEAD: usize = 8;
@@ -53,9 +56,19 @@ impl Batch {
         let (line_sender, mut line_receiver) = mpsc::channel(READ_AHEAD);
         let (end_sender, mut end_receiver) = oneshot::channel();
         let limit = input_limit(&host);
+        // The thread must not keep the host, whose last clone writes out the statistics.
+        let budget = host.buffers().clone();
+        let caller = access.principal().clone();
         // A read of stdin cannot be cancelled, so it gets a thread that nothing waits for.
         std::thread::Builder::new()
-            .spawn(move || end_sender.send(read_calls(input, limit, &line_sender)))
+            .spawn(move || {
+                end_sender.send(read_calls(
+                    input,
+                    limit,
+                    budget.account(caller.name()),
+                    &line_sender,
+                ))
+            })
             .map_err(|error| self.read_error(&error))?;
 
         let calls = stream::poll_fn(|context| line_receiver.poll_recv(context))
@@ -93,12 +106,12 @@ impl Batch {
 }
 
 /// Prints each result as it comes, and fails at the end if any call did.
-async fn print_results(results: impl Stream<Item = CallResult>) -> CommandResult {
+async fn print_results(results: impl Stream<Item = Reply>) -> CommandResult {
     let mut results = pin!(results);
     let mut has_failure = false;
-    while let Some(result) = results.next().await {
-        has_failure |= result.outcome.is_err();
-        output::print_json_line(&result)?;
+    while let Some(reply) = results.next().await {
+        has_failure |= !reply.is_ok;
+        output::print_json_text(&String::from_utf8_lossy(&reply.json))?;
         if output::is_stdout_closed() {
             break;
         }
@@ -111,14 +124,19 @@ async fn print_results(results: impl Stream<Item = CallResult>) -> CommandResult
 }
 
 /// Sends on each line that is not blank, until the input ends or the receiver is dropped.
-fn read_calls(input: impl Read, limit: Size, sender: &mpsc::Sender<ParsedLine>) -> io::Result<()> {
+fn read_calls(
+    input: impl Read,
+    limit: Size,
+    account: Account<'_>,
+    sender: &mpsc::Sender<ParsedLine>,
+) -> io::Result<()> {
     let mut lines = Lines::new(BufReader::new(input), limit)?;
     let mut number = 0;
     while let Some(line) = lines.next_line()? {
         number += 1;
         let parsed = match line {
             Ok(text) if text.trim().is_empty() => continue,
-            Ok(text) => parse_line(number, &text),
+            Ok(text) => parse_line(number, &text, account),
             Err(cause) => Err(refuse_line(number, &cause)),
         };
         if sender.blocking_send(parsed).is_err() {
@@ -128,18 +146,28 @@ fn read_calls(input: impl Read, limit: Size, sender: &mpsc::Sender<ParsedLine>) 
     Ok(())
 }
 
-fn parse_line(number: u64, text: &str) -> ParsedLine {
-    let json = serde_json::from_str(text).map_err(|error| {
-        // The parser sees one line at a time, so its own line number would mislead.
-        let cause = error
-            .to_string()
-            .replace(" at line 1 column ", " at column ");
-        refuse_line(
-            number,
-            &format!("{cause}; write each call as JSON on one line"),
-        )
+/// Blocks until earlier calls have left room in the memory budget for this one.
+fn parse_line(number: u64, text: &str, account: Account<'_>) -> ParsedLine {
+    let parsing = parse_request_when_free(account, text.as_bytes());
+    let parsed = pollster::block_on(parsing).map_err(|rejection| match rejection {
+        Rejection::Malformed(error) => {
+            // The parser sees one line at a time, so its own line number would mislead.
+            let cause = error
+                .to_string()
+                .replace(" at line 1 column ", " at column ");
+            refuse_line(
+                number,
+                &format!("{cause}; write each call as JSON on one line"),
+            )
+        }
+        Rejection::NoRoom(shortage) => {
+            let error = CallError::over_buffers(&format!("line {number} is refused"), &shortage);
+            Box::new(CallResult::new(None, String::new(), Err(error)))
+        }
     })?;
-    Call::from_json(json)
+    let mut call = Call::from_json(parsed.value)?;
+    call.reservation = parsed.reservation;
+    Ok(call)
 }
 
 fn refuse_line(number: u64, cause: &str) -> Box<CallResult> {

@@ -51,9 +51,12 @@ pub(super) fn print_json_line(value: &impl Serialize) -> CommandResult {
 }
 
 fn print_serialized(json: serde_json::Result<String>) -> CommandResult {
-    let mut json = json.map_err(CommandError::failed)?;
-    json.push('\n');
-    print_unescaped(escape_controls_in_json(&json).as_bytes())
+    print_json_text(&json.map_err(CommandError::failed)?)
+}
+
+/// Prints text that is JSON already, and ends the line.
+pub(super) fn print_json_text(json: &str) -> CommandResult {
+    print_unescaped(format!("{}\n", escape_controls_in_json(json)).as_bytes())
 }
 
 pub(super) fn print_yaml(value: &impl Serialize) -> CommandResult {

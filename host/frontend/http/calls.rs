@@ -4,23 +4,29 @@
 //! 200 and an array of results, which is streamed as the calls finish.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
+use std::mem;
 
-use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, NoContent, Response};
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt as _, stream};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 
+use super::buffers::read_body;
 use super::cancellation::Registration;
 use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
-use super::route::{ApiRequest, ApiResponse};
+use super::route::{ApiRequest, ApiResponse, FromBody, without_byte_order_mark};
+use super::server::Server;
+use crate::api::{Access, Reply};
+use crate::base::budget::{Reservation, SharedReservation};
+use crate::base::json::{Parsed, parse_request};
 use crate::base::text::excerpt;
 use crate::model::{Call, CallError, CallResult, ErrorCode, ResultObject};
 
@@ -28,9 +34,26 @@ const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const TRACEPARENT: &str = "traceparent";
 
 /// One call, or an array of them.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub(super) struct Calls(Value);
+pub(super) struct Calls(Parsed);
+
+/// The reservation goes with the calls, so that it ends when the last of them has handed its tool the
+/// arguments. As on every route, `Content-Type` is ignored.
+impl FromBody for Calls {
+    async fn read(
+        server: &Server,
+        access: &Access,
+        body: Body,
+    ) -> Result<(Self, Reservation), ApiError> {
+        let account = access.account();
+        let (bytes, reservation) = read_body(server, account, body).await?;
+        let parsed = parse_request(account, without_byte_order_mark(bytes), reservation).await?;
+        Ok((Self(parsed), Reservation::default()))
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Option<Schema> {
+        Some(generator.subschema_for::<Self>())
+    }
+}
 
 impl JsonSchema for Calls {
     fn schema_name() -> Cow<'static, str> {
@@ -56,31 +79,45 @@ impl JsonSchema for Calls {
 
 /// The answer to [`Calls`].
 pub(super) enum Results {
-    One(CallResult),
+    One {
+        status: StatusCode,
+        retry_after: Option<HeaderValue>,
+        json: Bytes,
+    },
     /// A JSON array that is written as its calls finish, so that it is never all in memory.
     Many(Body),
 }
 
-type CallsRequest = ApiRequest<(), Json<Calls>>;
+type CallsRequest = ApiRequest<(), Calls>;
 
 pub(super) async fn call(mut request: CallsRequest) -> Result<Results, ApiError> {
     let header_key = idempotency_key(&request.head.headers)?;
-    let Json(Calls(body)) = &mut request.body;
-    match body.take() {
-        Value::Array(calls) => call_many(request, calls, header_key.as_deref()),
-        call => call_one(&request, call, header_key).await.map(Results::One),
+    let Parsed { value, reservation } = mem::take(&mut request.body.0);
+    if let Value::Array(calls) = value {
+        return call_many(&request, calls, &reservation, header_key.as_deref());
     }
+    let result = call_one(&request, value, reservation, header_key).await?;
+    let error = result.outcome.as_ref().err();
+    Ok(Results::One {
+        status: error.map_or(StatusCode::OK, |error| status_of(error.code)),
+        retry_after: error
+            .filter(|error| error.code == ErrorCode::Busy)
+            .map(retry_after),
+        json: request.access.reply(result).await.json,
+    })
 }
 
 async fn call_one(
     request: &CallsRequest,
     json: Value,
+    reservation: SharedReservation,
     header_key: Option<String>,
 ) -> Result<CallResult, ApiError> {
     let mut call = match Call::from_json(json) {
         Ok(call) => call,
         Err(malformed) => return Ok(*malformed),
     };
+    call.reservation = reservation;
     if let Some(key) = header_key {
         if call.idempotency_key.as_ref().is_some_and(|own| *own != key) {
             return Err(ApiErrorCode::BadRequest
@@ -94,14 +131,15 @@ async fn call_one(
     // The code of all three steps does not fit the processor's caches at once, so doing each in
     // groups serves a third more calls.
     yield_now().await;
-    let result = request.access.call(call).await;
+    let result = request.access.call_reserved(call).await;
     yield_now().await;
     Ok(result)
 }
 
 fn call_many(
-    request: CallsRequest,
+    request: &CallsRequest,
     items: Vec<Value>,
+    reservation: &SharedReservation,
     header_key: Option<&str>,
 ) -> Result<Results, ApiError> {
     let limit = request.server.limits.batch;
@@ -117,10 +155,11 @@ fn call_many(
     for (index, json) in items.into_iter().enumerate() {
         match Call::from_json(json) {
             Ok(mut call) => {
+                call.reservation = reservation.clone();
                 if call.idempotency_key.is_none() {
                     call.idempotency_key = header_key.map(|key| format!("{key}#{index}"));
                 }
-                let (call, registration) = prepare(call, &request);
+                let (call, registration) = prepare(call, request);
                 calls.push(Ok(call));
                 registrations.push(registration);
             }
@@ -131,29 +170,23 @@ fn call_many(
         }
     }
 
-    // Each call's registration is dropped with its result, and the body's reservation with the last.
-    let reservation = request.reservation;
-    let results = request.access.batch_stream(stream::iter(calls));
-    let results = results
+    // Each call's registration is dropped with its reply.
+    let replies = request.access.batch_stream(stream::iter(calls));
+    let replies = replies
         .zip(stream::iter(registrations))
-        .map(move |(result, _registration)| {
-            let _reservation = &reservation;
-            result
-        });
-    Ok(Results::Many(json_array(results)))
+        .map(|(reply, _registration)| reply);
+    Ok(Results::Many(json_array(replies)))
 }
 
-/// A body that writes each result as it comes, as the items of one JSON array.
-fn json_array(results: impl Stream<Item = CallResult> + Send + 'static) -> Body {
-    let items = results.enumerate().map(|(index, result)| {
-        let mut item = Vec::new();
-        if index > 0 {
-            item.push(b',');
-        }
-        serde_json::to_writer(&mut item, &result).map(|()| item)
+/// A body that writes each reply as it comes, as the items of one JSON array.
+fn json_array(replies: impl Stream<Item = Reply> + Send + 'static) -> Body {
+    let items = replies.enumerate().flat_map(|(index, reply)| {
+        let comma = (index > 0).then(|| Bytes::from(","));
+        stream::iter(comma.into_iter().chain([reply.json]))
     });
-    let bracket = |bracket: u8| stream::iter([Ok(vec![bracket])]);
-    Body::from_stream(bracket(b'[').chain(items).chain(bracket(b']')))
+    let bracket = |bracket: &'static str| stream::iter([Bytes::from(bracket)]);
+    let chunks = bracket("[").chain(items).chain(bracket("]"));
+    Body::from_stream(chunks.map(Ok::<_, Infallible>))
 }
 
 /// Gives `call` the request's trace context, and makes it cancellable while the registration lives.
@@ -228,21 +261,24 @@ fn retry_after(error: &CallError) -> HeaderValue {
 
 impl IntoResponse for Results {
     fn into_response(self) -> Response {
+        let content_type = [(CONTENT_TYPE, HeaderValue::from_static("application/json"))];
         match self {
-            Self::Many(array) => ([(CONTENT_TYPE, "application/json")], array).into_response(),
-            Self::One(result) => {
-                let Err(error) = &result.outcome else {
-                    return Json(result).into_response();
-                };
-                let is_busy = error.code == ErrorCode::Busy;
-                let headers = is_busy.then(|| [(RETRY_AFTER, retry_after(error))]);
-                (status_of(error.code), headers, Json(result)).into_response()
+            Self::Many(array) => (content_type, array).into_response(),
+            Self::One {
+                status,
+                retry_after,
+                json,
+            } => {
+                let retry_after = retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
+                (status, content_type, retry_after, Body::from(json)).into_response()
             }
         }
     }
 }
 
 impl ApiResponse for Results {
+    const IS_COUNTED: bool = true;
+
     fn document(operation: &mut Operation<'_>) {
         operation.header(
             "Idempotency-Key",

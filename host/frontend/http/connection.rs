@@ -23,7 +23,6 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tower_service::Service as _;
 
-use super::buffers::CountedBody;
 use super::error::{ApiError, ApiErrorCode};
 use super::routes;
 use super::server::Server;
@@ -116,7 +115,7 @@ async fn respond(
     request: Request<Incoming>,
     server: Arc<Server>,
     router: Router,
-) -> Result<Response<CountedBody>, Infallible> {
+) -> Result<Response, Infallible> {
     let mut response = dispatch(request, &server, router)
         .await
         .unwrap_or_else(ApiError::into_response);
@@ -125,7 +124,7 @@ async fn respond(
     headers
         .entry(CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
-    Ok(response.map(|body| server.responses.count_body(body)))
+    Ok(response)
 }
 
 /// Checks that a request is meant for this server, strips the public URL's path, and routes it.

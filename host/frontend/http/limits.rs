@@ -13,10 +13,6 @@ pub(super) struct ServerLimits {
     pub(super) head: Size,
     /// One request's body, unless twice the ceiling on `arguments` is more.
     pub(super) body: Size,
-    /// The bodies of all requests in flight, at their size once parsed.
-    pub(super) all_bodies: Size,
-    /// The responses that clients have yet to read.
-    pub(super) all_responses: Size,
     /// The calls in one array.
     pub(super) batch: usize,
     /// How long a client may take to send its next head, to send a body, or to read any more of a response.
@@ -34,8 +30,6 @@ impl Default for ServerLimits {
             connections: open_file_limit().map_or(1024, |files| (files / 2).min(1024) as usize),
             head: Size(32 * KIB),
             body: Size(8 * MIB),
-            all_bodies: Size(64 * MIB),
-            all_responses: Size(256 * MIB),
             batch: 1000,
             client_timeout: Duration::from_secs(30),
             first_load: Duration::from_secs(10),

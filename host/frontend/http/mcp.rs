@@ -1,24 +1,81 @@
 //! The routes of `/mcp`. They pass the same checks as REST, and then go to the MCP service.
 
+use std::pin::pin;
 use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, HttpBody as _, to_bytes};
 use axum::response::{IntoResponse as _, Response};
+use bytes::Bytes;
+use futures_util::StreamExt as _;
 use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service as _;
 
+use super::buffers::{CountedResponse, count_response};
 use super::error::{ApiError, ApiErrorCode};
 use super::route::ApiRequest;
+use crate::api::Access;
+use crate::base::offload::{LARGE, offload_if};
+use crate::frontend::mcp::MessageMemory;
 
 /// The most of the MCP service's plain-text error that is read.
 const MAX_REFUSAL_LEN: usize = 4096;
 
 pub(super) async fn send_mcp_message(
-    mut request: ApiRequest<(), Vec<u8>>,
-) -> Result<Response, ApiError> {
-    let body = std::mem::take(&mut request.body).into();
-    Ok(forward(request, body).await)
+    mut request: ApiRequest<(), Bytes>,
+) -> Result<CountedResponse, ApiError> {
+    let text = std::mem::take(&mut request.body);
+    let reservation = std::mem::take(&mut request.reservation);
+    let access = request.access.clone();
+    let reserving = offload_if(text.len() > LARGE, {
+        let access = access.clone();
+        let text = text.clone();
+        move || MessageMemory::reserve(access.account(), &text, reservation)
+    });
+    let memory = reserving.await?;
+    request.head.extensions.insert(memory.clone());
+
+    let response = poll_blocking_if_large(&memory, forward(request, text.into())).await;
+    if response.body().size_hint().exact().is_some() {
+        return Ok(CountedResponse(count_response(response, access)));
+    }
+    Ok(CountedResponse(
+        response.map(|events| read_ahead(events, memory, access)),
+    ))
+}
+
+/// Runs `work`, in which rmcp parses a message or writes its reply. While either is large, the thread's
+/// other tasks move to another thread.
+async fn poll_blocking_if_large<T>(memory: &MessageMemory, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    std::future::poll_fn(|context| {
+        if memory.is_large() && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+            return tokio::task::block_in_place(|| work.as_mut().poll(context));
+        }
+        work.as_mut().poll(context)
+    })
+    .await
+}
+
+/// Takes a request's events from rmcp as they come, whether or not the client reads them.
+///
+/// rmcp writes an event only when it is asked for one. The reply would otherwise wait for the client in
+/// its parsed form, and hold a turn that others wait for. The tool's limits bound what is queued.
+fn read_ahead(events: Body, memory: Arc<MessageMemory>, access: Access) -> Body {
+    let (sender, mut queue) = mpsc::unbounded_channel();
+    let reader = AbortOnDropHandle::new(tokio::spawn(async move {
+        let mut events = events.into_data_stream();
+        while let Some(event) = poll_blocking_if_large(&memory, events.next()).await {
+            _ = sender.send(event.map(|event| access.account().count_bytes(event)));
+        }
+    }));
+    Body::from_stream(futures_util::stream::poll_fn(move |context| {
+        let _reader = &reader;
+        queue.poll_recv(context)
+    }))
 }
 
 pub(super) async fn open_mcp_stream(request: ApiRequest) -> Result<Response, ApiError> {
@@ -33,8 +90,6 @@ async fn forward<B>(request: ApiRequest<(), B>, body: Body) -> Response {
     let mut head = request.head;
     head.headers.remove(AUTHORIZATION);
     head.extensions.insert(request.access.principal().clone());
-    // The service keeps the head while it works on the message, so the body's memory stays reserved.
-    head.extensions.insert(Arc::new(request.reservation));
     let mut service = request.server.mcp.clone();
     let Ok(response) = service.call(Request::from_parts(head, body)).await;
 

@@ -11,17 +11,21 @@ use axum::body::Body;
 use axum::extract::{FromRequestParts as _, Path, Query, Request, State};
 use axum::response::{IntoResponse, NoContent, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
+use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Uri};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::buffers::{Reservation, read_body};
+use super::buffers::{count_response, read_body};
 use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
 use super::server::Server;
 use crate::api::Access;
+use crate::base::budget::{Purpose, Reservation};
+use crate::base::json::{Rejection, weight_with_spare_room};
+use crate::base::offload::{LARGE, offload_if};
 use crate::base::text::clip;
 use crate::model::{Permission, Principal};
 
@@ -81,7 +85,12 @@ impl Route {
             MethodFilter::try_from(method.clone()).expect("the table has only standard methods");
         let serve = move |State(server): State<Arc<Server>>, request: Request| async move {
             let request = admit(server, request, requirement, path).await?;
-            handler(request).await
+            if R::IS_COUNTED || requirement == Requirement::Public {
+                return Ok(handler(request).await?.into_response());
+            }
+            let access = request.access.clone();
+            let response = handler(request).await?.into_response();
+            Ok::<_, ApiError>(count_response(response, access))
         };
         let document = |operation: &mut Operation<'_>| {
             operation.query(Q::schema);
@@ -122,10 +131,11 @@ async fn admit<Q: FromQuery, B: FromBody>(
     if let Requirement::Permission(permission) = requirement {
         access.require(permission)?;
     }
-    // A DELETE cancels a call or ends a session, which frees memory, so it is always let through.
-    if !is_public && head.method != Method::DELETE && server.responses.is_exceeded() {
-        return Err(ApiErrorCode::Busy
-            .because("the server holds too many unread responses: try again shortly"));
+    // Only these routes give large responses that cannot be refused once they are made. The others stay
+    // open, so that whoever has stopped reading can still cancel a call or disable a tool.
+    let is_mcp_message = head.method == Method::POST && route_path == "/mcp";
+    if !is_public && (head.method == Method::GET || is_mcp_message) {
+        access.account().check_share()?;
     }
 
     let path_parameter = if route_path.contains('{') {
@@ -134,7 +144,7 @@ async fn admit<Q: FromQuery, B: FromBody>(
         String::new()
     };
     let query = Q::parse(&head.uri)?;
-    let (body, reservation) = B::read(&server, body).await?;
+    let (body, reservation) = B::read(&server, &access, body).await?;
     Ok(ApiRequest {
         server,
         access,
@@ -194,13 +204,14 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> FromQuery for Query<T> {
 pub(super) trait FromBody: Sized + Send + 'static {
     fn read(
         server: &Server,
+        access: &Access,
         body: Body,
     ) -> impl Future<Output = Result<(Self, Reservation), ApiError>> + Send;
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema>;
 }
 
 impl FromBody for () {
-    async fn read(_: &Server, _: Body) -> Result<(Self, Reservation), ApiError> {
+    async fn read(_: &Server, _: &Access, _: Body) -> Result<(Self, Reservation), ApiError> {
         Ok(Default::default())
     }
 
@@ -210,9 +221,13 @@ impl FromBody for () {
 }
 
 /// The raw bytes of a JSON body, for the MCP service to parse.
-impl FromBody for Vec<u8> {
-    async fn read(server: &Server, body: Body) -> Result<(Self, Reservation), ApiError> {
-        read_body(server, body).await
+impl FromBody for Bytes {
+    async fn read(
+        server: &Server,
+        access: &Access,
+        body: Body,
+    ) -> Result<(Self, Reservation), ApiError> {
+        read_body(server, access.account(), body).await
     }
 
     fn schema(_: &mut SchemaGenerator) -> Option<Schema> {
@@ -223,12 +238,22 @@ impl FromBody for Vec<u8> {
 /// `Content-Type` is ignored, so that a plain `curl -d` works. The `Origin` check keeps other sites'
 /// forms out.
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> FromBody for Json<T> {
-    async fn read(server: &Server, body: Body) -> Result<(Self, Reservation), ApiError> {
-        let (bytes, reservation) = read_body(server, body).await?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let parsed =
-            serde_json::from_slice(json).map_err(|error| malformed("JSON body", &error))?;
-        Ok((Self(parsed), reservation))
+    async fn read(
+        server: &Server,
+        access: &Access,
+        body: Body,
+    ) -> Result<(Self, Reservation), ApiError> {
+        let account = access.account();
+        let (bytes, mut reservation) = read_body(server, account, body).await?;
+        let json = without_byte_order_mark(bytes);
+        let is_large = json.len() > LARGE;
+        let text = json.clone();
+        let weight = offload_if(is_large, move || weight_with_spare_room(&text)).await;
+        let needed = json.len() + weight.map_err(Rejection::from)?;
+        account.grow(&mut reservation, needed, Purpose::Request)?;
+        let parsing = move || (serde_json::from_slice(&json), reservation);
+        let (parsed, reservation) = offload_if(is_large, parsing).await;
+        Ok((Self(parsed.map_err(Rejection::from)?), reservation))
     }
 
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema> {
@@ -236,7 +261,14 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> FromBody for Json<T> {
     }
 }
 
-fn malformed(what: &str, error: &dyn Error) -> ApiError {
+pub(super) fn without_byte_order_mark(bytes: Bytes) -> Bytes {
+    match bytes.strip_prefix("\u{feff}".as_bytes()) {
+        Some(rest) => bytes.slice_ref(rest),
+        None => bytes,
+    }
+}
+
+pub(super) fn malformed(what: &str, error: &dyn Error) -> ApiError {
     ApiErrorCode::BadRequest.because(format_args!(
         "the {what} is malformed: {}",
         clip(&error.to_string(), MAX_PARSE_ERROR_LEN)
@@ -245,6 +277,9 @@ fn malformed(what: &str, error: &dyn Error) -> ApiError {
 
 /// What a route answers with when it is not refused.
 pub(super) trait ApiResponse: IntoResponse + 'static {
+    /// Whether its body already counts against the caller's memory.
+    const IS_COUNTED: bool = false;
+
     fn document(operation: &mut Operation<'_>);
 }
 

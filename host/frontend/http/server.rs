@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::addresses::Addresses;
 use super::auth::Authenticator;
-use super::buffers::Budget;
 use super::cancellation::CancellableCalls;
 use super::limits::ServerLimits;
 use crate::api::Host;
@@ -26,10 +25,6 @@ pub(super) struct Server {
     pub(super) authenticator: Authenticator,
     pub(super) limits: ServerLimits,
     pub(super) shutdown: CancellationToken,
-    /// The memory that request bodies hold.
-    pub(super) bodies: Arc<Budget>,
-    /// The memory that unsent responses hold.
-    pub(super) responses: Arc<Budget>,
     pub(super) cancellable_calls: Arc<CancellableCalls>,
     /// The service behind `/mcp`.
     pub(super) mcp: Router,
@@ -53,8 +48,6 @@ impl Server {
         let mcp_service = mcp::http_service(host.clone(), shutdown.clone());
         Self {
             mcp: Router::new().fallback_service(mcp_service),
-            bodies: Budget::new(limits.all_bodies),
-            responses: Budget::new(limits.all_responses),
             cancellable_calls: Arc::default(),
             run_id: uuid::Uuid::new_v4().as_fields().0,
             started: Instant::now(),

@@ -15,7 +15,7 @@ use super::limits::ServerLimits;
 use crate::api::NativeTool;
 use crate::api::Host;
 use crate::base::error::Error;
-use crate::base::units::{KIB, MIB, Size};
+use crate::base::units::MIB;
 
 /// Longer than the tests wait, so that only the limit under test can end anything.
 const NEVER: Duration = Duration::from_secs(3600);
@@ -168,46 +168,6 @@ async fn connections_past_the_limit_are_told_to_wait() {
         "{refusal}"
     );
     drop(idle);
-    server.until_answer_has(&call(json!({})), "200 OK").await;
-}
-
-#[tokio::test]
-async fn large_bodies_share_a_budget_that_small_ones_pass_by() {
-    let server = Fixture::new(|limits| limits.all_bodies = Size(100 * KIB)).await;
-    let padded = |hang: bool| call(json!({ "hang": hang, "pad": ",".repeat(60 << 10) }));
-    let holder = server.send(&padded(true)).await;
-    server.until_running().await;
-
-    assert!(
-        answer(server.send(&padded(false)).await)
-            .await
-            .contains("too many large requests")
-    );
-    assert!(
-        answer(server.send(&call(json!({}))).await)
-            .await
-            .contains("200 OK")
-    );
-    let dense = call(json!({ "pad": vec![0; 10 << 10] }));
-    assert!(
-        answer(server.send(&dense).await)
-            .await
-            .contains("too many large requests")
-    );
-    let sparse = call(json!({ "pad": "\",".repeat(10 << 10) }));
-    assert!(answer(server.send(&sparse).await).await.contains("200 OK"));
-    drop(holder);
-    server.until_answer_has(&padded(false), "200 OK").await;
-}
-
-#[tokio::test]
-async fn unread_responses_stop_new_calls_until_they_are_read() {
-    let server = Fixture::new(|limits| limits.all_responses = Size(MIB)).await;
-    let unread = server.send(&call(json!({ "bytes": 15 * MIB }))).await;
-    server
-        .until_answer_has(&call(json!({})), "too many unread responses")
-        .await;
-    assert!(answer(unread).await.ends_with("xx\"}"));
     server.until_answer_has(&call(json!({})), "200 OK").await;
 }
 

@@ -15,9 +15,10 @@ use serde_json::Value;
 use super::approval::{ApprovalPrompt, RetryAnswer};
 use super::events::EventForwarder;
 use super::server::Endpoint;
-use super::{Context, content};
+use super::{Context, content, memory};
 use crate::api::Access;
 use crate::base::name::Name;
+use crate::base::offload::offload_if;
 use crate::model::{Call, CallError, ErrorCode};
 
 /// Runs the tool that `request` names. The client hears its logs from `log_level` up, or none.
@@ -46,7 +47,8 @@ pub(super) async fn run(
     });
 
     let forwarder = EventForwarder::new(&context, &name, log_level);
-    let result = forwarder.run(access, call).await;
+    let mut result = forwarder.run(access, call).await;
+    let reservation = result.take_reservation();
     let output = match result.outcome {
         Ok(output) => output,
         Err(error) => return reply_to_failure(&name, error, &prompt),
@@ -57,12 +59,17 @@ pub(super) async fn run(
         is_wrapped: shape.wraps(&output.data),
         plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
     };
-    Ok(content::success(output, layout).into())
+    let is_large = reservation.is_large();
+    let converting = move || (content::success(output, layout), reservation);
+    let (reply, reservation) = offload_if(is_large, converting).await;
+    memory::hold_for_reply(&context, reservation);
+    Ok(reply.into())
 }
 
 /// A call that the client can cancel, with the trace context and idempotency key that it sent.
 fn new_call(name: &str, arguments: Value, context: &Context) -> Result<Call, ErrorData> {
     let mut call = Call::new(name, arguments).cancel_on(context.ct.clone());
+    call.reservation = memory::of_request(context);
     // W3C Trace Context asks that a malformed value be ignored.
     if let Ok(Some(traceparent)) = meta_or_header(context, "traceparent", "traceparent") {
         call = call.traceparent(traceparent);

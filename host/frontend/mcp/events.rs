@@ -59,7 +59,7 @@ impl<'a> EventForwarder<'a> {
             move |event| _ = sender.send(Queued::Event(event))
         });
         let running = async {
-            let result = access.call(call).await;
+            let result = access.call_reserved(call).await;
             _ = sender.send(Queued::CallEnded);
             result
         };

@@ -11,11 +11,14 @@ mod events;
 #[cfg(feature = "http")]
 mod http;
 mod listing;
+mod memory;
 mod server;
 mod stdio;
 
 #[cfg(feature = "http")]
 pub(crate) use self::http::http_service;
+#[cfg(feature = "http")]
+pub(crate) use self::memory::MessageMemory;
 
 /// What rmcp knows of the request that is being served.
 type Context = rmcp::service::RequestContext<rmcp::RoleServer>;

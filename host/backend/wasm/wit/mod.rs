@@ -1,13 +1,15 @@
 //! WIT types as JSON, for the functions of plain components.
 //!
-//! `read` takes the types from a file, `schema` describes them to a model, and `value` converts
-//! arguments and results.
+//! `read` takes the types from a file, `schema` describes them to a model, `weight` and `value`
+//! convert arguments, and `json` writes results.
 
+mod json;
 mod read;
 mod schema;
 #[cfg(test)]
 mod tests;
 mod value;
+mod weight;
 
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +62,15 @@ impl WitType {
             Self::Result(ok, err) => vec![("ok", ok.as_deref()), ("err", err.as_deref())],
             _ => Vec::new(),
         }
+    }
+
+    /// The type of the payload of the case `tag`, in WIT's spelling or in snake case, if it has one.
+    fn payload_type(&self, tag: &str) -> Option<&Self> {
+        let cases = self.cases();
+        let exact = cases.iter().find(|(known, _)| *known == tag);
+        let (_, payload) =
+            *exact.or_else(|| cases.iter().find(|(known, _)| key_of(known) == tag))?;
+        payload
     }
 
     fn is_option(&self) -> bool {

@@ -123,7 +123,7 @@ fn random_values_survive_json_and_meet_their_schema() {
         let schema = Schema::compile(ty.schema()).unwrap();
         for _ in 0..10 {
             let value = any_value(&mut rng, &ty);
-            let text = ty.to_json(value.clone()).unwrap().to_string();
+            let text = serde_json::to_string(&ty.typed(&value)).unwrap();
             let json: Value = serde_json::from_str(&text).unwrap();
             assert!(
                 schema.check(&json).is_ok(),
@@ -154,18 +154,18 @@ fn integers_hold_to_their_bounds() {
 fn fuzzed_json_becomes_a_value_of_its_type_or_is_refused() {
     fuzz::run("JSON to WIT", 1000, |rng| {
         let ty = any_type(rng, 3);
-        let good = ty.to_json(any_value(rng, &ty)).unwrap();
+        let good = json!(ty.typed(&any_value(rng, &ty)));
         let json = fuzz::mutate::json(rng, &good);
         let schema = Schema::compile(ty.schema()).unwrap();
         match ty.to_wit(&json) {
             Ok(value) => {
-                let again = ty.to_json(value.clone()).unwrap();
+                let again = json!(ty.typed(&value));
                 assert!(
                     schema.check(&again).is_ok(),
                     "{json} became {again}, which breaks {schema:?}"
                 );
                 assert_eq!(
-                    ty.to_json(ty.to_wit(&again).unwrap()).unwrap(),
+                    json!(ty.typed(&ty.to_wit(&again).unwrap())),
                     again,
                     "{json}"
                 );

@@ -1,14 +1,14 @@
-//! Converting values between JSON and WIT.
+//! Converting values from JSON to WIT.
 //!
 //! A manifest's own schema may let anything through, so nothing here relies on validation.
 
 use base64::Engine as _;
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
-use serde_json::{Map, Number, Value, json};
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use serde_json::{Number, Value};
 use wasmtime::component::Val;
 
 use super::{Fields, WitType, bounds, key_of};
-use crate::base::json::{MAX_EXACT, json_number};
+use crate::base::json::MAX_EXACT;
 use crate::base::text::quoted_list;
 use crate::schema::Violation;
 
@@ -107,11 +107,8 @@ impl WitType {
             &value["tag"],
         )
         .map_err(under("tag"))?;
-        let payload = cases
-            .iter()
-            .find(|(known, _)| *known == tag)
-            .and_then(|(_, payload)| *payload);
-        let payload = payload
+        let payload = self
+            .payload_type(&tag)
             .map(|ty| ty.to_wit(&value["value"]).map(Box::new))
             .transpose()
             .map_err(under("value"))?;
@@ -123,77 +120,6 @@ impl WitType {
             }),
             _ => Val::Variant(tag, payload),
         })
-    }
-
-    /// `None` if the value holds a number that JSON does not have.
-    pub(in crate::backend) fn to_json(&self, value: Val) -> Option<Value> {
-        Some(match (self, value) {
-            (_, Val::Bool(value)) => value.into(),
-            (_, Val::S8(value)) => value.into(),
-            (_, Val::U8(value)) => value.into(),
-            (_, Val::S16(value)) => value.into(),
-            (_, Val::U16(value)) => value.into(),
-            (_, Val::S32(value)) => value.into(),
-            (_, Val::U32(value)) => value.into(),
-            (_, Val::S64(value)) => value.into(),
-            (_, Val::U64(value)) => value.into(),
-            // By way of its shortest spelling, so that 0.1 does not become 0.10000000149.
-            (_, Val::Float32(value)) => json_number(value.to_string().parse().ok()?)?,
-            (_, Val::Float64(value)) => json_number(value)?,
-            (_, Val::Char(value)) => value.to_string().into(),
-            (_, Val::String(text) | Val::Enum(text)) => text.into(),
-            (_, Val::Flags(names)) => names.into(),
-            (Self::Bytes, Val::List(bytes)) => {
-                let bytes = bytes.iter().map(|byte| {
-                    if let Val::U8(byte) = byte {
-                        Some(*byte)
-                    } else {
-                        None
-                    }
-                });
-                BASE64_STANDARD
-                    .encode(bytes.collect::<Option<Vec<_>>>()?)
-                    .into()
-            }
-            (Self::List(item), Val::List(items)) => items
-                .into_iter()
-                .map(|value| item.to_json(value))
-                .collect::<Option<_>>()?,
-            (Self::Tuple(types), Val::Tuple(items)) => types
-                .iter()
-                .zip(items)
-                .map(|(ty, value)| ty.to_json(value))
-                .collect::<Option<_>>()?,
-            (Self::Record(fields), Val::Record(values)) => {
-                let entries = fields
-                    .0
-                    .iter()
-                    .zip(values)
-                    .map(|((name, ty), (_, value))| Some((key_of(name), ty.to_json(value)?)));
-                entries.collect::<Option<Map<_, _>>>()?.into()
-            }
-            (_, Val::Variant(tag, payload)) => self.case_to_json(&tag, payload)?,
-            (_, Val::Result(Ok(payload))) => self.case_to_json("ok", payload)?,
-            (_, Val::Result(Err(payload))) => self.case_to_json("err", payload)?,
-            (_, Val::Option(None)) => Value::Null,
-            (Self::Option(inner), Val::Option(Some(value))) if inner.is_option() => {
-                json!({ "some": inner.to_json(*value)? })
-            }
-            (Self::Option(inner), Val::Option(Some(value))) => inner.to_json(*value)?,
-            _ => return None,
-        })
-    }
-
-    fn case_to_json(&self, tag: &str, payload: Option<Box<Val>>) -> Option<Value> {
-        let Some(payload) = payload else {
-            return Some(json!({ "tag": tag }));
-        };
-        let ty = self
-            .cases()
-            .into_iter()
-            .find(|(known, _)| *known == tag)?
-            .1?;
-        Some(json!({ "tag": tag, "value": ty.to_json(*payload)? }))
     }
 }
 

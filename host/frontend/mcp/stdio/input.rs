@@ -6,25 +6,31 @@
 //! are made. `LinesCodec` also discards a line that is not UTF-8.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::{Buf as _, BytesMut};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
-    JsonRpcError, JsonRpcVersion2_0, RequestId,
+    GetExtensions as _, JsonRpcError, JsonRpcMessage, JsonRpcVersion2_0, RequestId,
 };
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::AsyncRead;
 use tokio_util::codec::{Decoder, FramedRead};
 
+use crate::base::budget::{Account, MemoryBudget, Reservation};
+use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
+use crate::frontend::mcp::memory::MessageMemory;
+use crate::model::{CallError, Principal};
 
 const BUFFER_CAPACITY: usize = 64 << 10;
 /// A line up to this length is within any limit, so the limit need not be looked up for it.
 const SHORT_LINE: usize = 1 << 20;
 /// How many bytes at each end of a bad line are searched for its id.
 const ID_SEARCH_LENGTH: usize = 512;
+const REMEDY: &str = "send one message on each line";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A message, or the error with which to answer a line that holds none.
@@ -33,9 +39,13 @@ type Received = Result<ClientJsonRpcMessage, Box<JsonRpcError>>;
 /// The stream of what `reader` sends. `line_limit` is asked again for each long line, so it may change.
 pub(super) fn messages<R: AsyncRead>(
     reader: R,
+    budget: Arc<MemoryBudget>,
+    client: Principal,
     line_limit: impl Fn() -> Size + Send + 'static,
 ) -> FramedRead<R, MessageDecoder> {
     let decoder = MessageDecoder {
+        budget,
+        client,
         line_limit: Box::new(line_limit),
         line: PartialLine::default(),
     };
@@ -44,6 +54,8 @@ pub(super) fn messages<R: AsyncRead>(
 
 /// Decodes each line that is not blank. A bad line is an item and not an error, which would end the stream.
 pub(super) struct MessageDecoder {
+    budget: Arc<MemoryBudget>,
+    client: Principal,
     line_limit: Box<dyn Fn() -> Size + Send>,
     line: PartialLine,
 }
@@ -78,7 +90,8 @@ impl MessageDecoder {
         let received = match self.exceeded_limit(length) {
             Some(limit) => Some(Err(too_long(line, limit))),
             None if line.is_empty() => None,
-            None => Some(parse(line)),
+            None if line.len() <= SHORT_TEXT => Some(parse(line)),
+            None => Some(parse_long(line, self.budget.account(self.client.name()))),
         };
         buffer.advance(length);
         if self.line.limit.is_some() {
@@ -134,6 +147,23 @@ struct ToolCall {
     params: CallToolRequestParams,
 }
 
+/// Parses a line if the budget has room for it. A request takes its reservation along.
+fn parse_long(line: &[u8], account: Account<'_>) -> Received {
+    let reserved = MessageMemory::reserve(account, line, Reservation::default());
+    let memory = reserved.map_err(|rejection| match rejection {
+        Rejection::Malformed(error) => error_reply(line, not_json(&error)),
+        Rejection::NoRoom(shortage) => {
+            let refusal = CallError::no_room_for_call(&shortage).to_string();
+            error_reply(line, ErrorData::invalid_request(refusal, None))
+        }
+    })?;
+    let mut message = parse(line)?;
+    if let JsonRpcMessage::Request(request) = &mut message {
+        request.request.extensions_mut().insert(memory);
+    }
+    Ok(message)
+}
+
 fn parse(line: &[u8]) -> Received {
     if let Ok(ToolCall { id, mut params, .. }) = serde_json::from_slice(line) {
         // rmcp looks for a request's `_meta` among its extensions.
@@ -149,13 +179,10 @@ fn parse(line: &[u8]) -> Received {
 
 /// Says why `line` is no message. rmcp's own error says only that none of its shapes matched.
 fn diagnose(line: &[u8]) -> ErrorData {
-    let remedy = "send one message on each line";
     match serde_json::from_slice(line) {
-        Err(error) => {
-            ErrorData::parse_error(format!("the line is not JSON ({error}): {remedy}"), None)
-        }
+        Err(error) => not_json(&error),
         Ok(Value::Array(_)) => {
-            ErrorData::invalid_request(format!("MCP has no batches: {remedy}"), None)
+            ErrorData::invalid_request(format!("MCP has no batches: {REMEDY}"), None)
         }
         Ok(_) => ErrorData::invalid_request(
             "this is not a JSON-RPC message: a request has `\"jsonrpc\": \"2.0\"`, \
@@ -163,6 +190,10 @@ fn diagnose(line: &[u8]) -> ErrorData {
             None,
         ),
     }
+}
+
+fn not_json(error: &serde_json::Error) -> ErrorData {
+    ErrorData::parse_error(format!("the line is not JSON ({error}): {REMEDY}"), None)
 }
 
 fn too_long(line: &[u8], limit: Size) -> Box<JsonRpcError> {
@@ -236,7 +267,10 @@ mod tests {
     #[test]
     fn a_line_past_the_limit_is_not_kept_in_memory() {
         const LIMIT: usize = 2 * SHORT_LINE;
-        let mut input = messages(tokio::io::empty(), || Size(LIMIT as u64));
+        let budget = MemoryBudget::new(Size(0));
+        let mut input = messages(tokio::io::empty(), budget, Principal::operator(), || {
+            Size(LIMIT as u64)
+        });
         let decoder = input.decoder_mut();
         let mut buffer = BytesMut::from(r#"{"params":""#);
         for _ in 0..8 {

@@ -64,7 +64,12 @@ impl Host {
         let writer = AbortOnDropHandle::new(tokio::spawn(output.clone().write_until_closed()));
         let host = self.clone();
         let transport = StdioTransport {
-            input: input::messages(stdin, move || line_limit(&host)),
+            input: input::messages(
+                stdin,
+                self.buffers().clone(),
+                principal.clone(),
+                move || line_limit(&host),
+            ),
             output: output.clone(),
             read_ahead: Arc::new(Semaphore::new(READ_AHEAD)),
             closing: closing.clone(),

@@ -7,7 +7,6 @@ use std::io::Cursor;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
 use futures_util::FutureExt as _;
 use parking_lot::Mutex;
@@ -17,6 +16,8 @@ use tokio::io::AsyncWriteExt as _;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::frontend::mcp::memory::RESERVATION_TIMEOUT;
+
 /// The limit is generous, since a simple client may write all its requests before it reads a reply.
 const MAX_BACKLOG: usize = 16 << 20;
 /// How much memory a buffer keeps after a write.
@@ -25,8 +26,6 @@ const IDLE_CAPACITY: usize = 64 << 10;
 const LARGE_RESULT: usize = 64 << 10;
 /// About how many bytes one tool takes in a listing.
 const TYPICAL_TOOL_SIZE: usize = 512;
-/// A reservation must end by itself, since rmcp loses track of a request whose id is used twice at once.
-const RESERVATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The lines that wait to be written to stdout.
 pub(super) struct OutputQueue {
