@@ -368,3 +368,38 @@ fn a_public_url_works_whether_or_not_the_proxy_strips_its_path() {
         .get("/v1/me")
         .fails(403, "FOREIGN_ORIGIN");
 }
+
+#[test]
+fn each_of_several_public_urls_is_served() {
+    let bay = solo();
+    let urls = [
+        "https://tools.example/bay",
+        "http://inside.example:8080/bay/inner",
+    ];
+    let mut server = Server::start(&bay, &["--public-url", urls[0], "--public-url", urls[1]]);
+    let (link, token) = server.link();
+    assert_eq!(link, "https://tools.example/bay/");
+
+    let client = server.stranger().token(&token);
+    for (host, origin, prefix) in [
+        ("tools.example", "https://tools.example", "/bay"),
+        (
+            "inside.example:8080",
+            "http://inside.example:8080",
+            "/bay/inner",
+        ),
+    ] {
+        let client = client.with("Host", host).with("Origin", origin);
+        let document = client.get(&format!("{prefix}/openapi.json")).ok();
+        assert_eq!(each(&document["servers"], "url"), json!(urls));
+    }
+    client
+        .with("Host", "other.example")
+        .get("/v1/me")
+        .fails(403, "FOREIGN_HOST");
+    client
+        .with("Host", "inside.example")
+        .with("Origin", "http://inside.example")
+        .get("/v1/me")
+        .fails(403, "FOREIGN_ORIGIN");
+}

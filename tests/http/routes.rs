@@ -230,13 +230,14 @@ fn mcp_is_served_as_the_token_s_principal() {
 
     assert!(
         client
+            .with("Accept", "text/html")
             .post("/mcp", message.clone())
             .fails(406, "BAD_REQUEST")
             .contains("text/event-stream")
     );
     let answer = client
         .with("Accept", "application/json, text/event-stream")
-        .post("/mcp", message)
+        .post("/mcp/", message)
         .ok();
     assert_eq!(answer["result"]["structuredContent"]["principal"], "bob");
 }

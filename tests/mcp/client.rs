@@ -72,8 +72,22 @@ pub(super) fn token(principal: &str) -> String {
     format!("{principal}-0123456789abcdef0123456789abcdef")
 }
 
-/// Sends one request. It is HTTP/1.0, so that the body of the response is not chunked.
+/// Sends one request, which accepts both JSON and events.
 pub(super) fn http(
+    address: &str,
+    method: &str,
+    headers: &[(String, String)],
+    body: &str,
+) -> TcpStream {
+    let accept = (
+        "accept".to_owned(),
+        "application/json, text/event-stream".to_owned(),
+    );
+    bare_http(address, method, &[headers, &[accept]].concat(), body)
+}
+
+/// Sends one request. It is HTTP/1.0, so that the body of the response is not chunked.
+pub(super) fn bare_http(
     address: &str,
     method: &str,
     headers: &[(String, String)],
@@ -84,7 +98,7 @@ pub(super) fn http(
         .map(|(name, value)| format!("{name}: {value}\r\n"))
         .collect();
     let request = format!(
-        "{method} /mcp HTTP/1.0\r\nhost: {address}\r\naccept: application/json, text/event-stream\r\n\
+        "{method} /mcp HTTP/1.0\r\nhost: {address}\r\n\
          content-type: application/json\r\ncontent-length: {}\r\n{headers}\r\n{body}",
         body.len()
     );
@@ -238,6 +252,20 @@ impl Client {
         }
         let socket = http(&self.server.address, "POST", &headers, &message.to_string());
         self.sockets.push(socket.try_clone().unwrap());
+        self.receive_from(|| Response::read(socket).messages());
+    }
+
+    /// Sends any JSON as it is.
+    pub(super) fn write_raw(&mut self, json: &Value) {
+        if !self.mode.is_http {
+            return self.write_line(json.to_string().as_bytes());
+        }
+        let socket = http(
+            &self.server.address,
+            "POST",
+            &self.headers,
+            &json.to_string(),
+        );
         self.receive_from(|| Response::read(socket).messages());
     }
 

@@ -15,8 +15,10 @@ macro_rules! on_every_transport_and_era {
 }
 
 mod approval;
+mod batches;
 mod calls;
 mod client;
+mod habits;
 mod listing;
 mod results;
 mod sessions;

@@ -29,10 +29,10 @@ fn a_bad_line_gets_an_error_and_the_server_goes_on() {
             "not JSON",
         ),
         (
-            br#"[{"jsonrpc":"2.0","id":2,"method":"ping"}]"#.to_vec(),
+            br#"[{"jsonrpc":"2.0","id":2,"method":"ping"}"#.to_vec(),
             json!(null),
-            -32600,
-            "no batches",
+            -32700,
+            "not JSON",
         ),
         (
             br#"{"id":3,"method":"ping"}"#.to_vec(),

@@ -25,9 +25,9 @@ pub(super) struct Serve {
     /// Listen on this address. Port 0 picks a free one
     #[arg(long, value_name = "ADDR", conflicts_with = "principal")]
     http: Option<String>,
-    /// The address that clients use, behind a proxy
-    #[arg(long, value_name = "URL", requires = "http")]
-    public_url: Option<String>,
+    /// An address that clients use, behind a proxy. May be given several times
+    #[arg(long = "public-url", value_name = "URL", requires = "http")]
+    public_urls: Vec<String>,
     /// Let anyone list and call the tools that have no roles. Only on loopback
     #[arg(long, requires = "http")]
     no_auth: bool,
@@ -73,10 +73,7 @@ impl Serve {
         address: &str,
         stop: CancellationToken,
     ) -> CommandResult {
-        let mut options = HttpOptions::new(address);
-        if let Some(url) = &self.public_url {
-            options = options.public_url(url);
-        }
+        let mut options = HttpOptions::new(address).public_urls(&self.public_urls);
         if self.no_auth {
             options = options.no_auth();
         }

@@ -20,10 +20,10 @@ pub(super) struct Addresses {
     local: SocketAddr,
     /// The host names that the server answers to, besides IP addresses.
     names: Vec<String>,
-    public: Option<PublicUrl>,
+    public: Vec<PublicUrl>,
 }
 
-/// The address at which clients reach the server through a proxy or by a name.
+/// An address at which clients reach the server through a proxy or by a name.
 struct PublicUrl {
     origin: String,
     /// The URL's host, unless that is this machine's loopback.
@@ -53,21 +53,21 @@ impl Addresses {
     pub(super) fn new(
         local: SocketAddr,
         address: &str,
-        public_url: Option<&str>,
+        public_urls: &[String],
     ) -> Result<Self, Error> {
         let mut names = vec!["localhost".to_owned()];
         if let Some((name, _port)) = address.rsplit_once(':') {
             names.push(name.to_owned());
         }
-        let mut public = None;
-        if let Some(text) = public_url {
+        let mut public = Vec::new();
+        for text in public_urls {
             let url = parse_public_url(text).map_err(|cause| {
                 ErrorKind::Setup.because(format_args!("`--public-url {}` {cause}", excerpt(text)))
             })?;
             if let Some(domain) = url.domain() {
                 names.push(domain.to_owned());
             }
-            public = Some(PublicUrl::new(&url));
+            public.push(PublicUrl::new(&url));
         }
         Ok(Self {
             local,
@@ -78,11 +78,13 @@ impl Addresses {
 
     /// Whether only this machine is meant to reach the server.
     pub(super) fn is_loopback(&self) -> bool {
-        self.local.ip().is_loopback() && self.remote_host().is_none()
+        self.local.ip().is_loopback() && self.remote_hosts().next().is_none()
     }
 
-    fn remote_host(&self) -> Option<&str> {
-        self.public.as_ref()?.remote_host.as_deref()
+    fn remote_hosts(&self) -> impl Iterator<Item = &str> {
+        self.public
+            .iter()
+            .filter_map(|public| public.remote_host.as_deref())
     }
 
     pub(super) fn local_url(&self) -> String {
@@ -91,7 +93,7 @@ impl Addresses {
 
     /// The address to give a client, with no `/` at its end.
     pub(super) fn url(&self) -> String {
-        match self.public_url() {
+        match self.public_urls().next() {
             Some(url) => url,
             None if self.local.ip().is_unspecified() => {
                 format!("http://localhost:{}", self.local.port())
@@ -100,9 +102,9 @@ impl Addresses {
         }
     }
 
-    pub(super) fn public_url(&self) -> Option<String> {
+    pub(super) fn public_urls(&self) -> impl Iterator<Item = String> {
         self.public
-            .as_ref()
+            .iter()
             .map(|public| format!("{}{}", public.origin, public.prefix))
     }
 
@@ -132,14 +134,17 @@ impl Addresses {
 
     /// Whether a page from `origin` is this server's own, for a request that was sent to `authority`.
     fn is_own_origin(&self, origin: &str, authority: &Authority) -> bool {
-        if let Some(public) = &self.public
-            && public.origin.eq_ignore_ascii_case(origin)
+        if self
+            .public
+            .iter()
+            .any(|public| public.origin.eq_ignore_ascii_case(origin))
         {
             return true;
         }
-        // The public name has only the origin above, so a page under that name without TLS is foreign.
-        if let Some(name) = self.remote_host()
-            && name.eq_ignore_ascii_case(authority.host())
+        // A public name has only the origins above, so a page under that name without TLS is foreign.
+        if self
+            .remote_hosts()
+            .any(|name| name.eq_ignore_ascii_case(authority.host()))
         {
             return false;
         }
@@ -157,14 +162,16 @@ impl Addresses {
                 .any(|name| name.eq_ignore_ascii_case(host))
     }
 
-    /// What follows the public URL's path in `uri`, for a proxy that does not strip that path.
+    /// What follows a public URL's path in `uri`, for a proxy that does not strip that path.
+    /// If several paths match, the longest counts.
     pub(super) fn after_prefix<'a>(&self, uri: &'a Uri) -> Option<&'a str> {
-        let prefix = &self.public.as_ref()?.prefix;
-        if prefix.is_empty() {
-            return None;
-        }
-        let rest = uri.path_and_query()?.as_str().strip_prefix(prefix)?;
-        (rest.is_empty() || rest.starts_with(['/', '?'])).then_some(rest)
+        let target = uri.path_and_query()?.as_str();
+        self.public
+            .iter()
+            .filter(|public| !public.prefix.is_empty())
+            .filter_map(|public| target.strip_prefix(&public.prefix))
+            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+            .min_by_key(|rest| rest.len())
     }
 }
 

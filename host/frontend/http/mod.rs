@@ -44,7 +44,7 @@ use crate::base::text::excerpt;
 #[must_use]
 pub struct HttpOptions {
     address: String,
-    public_url: Option<String>,
+    public_urls: Vec<String>,
     no_auth: bool,
 }
 
@@ -61,15 +61,20 @@ impl HttpOptions {
         };
         Self {
             address,
-            public_url: None,
+            public_urls: Vec::new(),
             no_auth: false,
         }
     }
 
     /// The address at which clients reach the server through a proxy or by a name. It may have a path.
     pub fn public_url(self, url: impl Into<String>) -> Self {
+        self.public_urls([url])
+    }
+
+    /// Several such addresses, in place of any that were given before. The console's link has the first.
+    pub fn public_urls(self, urls: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
-            public_url: Some(url.into()),
+            public_urls: urls.into_iter().map(Into::into).collect(),
             ..self
         }
     }
@@ -105,7 +110,7 @@ impl Host {
             .await
             .map_err(cannot_listen)?;
         let local = listener.local_addr().map_err(cannot_listen)?;
-        let addresses = Addresses::new(local, &options.address, options.public_url.as_deref())?;
+        let addresses = Addresses::new(local, &options.address, &options.public_urls)?;
         if options.no_auth && !addresses.is_loopback() {
             return Err(ErrorKind::Setup.because(
                 "`--no-auth` works only on loopback: listen on 127.0.0.1 with no `--public-url`, or use tokens",

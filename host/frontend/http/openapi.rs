@@ -104,6 +104,11 @@ pub(super) async fn get_openapi(request: ApiRequest) -> Result<Json<Value>, ApiE
     for route in routes::table() {
         paths[route.path][route.method.as_str().to_lowercase()] = describe(&route, &mut outputs);
     }
+    let public_urls = request.server.addresses.public_urls();
+    let mut servers: Vec<Value> = public_urls.map(|url| json!({ "url": url })).collect();
+    if servers.is_empty() {
+        servers.push(json!({ "url": "/" }));
+    }
     Ok(Json(json!({
         "openapi": "3.1.0",
         "info": {
@@ -111,7 +116,7 @@ pub(super) async fn get_openapi(request: ApiRequest) -> Result<Json<Value>, ApiE
             "version": env!("CARGO_PKG_VERSION"),
             "description": "Call and steer sandboxed tools. Clients must tolerate new fields, codes and statuses.",
         },
-        "servers": [{ "url": request.server.addresses.public_url().as_deref().unwrap_or("/") }],
+        "servers": servers,
         "paths": paths,
         "components": {
             "schemas": outputs.take_definitions(true),

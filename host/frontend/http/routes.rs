@@ -64,6 +64,10 @@ pub(super) fn table() -> Vec<Route> {
 pub(super) fn router(server: &Arc<Server>) -> Router {
     let mut router = Router::new();
     for route in table() {
+        // People often give their MCP client the address with a slash at its end.
+        if route.path == "/mcp" {
+            router = router.route("/mcp/", route.service.clone());
+        }
         router = router.route(route.path, route.service);
     }
     router

@@ -21,7 +21,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::server::Endpoint;
-use super::{Context, is_in_session};
+use super::{Context, can_interject, is_in_session};
 use crate::base::text::clip;
 use crate::model::{Approval, ApprovalDecision};
 
@@ -115,6 +115,9 @@ impl ApprovalPrompt {
             return ApprovalDecision::Unanswered;
         }
         if is_in_session(&self.context) {
+            if !can_interject(&self.context) {
+                return ApprovalDecision::Unanswered;
+            }
             return self.ask_in_session(&approval).await;
         }
         *self.pending.lock() = Some(approval);

@@ -55,12 +55,14 @@ pub(super) async fn run(
     };
     // Under `call_tool`, the text is that of the tool which it carried.
     let carried = (name == Name::CALL_TOOL).then(|| access.output_shape(&result.tool_name));
-    let layout = content::Layout {
-        is_wrapped: shape.wraps(&output.data),
-        plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
-    };
     let is_large = reservation.is_large();
-    let converting = move || (content::success(output, layout), reservation);
+    let converting = move || {
+        let layout = content::Layout {
+            is_wrapped: shape.wraps(&output.data),
+            plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
+        };
+        (content::success(output, layout), reservation)
+    };
     let (reply, reservation) = offload_if(is_large, converting).await;
     memory::hold_for_reply(&context, reservation);
     Ok(reply.into())

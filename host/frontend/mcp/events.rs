@@ -14,7 +14,7 @@ use rmcp::model::{
 use rmcp::service::OriginatingRequestId;
 use tokio::sync::mpsc;
 
-use super::Context;
+use super::{Context, can_interject};
 use crate::api::Access;
 use crate::model::{Call, CallResult, Event, LogLevel};
 
@@ -76,6 +76,9 @@ impl<'a> EventForwarder<'a> {
     }
 
     fn notification_for(&mut self, event: Event) -> Option<ServerNotification> {
+        if !can_interject(self.context) {
+            return None;
+        }
         match event {
             Event::Log { level, message } => {
                 let level = mcp_level(level);

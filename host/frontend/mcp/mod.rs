@@ -5,6 +5,7 @@
 //! stateless: each request stands alone. `server` answers both, and `stdio` and `http` carry its messages.
 
 mod approval;
+mod batch;
 mod call;
 mod content;
 mod events;
@@ -22,6 +23,20 @@ pub(crate) use self::memory::MessageMemory;
 
 /// What rmcp knows of the request that is being served.
 type Context = rmcp::service::RequestContext<rmcp::RoleServer>;
+
+/// Marks an HTTP request whose response has room for the reply and for no other message.
+#[derive(Clone)]
+#[cfg_attr(
+    not(feature = "http"),
+    expect(dead_code, reason = "stdio has room for any message")
+)]
+struct ReplyOnly;
+
+/// Whether the client can be sent notifications and questions while it waits for the reply.
+fn can_interject(context: &Context) -> bool {
+    let http_request = context.extensions.get::<::http::request::Parts>();
+    http_request.is_none_or(|request| request.extensions.get::<ReplyOnly>().is_none())
+}
 
 /// Whether the request belongs to a session, as all did before 2026-07-28.
 fn is_in_session(context: &Context) -> bool {

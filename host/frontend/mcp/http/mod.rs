@@ -3,6 +3,9 @@
 //! The HTTP server checks Host, Origin, token and body size before a request gets here, so rmcp's own checks
 //! are switched off. A reply goes out as plain JSON where it can, and as server-sent events where it must.
 
+mod accept;
+mod batch;
+mod exchange;
 mod session;
 mod sessions;
 
@@ -16,13 +19,17 @@ use axum::routing::{MethodRouter, any};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt as _, StreamExt as _, stream};
-use http::header::CONTENT_TYPE;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+use rmcp::transport::StreamableHttpServerConfig;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::sessions::{ScopedSessions, Sessions};
-use super::server::{Endpoint, Server};
+use self::accept::ReplyFormat;
+use self::exchange::Exchange;
+use self::sessions::Sessions;
+use super::ReplyOnly;
+use super::server::Endpoint;
 use crate::api::Host;
 use crate::model::Principal;
 
@@ -31,7 +38,9 @@ use crate::model::Principal;
 /// This is longer than a tool's default time limit, since a reply is better sent as JSON: Python clients
 /// refuse an event over 1 MiB.
 const MAX_SILENCE: Duration = Duration::from_secs(45);
+const JSON: &str = "application/json";
 const EVENT_STREAM: &str = "text/event-stream";
+const SESSION_ID: &str = "mcp-session-id";
 /// An empty comment, which clients of an event stream ignore.
 const KEEP_ALIVE: &str = ":\n\n";
 
@@ -66,24 +75,52 @@ async fn handle(
     Extension(principal): Extension<Principal>,
     request: Request,
 ) -> Response {
-    // rmcp tells neither a server factory nor a session manager who is asking. So each request gets a
-    // service of its own, whose factory and manager know the principal.
-    let sessions = Arc::new(ScopedSessions::new(
-        state.sessions.clone(),
-        principal.clone(),
-    ));
-    let endpoint = state.endpoint.clone();
-    let new_server = move || Ok(Server::new(endpoint.clone(), principal.clone()));
-    let service = StreamableHttpService::new(new_server, sessions.clone(), state.config.clone());
-
-    let response = async move {
-        let response = service.handle(request).await;
-        match sessions.take_json_reply() {
-            Some(reply) => axum::Json(reply).into_response(),
-            None => response.map(Body::new),
-        }
+    let (mut head, body) = request.into_parts();
+    let Some(format) = ReplyFormat::negotiate(&head.headers) else {
+        let problem = "`Accept` must allow application/json or text/event-stream";
+        return (StatusCode::NOT_ACCEPTABLE, problem).into_response();
     };
-    with_keep_alive(response.boxed(), MAX_SILENCE).await
+    let both = HeaderValue::from_static("application/json, text/event-stream");
+    head.headers.insert(ACCEPT, both);
+    if !format.expects_events() {
+        head.extensions.insert(ReplyOnly);
+    }
+
+    let response = Exchange { state, principal }.serve(head, body).boxed();
+    let response = if format.expects_events() {
+        with_keep_alive(response, MAX_SILENCE).await
+    } else {
+        response.await
+    };
+    convert(response, format)
+}
+
+/// Puts a successful response in a form that the client takes. An HTTP error stays as it is.
+fn convert(response: Response, format: ReplyFormat) -> Response {
+    match format {
+        _ if response.status() != StatusCode::OK => response,
+        ReplyFormat::Json if has_content_type(&response, EVENT_STREAM) => {
+            let problem = "this request is answered with a stream: accept text/event-stream";
+            (StatusCode::NOT_ACCEPTABLE, problem).into_response()
+        }
+        ReplyFormat::Events if has_content_type(&response, JSON) => {
+            let session_id = response.headers().get(SESSION_ID).cloned();
+            with_session_id(event_stream(into_events(response)), session_id)
+        }
+        _ => response,
+    }
+}
+
+fn has_content_type(response: &Response, media_type: &str) -> bool {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    content_type.is_some_and(|value| value == media_type)
+}
+
+fn with_session_id(mut response: Response, session_id: Option<HeaderValue>) -> Response {
+    if let Some(id) = session_id {
+        response.headers_mut().insert(SESSION_ID, id);
+    }
+    response
 }
 
 /// Gives `response` if it comes within `max_silence`, or else an event stream that stays alive until it does.
@@ -102,20 +139,22 @@ async fn with_keep_alive(
             Err(_) => Some((Body::from(KEEP_ALIVE), Some(pending))),
         }
     });
+    event_stream(Body::from_stream(parts.flat_map(Body::into_data_stream)))
+}
+
+fn event_stream(events: Body) -> Response {
     let headers = [
         ("content-type", EVENT_STREAM),
         ("cache-control", "no-cache"),
         // Without this, nginx holds the events back.
         ("x-accel-buffering", "no"),
     ];
-    let body = Body::from_stream(parts.flat_map(Body::into_data_stream));
-    (headers, body).into_response()
+    (headers, events).into_response()
 }
 
 /// The body of `response` as server-sent events.
 fn into_events(response: Response) -> Body {
-    let content_type = response.headers().get(CONTENT_TYPE);
-    if content_type.is_some_and(|value| value == EVENT_STREAM) {
+    if has_content_type(&response, EVENT_STREAM) {
         return response.into_body();
     }
     // The body is compact JSON, which has no newline, so it fits in one `data` field.

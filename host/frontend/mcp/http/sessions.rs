@@ -124,7 +124,9 @@ impl SessionManager for ScopedSessions {
             initialize.params = essential_params(&initialize.params);
         }
         let mut response = self.session(id)?.request(message);
-        response.next().await.ok_or(SessionEnded)
+        let reply = response.next().await.ok_or(SessionEnded)?;
+        *self.json_reply.lock() = Some(reply.clone());
+        Ok(reply)
     }
 
     async fn has_session(&self, id: &SessionId) -> Result<bool, SessionEnded> {

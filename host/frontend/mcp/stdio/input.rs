@@ -24,6 +24,7 @@ use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
 use crate::frontend::mcp::memory::MessageMemory;
 use crate::model::{CallError, Principal};
+use crate::frontend::mcp::batch;
 
 const BUFFER_CAPACITY: usize = 64 << 10;
 /// A line up to this length is within any limit, so the limit need not be looked up for it.
@@ -34,7 +35,17 @@ const REMEDY: &str = "send one message on each line";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A message, or the error with which to answer a line that holds none.
-type Received = Result<ClientJsonRpcMessage, Box<JsonRpcError>>;
+pub(super) type Received = Result<ClientJsonRpcMessage, Box<JsonRpcError>>;
+
+/// What a line holds.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every line is a single message"
+)]
+pub(super) enum Line {
+    Single(Received),
+    Batch(Vec<Received>),
+}
 
 /// The stream of what `reader` sends. `line_limit` is asked again for each long line, so it may change.
 pub(super) fn messages<R: AsyncRead>(
@@ -71,6 +82,23 @@ struct PartialLine {
 }
 
 impl MessageDecoder {
+    fn parse_line(&self, line: &[u8]) -> Line {
+        let parse_message = |message: &[u8]| {
+            if line.len() <= SHORT_TEXT {
+                parse(message)
+            } else {
+                parse_long(message, self.budget.account(self.client.name()))
+            }
+        };
+        if !batch::is_batch(line) {
+            return Line::Single(parse_message(line));
+        }
+        match batch::split(line) {
+            Ok(messages) => Line::Batch(messages.into_iter().map(parse_message).collect()),
+            Err(error) => Line::Single(Err(Box::new(JsonRpcError::new(None, error)))),
+        }
+    }
+
     /// The limit that the current line has passed, if any, given that `length` bytes of it are buffered.
     fn exceeded_limit(&mut self, length: usize) -> Option<Size> {
         if length > SHORT_LINE {
@@ -81,17 +109,16 @@ impl MessageDecoder {
     }
 
     /// Removes the first `length` bytes, which are a whole line, and decodes them. A blank line gives `None`.
-    fn take_line(&mut self, buffer: &mut BytesMut, length: usize) -> Option<Received> {
+    fn take_line(&mut self, buffer: &mut BytesMut, length: usize) -> Option<Line> {
         let line = &buffer[..length];
         let line = line
             .strip_prefix(BYTE_ORDER_MARK)
             .unwrap_or(line)
             .trim_ascii();
         let received = match self.exceeded_limit(length) {
-            Some(limit) => Some(Err(too_long(line, limit))),
+            Some(limit) => Some(Line::Single(Err(too_long(line, limit)))),
             None if line.is_empty() => None,
-            None if line.len() <= SHORT_TEXT => Some(parse(line)),
-            None => Some(parse_long(line, self.budget.account(self.client.name()))),
+            None => Some(self.parse_line(line)),
         };
         buffer.advance(length);
         if self.line.limit.is_some() {
@@ -106,10 +133,10 @@ impl MessageDecoder {
 }
 
 impl Decoder for MessageDecoder {
-    type Item = Received;
+    type Item = Line;
     type Error = io::Error;
 
-    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Received>> {
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
         while let Some(offset) = memchr::memchr(b'\n', &buffer[self.line.searched..]) {
             let length = self.line.searched + offset + 1;
             if let Some(received) = self.take_line(buffer, length) {
@@ -127,7 +154,7 @@ impl Decoder for MessageDecoder {
     }
 
     /// The last line needs no newline.
-    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Received>> {
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
         let received = self.decode(buffer)?;
         Ok(received.or_else(|| self.take_line(buffer, buffer.len())))
     }
@@ -179,11 +206,8 @@ fn parse(line: &[u8]) -> Received {
 
 /// Says why `line` is no message. rmcp's own error says only that none of its shapes matched.
 fn diagnose(line: &[u8]) -> ErrorData {
-    match serde_json::from_slice(line) {
+    match serde_json::from_slice::<Value>(line) {
         Err(error) => not_json(&error),
-        Ok(Value::Array(_)) => {
-            ErrorData::invalid_request(format!("MCP has no batches: {REMEDY}"), None)
-        }
         Ok(_) => ErrorData::invalid_request(
             "this is not a JSON-RPC message: a request has `\"jsonrpc\": \"2.0\"`, \
              an integer or a string as `id`, a `method`, and an object as `params`",
@@ -281,9 +305,12 @@ mod tests {
 
         buffer.extend_from_slice(b"\",\"id\":7}\n");
         buffer.extend_from_slice(br#"{"jsonrpc":"2.0","id":8,"method":"ping"}"#);
-        let refusal = decoder.decode(&mut buffer).unwrap().unwrap().unwrap_err();
+        let Ok(Some(Line::Single(Err(refusal)))) = decoder.decode(&mut buffer) else {
+            panic!("the line was not refused");
+        };
         assert_eq!(refusal.id, Some(RequestId::Number(7)));
         assert!(buffer.capacity() <= BUFFER_CAPACITY);
-        assert!(decoder.decode_eof(&mut buffer).unwrap().unwrap().is_ok());
+        let last = decoder.decode_eof(&mut buffer);
+        assert!(matches!(last, Ok(Some(Line::Single(Ok(_))))));
     }
 }

@@ -3,6 +3,7 @@
 //! rmcp's own transport is not used, since it leaves some bad lines unanswered, makes a separate write for
 //! each reply, and keeps taking in requests however far the client is behind in reading.
 
+mod batches;
 mod input;
 mod output;
 
@@ -23,7 +24,8 @@ use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::input::MessageDecoder;
+use self::batches::Batches;
+use self::input::{Line, MessageDecoder, Received};
 use self::output::OutputQueue;
 use super::Context;
 use super::server::{Endpoint, Server};
@@ -71,6 +73,7 @@ impl Host {
                 move || line_limit(&host),
             ),
             output: output.clone(),
+            batches: Batches::new(output.clone()),
             read_ahead: Arc::new(Semaphore::new(READ_AHEAD)),
             closing: closing.clone(),
             has_sent_request: false,
@@ -137,10 +140,27 @@ struct ReadAheadPermit {
 struct StdioTransport {
     input: FramedRead<StdioReader, MessageDecoder>,
     output: Arc<OutputQueue>,
+    batches: Batches,
     read_ahead: Arc<Semaphore>,
     /// Cancelled when the input ends.
     closing: CancellationToken,
     has_sent_request: bool,
+}
+
+impl StdioTransport {
+    /// The next message, from a batch or from a line of its own. Gives `None` at the end of the input.
+    async fn next_message(&mut self) -> Option<Received> {
+        loop {
+            if let Some(message) = self.batches.next_message() {
+                return Some(Ok(message));
+            }
+            let line = self.output.with_backpressure(self.input.next()).await;
+            match line?.ok()? {
+                Line::Single(received) => return Some(received),
+                Line::Batch(messages) => self.batches.add(messages),
+            }
+        }
+    }
 }
 
 impl Transport<RoleServer> for StdioTransport {
@@ -151,7 +171,11 @@ impl Transport<RoleServer> for StdioTransport {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
         self.has_sent_request |= matches!(message, JsonRpcMessage::Request(_));
-        let queued = self.output.push(&message);
+        let queued = if self.batches.claim(&message) {
+            Ok(())
+        } else {
+            self.output.push(&message)
+        };
         let output = self.output.clone();
         // rmcp polls this future after its other work, so replies that are ready together share a write.
         async move {
@@ -164,8 +188,7 @@ impl Transport<RoleServer> for StdioTransport {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             let permit = self.read_ahead.clone().acquire_owned().await.ok()?;
-            let next = self.output.with_backpressure(self.input.next()).await;
-            let Some(Ok(received)) = next else {
+            let Some(received) = self.next_message().await else {
                 self.closing.cancel();
                 return None;
             };
@@ -179,9 +202,12 @@ impl Transport<RoleServer> for StdioTransport {
                 // A response to nothing is dropped: before `initialize`, rmcp would end the session over it.
                 Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))
                     if !self.has_sent_request => {}
-                Ok(message) => return Some(message),
+                Ok(message) => {
+                    self.batches.note_cancellation(&message);
+                    return Some(message);
+                }
                 Err(error_reply) => {
-                    _ = self.output.push(&JsonRpcMessage::Error(*error_reply));
+                    _ = self.output.push(&ServerJsonRpcMessage::Error(*error_reply));
                     self.output.write_now();
                 }
             }
@@ -189,6 +215,7 @@ impl Transport<RoleServer> for StdioTransport {
     }
 
     async fn close(&mut self) -> Result<(), Self::Error> {
+        self.batches.close();
         Ok(())
     }
 }

@@ -10,8 +10,9 @@ use std::task::Poll;
 
 use futures_util::FutureExt as _;
 use parking_lot::Mutex;
-use rmcp::model::{ContentBlock, ResourceContents, ServerJsonRpcMessage, ServerResult};
+use rmcp::model::{ContentBlock, ResourceContents, ServerResult};
 use rmcp::transport::StdioWriter;
+use serde::Serialize;
 use tokio::io::AsyncWriteExt as _;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -69,7 +70,7 @@ impl OutputQueue {
     }
 
     /// Adds `message` to the backlog, where it waits for [`Self::write_now`].
-    pub(super) fn push(&self, message: &ServerJsonRpcMessage) -> serde_json::Result<()> {
+    pub(super) fn push(&self, message: &impl Serialize) -> serde_json::Result<()> {
         self.update_backlog(|backlog| {
             let start = backlog.lines.len();
             if let Err(error) = serde_json::to_writer(&mut backlog.lines, message) {
