@@ -13,7 +13,7 @@ use crate::base::places::{PlaceChoices, Places};
 use crate::catalog::Catalog;
 use crate::config::{OperatorFile, resolve_places};
 use crate::executor::Executor;
-use crate::model::BoundFolders;
+use crate::model::{BoundFolders, Sharing};
 use crate::store;
 
 /// The choices made before a [`Host`] opens.
@@ -25,6 +25,7 @@ pub struct HostBuilder {
     watch: bool,
     compiler: Option<PathBuf>,
     defer: Option<bool>,
+    sharing: Sharing,
 }
 
 impl HostBuilder {
@@ -80,6 +81,14 @@ impl HostBuilder {
         Self { defer, ..self }
     }
 
+    /// Says that one principal will make every call, so that no share is kept for others.
+    pub(crate) fn single_caller(self) -> Self {
+        Self {
+            sharing: Sharing::Nobody,
+            ..self
+        }
+    }
+
     /// The places that the host would use.
     pub(crate) fn places(&self) -> Result<Places, Error> {
         resolve_places(self.places.clone())
@@ -117,9 +126,20 @@ impl HostBuilder {
 
         let store = store::open(&places.state)?;
         places.remember_state()?;
-        let sandbox = Sandbox::new(places.cache.as_deref(), self.compiler, &operator.host)?;
+        let sandbox = Sandbox::new(
+            places.cache.as_deref(),
+            self.compiler,
+            &operator.host,
+            self.sharing,
+        )?;
         let (catalog, wakes) = Catalog::new();
-        let executor = Arc::new(Executor::new(places, catalog, store, &operator.host));
+        let executor = Arc::new(Executor::new(
+            places,
+            catalog,
+            store,
+            &operator.host,
+            self.sharing,
+        ));
         let options = ReloadOptions {
             sandbox: sandbox.clone(),
             folders: self.folders,

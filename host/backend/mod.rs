@@ -20,7 +20,6 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
 
 pub(crate) use self::capability::{Callee, Caller, NestedCalls};
 pub(crate) use self::denial::Denial;
@@ -119,4 +118,5 @@ pub(crate) struct RunRequest<'a> {
     pub(crate) permits: Permits,
 }
 
-pub(crate) type Permits = Vec<OwnedSemaphorePermit>;
+/// What the executor has set aside for a call. Dropping it lets another call start.
+pub(crate) type Permits = Box<dyn Send + Sync>;

@@ -11,6 +11,7 @@ pub(crate) mod json;
 pub(crate) mod name;
 pub(crate) mod offload;
 pub(crate) mod origin;
+pub(crate) mod overload;
 pub(crate) mod paths;
 pub(crate) mod places;
 pub(crate) mod secret;

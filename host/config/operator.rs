@@ -15,7 +15,8 @@ use crate::base::paths::absolute_from;
 use crate::base::secret::SecretSource;
 use crate::base::units::{MIB, Size};
 use crate::model::{
-    Config, Grant, HostLimits, LimitChanges, Limits, LogPolicy, Permission, Principal, Risk,
+    Config, Grant, HostLimits, LimitChanges, Limits, LogPolicy, Permission, Principal,
+    PrincipalLimits, Risk,
 };
 
 /// The largest operator file. No setting can raise this, since the settings are in the file.
@@ -80,6 +81,8 @@ pub(crate) struct PrincipalEntry {
     pub(crate) permissions: Vec<Permission>,
     /// It sees only the tools with these names, in which `*` stands for anything.
     pub(crate) tools: Option<Vec<String>>,
+    /// Limits on its calls, besides its fair share of the host.
+    pub(crate) limits: PrincipalLimits,
 }
 
 /// The operator's settings for one plugin.

@@ -78,7 +78,7 @@ impl Executor {
         let Some(approver) = job.call.approver.take().filter(|_| may_approve) else {
             return Ok(None);
         };
-        let _place = self.admission.queue(job.size)?;
+        let _place = self.admission.queue(job.size, &job.call.principal)?;
         let decision = approver(approval.clone()).await;
         recorder.restart_clock();
         Ok(match decision {

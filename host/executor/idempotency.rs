@@ -69,7 +69,7 @@ impl Executor {
         key: &IdempotencyKey,
         job: &mut Job<'_>,
     ) -> Result<Attempt, CallError> {
-        let _place_in_queue = self.admission.queue(job.size)?;
+        let _place_in_queue = self.admission.queue(job.size, &job.call.principal)?;
         let poll = async {
             loop {
                 tokio::time::sleep(POLL_EVERY).await;

@@ -31,7 +31,9 @@ impl Executor {
         if !must_wait {
             return Ok(snapshot);
         }
-        let _place = self.admission.queue(json_len(&call.arguments))?;
+        let _place = self
+            .admission
+            .queue(json_len(&call.arguments), &call.principal)?;
         Ok(Box::pin(self.wait_for_tool(call)).await)
     }
 

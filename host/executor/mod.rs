@@ -26,7 +26,7 @@ use crate::base::budget::MemoryBudget;
 use crate::base::error::Error;
 use crate::base::places::Places;
 use crate::catalog::{Catalog, Snapshot, Tool};
-use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits};
+use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Sharing};
 use crate::store::{LogBuffer, Store};
 
 /// Runs calls, and holds what they share.
@@ -57,6 +57,7 @@ impl Executor {
         catalog: Catalog,
         store: Arc<dyn Store>,
         limits: &HostLimits,
+        sharing: Sharing,
     ) -> Self {
         Self {
             places,
@@ -64,7 +65,7 @@ impl Executor {
             store,
             log_buffer: LogBuffer::default(),
             buffers: MemoryBudget::new(limits.buffers),
-            admission: Admission::new(limits),
+            admission: Admission::new(limits, sharing),
         }
     }
 

@@ -31,7 +31,13 @@ impl Executor {
         let start = Instant::now();
         let deadline = job.deadline(start);
         let work = async {
-            let admitted = self.admission.admit(&tool, job.size, job.caller);
+            let admitted = self.admission.admit(
+                &tool,
+                job.size,
+                job.caller,
+                &job.call.principal,
+                &job.snapshot.operator,
+            );
             let permits = admitted.instrument(debug_span!("admit")).await?;
             self.authorize_again(job)?;
 
@@ -68,7 +74,7 @@ impl Executor {
         job: &Job<'_>,
         recorder: &mut CallRecorder<'_>,
     ) -> Result<(), CallError> {
-        let _place = self.admission.queue(job.size)?;
+        let _place = self.admission.queue(job.size, &job.call.principal)?;
         let prepared = backend.prepare().instrument(debug_span!("compile")).await;
         recorder.restart_clock();
         prepared.map_err(|cause| {

@@ -111,6 +111,16 @@ limits! {
     concurrency: NonZeroU16 = count(32), at most count(64);
 }
 
+/// Limits on the calls of one principal. The calls that tools make for it do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct PrincipalLimits {
+    /// Calls that it may start in a period.
+    pub(crate) rate: Option<Rate>,
+    /// Calls that it may run at once. Any more wait for their turn.
+    pub(crate) concurrency: Option<NonZeroU16>,
+}
+
 /// Limits on the host as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -143,9 +153,11 @@ impl HostLimits {
     /// How deep calls may nest.
     pub(crate) const NESTING: u16 = 8;
 
-    /// How many nested calls may run at once, besides `calls`. One chain always has room for its full depth.
+    /// How many nested calls may run at once, besides `calls`.
+    ///
+    /// One principal's fair share of them has room for a chain of the full depth.
     pub(crate) fn nested_calls(&self) -> u16 {
-        self.calls.get().max(Self::NESTING)
+        self.calls.get().max(Self::NESTING * 4 / 3)
     }
 }
 

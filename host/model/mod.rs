@@ -18,6 +18,7 @@ mod request;
 mod result;
 mod rights;
 mod settings;
+mod share;
 mod stats;
 mod tool;
 
@@ -29,7 +30,7 @@ pub use self::grant::GrantOptions;
 pub(crate) use self::grant::{FolderGrant, Grant, SecretGrant};
 pub(crate) use self::info::{FolderInfo, PluginInfo};
 pub use self::info::{Status, ToolFilter, ToolInfo};
-pub(crate) use self::limits::{HostLimits, LimitChanges, Limits};
+pub(crate) use self::limits::{HostLimits, LimitChanges, Limits, PrincipalLimits};
 pub use self::log::{Action, LogEntry, LogFilter};
 pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
 pub(crate) use self::plugin::{Config, ManifestPath, PluginMetadata, Runtime, Version};
@@ -43,6 +44,7 @@ pub(crate) use self::rights::{BoundFolders, HeldSecret, HttpRights, Mount, Place
 pub(crate) use self::settings::{
     Change, FirstUse, NameKind, Owner, OwnerChanges, Owners, Settings,
 };
+pub(crate) use self::share::{Pool, Sharing, Shortage};
 pub(crate) use self::stats::{Bucket, Metrics, Tallies, Tally};
 pub use self::stats::{Stats, ToolStats};
 pub(crate) use self::tool::ToolDefinition;

@@ -12,20 +12,24 @@ use toolbay::{Call, CallResult, CancellationToken, ErrorCode, GrantOptions, Host
 use super::{assert_fails, probe};
 use crate::support::{Bay, call, eventually};
 
-const AN_HOUR_MS: u64 = 3_600_000;
+pub(super) const AN_HOUR_MS: u64 = 3_600_000;
 
 /// A call whose guest has started, and goes on until it is stopped.
-struct Occupant(CancellationToken, JoinHandle<CallResult>);
+pub(super) struct Occupant(CancellationToken, JoinHandle<CallResult>);
 
 impl Occupant {
     async fn start(host: &Host, tool: &str, arguments: Value) -> Self {
+        Self::of(host, Call::new(tool, arguments)).await
+    }
+
+    pub(super) async fn of(host: &Host, call: Call) -> Self {
         let (host, stop, started) = (
             host.clone(),
             CancellationToken::new(),
             Arc::new(Notify::new()),
         );
         let signal = started.clone();
-        let call = Call::new(tool, arguments)
+        let call = call
             .cancel_on(stop.clone())
             .on_event(move |_| signal.notify_one());
         let mut task = tokio::spawn(async move { host.call(call).await });

@@ -3,6 +3,7 @@
 mod budgets;
 mod dependencies;
 mod exposure;
+mod fairness;
 mod https;
 mod server;
 #[cfg(unix)]

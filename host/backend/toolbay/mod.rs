@@ -126,7 +126,7 @@ async fn ask_for_description(source: Arc<WasmSource>) -> Result<Value, String> {
     let invocation = Arc::new(Invocation::new(GuestContext::for_describing(
         DESCRIBE_TIMEOUT,
     )));
-    let running = source.run(invocation, Vec::new(), describe);
+    let running = source.run(invocation, Box::new(()), describe);
     let answer = match tokio::time::timeout(DESCRIBE_TIMEOUT, running).await {
         Ok(answer) => answer,
         Err(_) => Err(failed("it takes too long")),

@@ -4,46 +4,42 @@
 //! tables, so they are summed here, both for the call and for the whole host.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use serde_json::json;
 use wasmtime::ResourceLimiter;
 
 use crate::backend::Invocation;
+use crate::base::overload;
 use crate::base::units::Size;
-use crate::model::{CallError, ErrorCode};
+use crate::model::{CallError, ErrorCode, Pool, Principal, Sharing, Shortage};
 
-/// The memory that all guests share: `host.memory`.
+/// The memory that all guests share: `host.memory`. Each principal's guests get a fair share of it.
 pub(super) struct MemoryBudget {
     size: Size,
-    used: AtomicUsize,
+    bytes: Mutex<Pool>,
 }
 
 impl MemoryBudget {
-    pub(super) fn new(size: Size) -> Self {
+    pub(super) fn new(size: Size, sharing: Sharing) -> Self {
         Self {
             size,
-            used: AtomicUsize::new(0),
+            bytes: Mutex::new(Pool::new(size.bytes(), sharing)),
         }
     }
 
-    fn take(&self, bytes: usize) -> Result<(), CallError> {
-        let add = |used: usize| {
-            used.checked_add(bytes)
-                .filter(|total| *total <= self.size.bytes())
-        };
-        if self
-            .used
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
-            .is_ok()
-        {
+    fn take(&self, principal: &Principal, bytes: usize) -> Result<(), CallError> {
+        let Err(shortage) = self.bytes.lock().try_take(principal, bytes) else {
             return Ok(());
-        }
-        let message = format!(
-            "the {} of memory that all calls share is used up: try again shortly, \
-             or have the operator raise `host.memory`",
-            self.size
-        );
+        };
+        overload::report(principal.name(), "memory (`host.memory`)");
+        let memory = format!("the {} of memory that all calls share", self.size);
+        let cause = match shortage {
+            Shortage::Full => format!("{memory} is used up"),
+            Shortage::OverShare => format!("this caller has used its part of {memory}"),
+        };
+        let message =
+            format!("{cause}: try again shortly, or have the operator raise `host.memory`");
         Err(ErrorCode::ResourceLimit
             .because(message)
             .with_details(json!({ "limit": "host.memory" })))
@@ -79,7 +75,8 @@ impl MemoryAccount {
         if self.used.saturating_add(bytes) > limit.bytes() {
             return Err(CallError::over_limit("memory", limit));
         }
-        self.budget.take(bytes)?;
+        self.budget
+            .take(&self.invocation.context.principal, bytes)?;
         self.used += bytes;
         Ok(())
     }
@@ -108,6 +105,7 @@ impl ResourceLimiter for MemoryAccount {
 
 impl Drop for MemoryAccount {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.used, Ordering::Relaxed);
+        let principal = &self.invocation.context.principal;
+        self.budget.bytes.lock().give_back(principal, self.used);
     }
 }

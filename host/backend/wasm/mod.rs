@@ -52,7 +52,7 @@ pub(super) use self::wit::WitType;
 pub(super) use super::capability::WorkingFolder;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
-use crate::model::HostLimits;
+use crate::model::{HostLimits, Sharing};
 use crate::net::Client;
 
 /// How many files may be compiled at once.
@@ -88,6 +88,7 @@ impl Sandbox {
         cache: Option<&Path>,
         compiler: Option<PathBuf>,
         limits: &HostLimits,
+        sharing: Sharing,
     ) -> Result<Arc<Self>, Error> {
         let calls = u32::from(limits.calls.get()) + u32::from(limits.nested_calls());
         let engine = WasmEngine::new(calls + MAX_DESCRIBING as u32).map_err(|error| {
@@ -108,7 +109,7 @@ impl Sandbox {
             background_turn: Arc::new(Semaphore::new(1)),
             describe_turns: Semaphore::new(MAX_DESCRIBING),
             compiling: watch::Sender::new(Vec::new()),
-            memory: Arc::new(MemoryBudget::new(limits.memory)),
+            memory: Arc::new(MemoryBudget::new(limits.memory, sharing)),
             client: Arc::default(),
         }))
     }

@@ -82,6 +82,9 @@ impl CallerFlags {
         for (name, path) in &self.folders {
             builder = builder.folder(name, path);
         }
+        if self.principal.is_some() {
+            builder = builder.single_caller();
+        }
         let host = builder.open().await?;
         for (name, _) in &self.folders {
             if let Some(reason) = host.why_binding_is_unused(name) {

@@ -1,0 +1,188 @@
+//! Fair shares of what principals compete for: slots, places in the queue, memory and connections.
+//!
+//! One rule serves for all of them: a principal may hold three quarters of what the others leave. So
+//! nobody can take the last of anything, and nothing has to be taken back from a call that is running.
+//! Principals that all want more end up with equal shares, as they give back what they held.
+
+use super::Principal;
+
+/// Who is held to a fair share. Everyone else may take all that is free.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// There is only one caller, so there is nobody to keep room for.
+    Nobody,
+    #[default]
+    AllButOperator,
+    Everyone,
+}
+
+/// Why a principal cannot have more of a [`Pool`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shortage {
+    /// There is not that much left.
+    Full,
+    /// What is left is kept for other principals.
+    OverShare,
+}
+
+/// A limited amount of something, and who holds how much of it.
+#[derive(Debug)]
+pub(crate) struct Pool {
+    capacity: usize,
+    sharing: Sharing,
+    used: usize,
+    /// Only those who hold something are listed. They are few, and a list needs no allocation for each call.
+    holdings: Vec<Holding>,
+}
+
+#[derive(Debug)]
+struct Holding {
+    principal: Principal,
+    amount: usize,
+}
+
+impl Pool {
+    pub(crate) fn new(capacity: usize, sharing: Sharing) -> Self {
+        Self {
+            capacity,
+            sharing,
+            used: 0,
+            holdings: Vec::new(),
+        }
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Changes the capacity. Whoever holds more than it allows keeps that, and gets no more.
+    pub(crate) fn resize(&mut self, capacity: usize) {
+        self.capacity = capacity;
+    }
+
+    pub(crate) fn used(&self) -> usize {
+        self.used
+    }
+
+    /// The most that `principal` can hold, which is when nobody else holds any.
+    pub(crate) fn largest_share(&self, principal: &Principal) -> usize {
+        self.share_of(self.capacity, principal)
+    }
+
+    /// Says whether `principal` could take `amount` more.
+    pub(crate) fn check(&self, principal: &Principal, amount: usize) -> Result<(), Shortage> {
+        let free = self.capacity.saturating_sub(self.used);
+        if amount > free {
+            return Err(Shortage::Full);
+        }
+        let held = self
+            .position(principal)
+            .map_or(0, |index| self.holdings[index].amount);
+        if held + amount > self.share_of(held + free, principal) {
+            return Err(Shortage::OverShare);
+        }
+        Ok(())
+    }
+
+    /// Takes `amount` for `principal`, if there is room for it.
+    pub(crate) fn try_take(
+        &mut self,
+        principal: &Principal,
+        amount: usize,
+    ) -> Result<(), Shortage> {
+        self.check(principal, amount)?;
+        self.take(principal, amount);
+        Ok(())
+    }
+
+    /// Takes an `amount` that [`Self::check`] has allowed.
+    pub(crate) fn take(&mut self, principal: &Principal, amount: usize) {
+        self.used += amount;
+        match self.position(principal) {
+            Some(index) => self.holdings[index].amount += amount,
+            None => self.holdings.push(Holding {
+                principal: principal.clone(),
+                amount,
+            }),
+        }
+    }
+
+    /// Returns an `amount` that `principal` has taken.
+    pub(crate) fn give_back(&mut self, principal: &Principal, amount: usize) {
+        let Some(index) = self.position(principal) else {
+            return;
+        };
+        self.used -= amount;
+        self.holdings[index].amount -= amount;
+        if self.holdings[index].amount == 0 {
+            self.holdings.swap_remove(index);
+        }
+    }
+
+    /// How much `principal` may hold of what the others leave. Up to three, that is all of it.
+    fn share_of(&self, available: usize, principal: &Principal) -> usize {
+        let is_held_to_share = match self.sharing {
+            Sharing::Nobody => false,
+            Sharing::AllButOperator => !principal.is_operator(),
+            Sharing::Everyone => true,
+        };
+        if is_held_to_share {
+            available - available / 4
+        } else {
+            available
+        }
+    }
+
+    /// A principal is known by its name, since its rights can change while it holds something.
+    fn position(&self, principal: &Principal) -> Option<usize> {
+        self.holdings
+            .iter()
+            .position(|holding| holding.principal.name() == principal.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(name: &str) -> Principal {
+        Principal::new(name, [""; 0])
+    }
+
+    /// Takes all that `principal` can get, and says how much that was.
+    fn fill(pool: &mut Pool, principal: &Principal) -> usize {
+        std::iter::from_fn(|| pool.try_take(principal, 1).ok()).count()
+    }
+
+    #[test]
+    fn each_principal_leaves_a_quarter_for_the_next() {
+        let mut pool = Pool::new(64, Sharing::AllButOperator);
+        let taken = ["a", "b", "c"].map(|name| fill(&mut pool, &named(name)));
+        assert_eq!(taken, [48, 12, 3]);
+        assert_eq!(pool.check(&named("a"), 1), Err(Shortage::OverShare));
+        assert_eq!(pool.check(&named("d"), 1), Ok(()));
+        assert_eq!(pool.check(&named("d"), 2), Err(Shortage::Full));
+    }
+
+    #[test]
+    fn shares_even_out_as_holdings_are_given_back() {
+        let mut pool = Pool::new(700, Sharing::AllButOperator);
+        let principals = [named("first"), named("second")];
+        let mut held = [0; 2];
+        for _ in 0..1000 {
+            for (principal, held) in principals.iter().zip(&mut held) {
+                *held += fill(&mut pool, principal);
+                pool.give_back(principal, 1);
+                *held -= 1;
+            }
+        }
+        assert!(held[0].abs_diff(held[1]) <= 3, "{held:?}");
+    }
+
+    #[test]
+    fn the_operator_and_a_single_caller_can_take_everything() {
+        let mut shared = Pool::new(64, Sharing::AllButOperator);
+        assert_eq!(fill(&mut shared, &Principal::operator()), 64);
+        assert_eq!(fill(&mut Pool::new(64, Sharing::Nobody), &named("a")), 64);
+    }
+}
