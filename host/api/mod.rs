@@ -48,8 +48,8 @@ pub(crate) use self::check::{CheckReport, Checker};
 pub(crate) use self::compiler_process::run_if_compiler_process;
 pub use self::grants::GrantPreview;
 use self::reloader::Reloader;
-pub(crate) use self::tools::CatalogVersion;
 pub(crate) use self::reply::Reply;
+pub(crate) use self::tools::CatalogVersion;
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
 pub use crate::backend::NativeTool;

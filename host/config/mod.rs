@@ -11,5 +11,5 @@ mod operator;
 mod places;
 
 pub(crate) use self::manifest::{Manifest, ToolEntry, ToolKeys};
-pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, RepairPolicy, PluginOverrides};
+pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides, RepairPolicy};
 pub(crate) use self::places::resolve_places;

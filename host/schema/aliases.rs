@@ -35,7 +35,9 @@ impl Aliases {
         let mut number = 1;
         for name in refused {
             let characters = name.chars().take(MAX_STEM_LEN);
-            let stem: String = characters.map(|c| if is_accepted_char(c) { c } else { '_' }).collect();
+            let stem: String = characters
+                .map(|c| if is_accepted_char(c) { c } else { '_' })
+                .collect();
             let mut alias = stem.clone();
             while !taken.insert(alias.clone()) {
                 number += 1;
@@ -70,7 +72,10 @@ impl Aliases {
             return Ok(());
         }
         meter.enter(schema, nesting)?;
-        for part in dialect.conjuncts(schema).chain(dialect.choices(schema).flatten()) {
+        for part in dialect
+            .conjuncts(schema)
+            .chain(dialect.choices(schema).flatten())
+        {
             self.restore(dialect, part, value, nesting + 1, meter)?;
         }
         for keyword in ["then", "else"] {

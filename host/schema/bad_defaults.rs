@@ -25,7 +25,11 @@ enum Edge<'a> {
 }
 
 /// The subschemas whose defaults are invalid, each with the reason. Those that `meter` has no steps for pass.
-pub(super) fn find(graph: &Graph, validator: &Validator, meter: &mut Meter<'_>) -> Vec<(NodeId, Violation)> {
+pub(super) fn find(
+    graph: &Graph,
+    validator: &Validator,
+    meter: &mut Meter<'_>,
+) -> Vec<(NodeId, Violation)> {
     let mut finder = Finder {
         graph,
         validator,

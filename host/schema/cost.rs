@@ -32,13 +32,21 @@ pub(super) enum ErrorDetail {
 }
 
 /// Refuses a value if even deciding whether it is valid would cost too much.
-pub(super) fn check_affordable(graph: &Graph, value: &Value, meter: &mut Meter<'_>) -> Result<(), TooCostly> {
+pub(super) fn check_affordable(
+    graph: &Graph,
+    value: &Value,
+    meter: &mut Meter<'_>,
+) -> Result<(), TooCostly> {
     Estimator::new(graph, meter).visit(ROOT, value, Context::START)?;
     Ok(())
 }
 
 /// How much can be said of the ways in which `value` fails.
-pub(super) fn affordable_detail(graph: &Graph, value: &Value, meter: &mut Meter<'_>) -> Result<ErrorDetail, TooCostly> {
+pub(super) fn affordable_detail(
+    graph: &Graph,
+    value: &Value,
+    meter: &mut Meter<'_>,
+) -> Result<ErrorDetail, TooCostly> {
     let mut estimator = Estimator::new(graph, meter);
     estimator.errors = Some(ErrorMemory::default());
     estimator.visit(ROOT, value, Context::START)?;
@@ -118,14 +126,20 @@ impl<'a, 'effort> Estimator<'a, 'effort> {
     }
 
     /// Spends the steps of reading `text`, and of matching it against `patterns`.
-    fn read_text(&mut self, text: &str, patterns: &[Arc<Pattern>], context: Context) -> Result<(), TooCostly> {
+    fn read_text(
+        &mut self,
+        text: &str,
+        patterns: &[Arc<Pattern>],
+        context: Context,
+    ) -> Result<(), TooCostly> {
         self.spend(text.len() / 16, context)?;
         let steps_before = self.meter.spent();
         for pattern in patterns {
             pattern.pay_for(text, self.meter)?;
         }
         let one_pass = self.meter.spent() - steps_before;
-        self.meter.spend(one_pass.saturating_mul(context.passes - 1))
+        self.meter
+            .spend(one_pass.saturating_mul(context.passes - 1))
     }
 
     fn visit(&mut self, id: NodeId, value: &Value, outer: Context) -> Result<usize, TooCostly> {

@@ -4,8 +4,8 @@
 
 use serde_json::{Map, Value};
 
-use super::meter::check_nesting;
 use super::graph::{Graph, Node, NodeId, ROOT};
+use super::meter::check_nesting;
 use crate::base::json::json_len;
 
 /// Filling may take this many steps, and [`STEPS_PER_BYTE`] more for each byte that it may add.

@@ -171,10 +171,14 @@ impl Schema {
                 let errors = self.validator.iter_errors(value).take(MAX_VIOLATIONS);
                 errors.map(explained).collect()
             }
-            Ok(ErrorDetail::First) => Vec::from_iter(self.validator.validate(value).err().map(explained)),
-            Ok(ErrorDetail::None) | Err(TooCostly::Work | TooCostly::Nesting) => Violation::at_root(
-                "the value breaks the schema, and is too large to say where: try a smaller one",
-            ),
+            Ok(ErrorDetail::First) => {
+                Vec::from_iter(self.validator.validate(value).err().map(explained))
+            }
+            Ok(ErrorDetail::None) | Err(TooCostly::Work | TooCostly::Nesting) => {
+                Violation::at_root(
+                    "the value breaks the schema, and is too large to say where: try a smaller one",
+                )
+            }
             Err(TooCostly::Interrupted) => return CheckError::Interrupted,
         })
     }
@@ -189,7 +193,12 @@ impl Schema {
         droppable_keys: &[String],
         effort: Effort<'_>,
     ) -> Result<Option<Repaired>, CheckError> {
-        match repair::repair(self, arguments, droppable_keys, Meter::new(effort, arguments)) {
+        match repair::repair(
+            self,
+            arguments,
+            droppable_keys,
+            Meter::new(effort, arguments),
+        ) {
             Ok(repaired) => Ok(repaired),
             Err(TooCostly::Work | TooCostly::Nesting) => Ok(None),
             Err(TooCostly::Interrupted) => Err(CheckError::Interrupted),
@@ -197,13 +206,19 @@ impl Schema {
     }
 
     /// Puts each property's own name in the place of its alias.
-    pub(crate) fn restore_names(&self, value: &mut Value, effort: Effort<'_>) -> Result<(), CheckError> {
+    pub(crate) fn restore_names(
+        &self,
+        value: &mut Value,
+        effort: Effort<'_>,
+    ) -> Result<(), CheckError> {
         if self.aliases.is_empty() {
             return Ok(());
         }
         let root = &self.source;
         let mut meter = Meter::new(effort, value);
-        Ok(self.aliases.restore(Dialect::of(root), root, value, 0, &mut meter)?)
+        Ok(self
+            .aliases
+            .restore(Dialect::of(root), root, value, 0, &mut meter)?)
     }
 
     /// Adds the `default` of each missing property.

@@ -70,9 +70,10 @@ impl Violation {
         }
         let (quoting, masked) = match error.kind() {
             // The message of our own `pattern` keyword lacks its subject.
-            ValidationErrorKind::Custom { message, .. } => {
-                (format!("{} {message}", error.instance()), format!("value {message}"))
-            }
+            ValidationErrorKind::Custom { message, .. } => (
+                format!("{} {message}", error.instance()),
+                format!("value {message}"),
+            ),
             _ => (error.to_string(), error.masked().to_string()),
         };
         // A short value is worth quoting; a long one would bury the reason.
@@ -136,20 +137,29 @@ fn suggest_keys(unknown: &[String], known: &Map<String, Value>) -> String {
     } else if names.is_empty() {
         "it takes no keys".to_owned()
     } else {
-        format!("the keys are {}", listed(&names, |name| format!("`{}`", excerpt(name))))
+        format!(
+            "the keys are {}",
+            listed(&names, |name| format!("`{}`", excerpt(name)))
+        )
     }
 }
 
 /// The first error of the one choice whose type and tag the value has, if `error` is that of a failed choice.
-fn error_of_intended_choice<'e>(error: &'e ValidationError<'_>) -> Option<&'e ValidationError<'static>> {
-    let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) = error.kind()
+fn error_of_intended_choice<'e>(
+    error: &'e ValidationError<'_>,
+) -> Option<&'e ValidationError<'static>> {
+    let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) =
+        error.kind()
     else {
         return None;
     };
-    let depth_of = |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
+    let depth_of =
+        |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
     let depth = depth_of(error);
     let rules_out = |inner: &ValidationError<'_>| match inner.kind() {
-        ValidationErrorKind::Type { .. } | ValidationErrorKind::Not { .. } => depth_of(inner) == depth,
+        ValidationErrorKind::Type { .. } | ValidationErrorKind::Not { .. } => {
+            depth_of(inner) == depth
+        }
         ValidationErrorKind::Constant { .. } => depth_of(inner) <= depth + 1,
         ValidationErrorKind::Enum { options } => {
             let is_tag = options.get(1).is_none();
@@ -157,7 +167,9 @@ fn error_of_intended_choice<'e>(error: &'e ValidationError<'_>) -> Option<&'e Va
         }
         _ => false,
     };
-    let mut intended = context.iter().filter(|errors| !errors.iter().any(rules_out));
+    let mut intended = context
+        .iter()
+        .filter(|errors| !errors.iter().any(rules_out));
     let only = intended.next()?;
     if intended.next().is_some() {
         return None;
@@ -173,7 +185,9 @@ fn describe_choice(root: &Value, choice: &Value, depth: usize) -> String {
         }
         // Only one inner list is unfolded, since each multiplies the length.
         if let Some(inner) = choice["anyOf"].as_array().or(choice["oneOf"].as_array()) {
-            return listed(inner, |inner| describe_choice(root, inner, MAX_CHOICE_DEPTH));
+            return listed(inner, |inner| {
+                describe_choice(root, inner, MAX_CHOICE_DEPTH)
+            });
         }
     }
     if let Some(values) = allowed_values(choice) {
@@ -185,7 +199,10 @@ fn describe_choice(root: &Value, choice: &Value, depth: usize) -> String {
             return format!("{{\"{}\": {}}}", excerpt(name), quote(tag));
         }
     }
-    if let Some(required) = choice["required"].as_array().filter(|names| !names.is_empty()) {
+    if let Some(required) = choice["required"]
+        .as_array()
+        .filter(|names| !names.is_empty())
+    {
         return format!("an object with [{}]", listed(required, quote));
     }
 

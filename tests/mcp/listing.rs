@@ -68,7 +68,14 @@ fn the_first_listing_gives_up_on_a_plugin_that_never_loads() {
     // With `add` in the cache already, the only compiler that the server starts is the new plugin's.
     let cache = bay.path("own-cache");
     let mut warm_up = bay.bundled("add").command(&["check", "--compile"]);
-    assert!(warm_up.env("TOOLBAY_CACHE", &cache).output().unwrap().status.success());
+    assert!(
+        warm_up
+            .env("TOOLBAY_CACHE", &cache)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     bay.plugin("new", "conformance", "name: new");
     let mut command = bay.command(&["serve"]);
     command.env("TOOLBAY_CACHE", cache);

@@ -75,7 +75,9 @@ impl Advisor {
 
 /// The warning for a default in the schema of the tool or plugin `name`.
 pub(super) fn bad_default(name: &str, violation: &Violation) -> String {
-    format!("a `default` of `{name}` breaks its own schema, and is not used: correct it ({violation})")
+    format!(
+        "a `default` of `{name}` breaks its own schema, and is not used: correct it ({violation})"
+    )
 }
 
 fn check_example(tool: &ToolDefinition, example: &Example) -> Result<(), Vec<Violation>> {

@@ -58,7 +58,9 @@ pub(crate) fn load_plugin(
     if let Ok(Some(schema)) = &config_schema {
         for violation in &schema.bad_defaults {
             let message = advice::bad_default(&manifest.name, violation);
-            contents.warnings.push(KeyPath::of("config_schema").error(message));
+            contents
+                .warnings
+                .push(KeyPath::of("config_schema").error(message));
         }
     }
     let warnings = contents.warnings.iter().take(MAX_WARNINGS);

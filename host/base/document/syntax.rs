@@ -28,7 +28,13 @@ pub(super) fn parse(text: &str) -> Result<Contents, ParseError> {
     let mut json_error = None;
     if json::looks_like_json(text) {
         match json::parse(text) {
-            Ok(value) => return Ok(Contents { value, layout: None, alias_weight: 0 }),
+            Ok(value) => {
+                return Ok(Contents {
+                    value,
+                    layout: None,
+                    alias_weight: 0,
+                });
+            }
             Err(JsonError::Refused { line, message }) => {
                 let line = Some(line);
                 return Err(ParseError { line, message });
@@ -38,7 +44,11 @@ pub(super) fn parse(text: &str) -> Result<Contents, ParseError> {
         }
     }
     match yaml::parse(text) {
-        Ok(Composed { root, alias_weight }) => Ok(Contents { value: root.value, layout: Some(root.layout), alias_weight }),
+        Ok(Composed { root, alias_weight }) => Ok(Contents {
+            value: root.value,
+            layout: Some(root.layout),
+            alias_weight,
+        }),
         Err(YamlError::Refused { offset, message }) => {
             let line = offset.map(|offset| line_number(text, offset));
             Err(ParseError { line, message })

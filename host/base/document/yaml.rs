@@ -76,7 +76,8 @@ pub(super) fn parse(text: &str) -> Result<Composed, YamlError> {
         replay_position: None,
         anchors: HashMap::new(),
         alias_weight: 0,
-        max_alias_weight: MAX_ALIAS_WEIGHT.min(BASE_ALIAS_WEIGHT + text.len() * ALIAS_WEIGHT_PER_BYTE),
+        max_alias_weight: MAX_ALIAS_WEIGHT
+            .min(BASE_ALIAS_WEIGHT + text.len() * ALIAS_WEIGHT_PER_BYTE),
     };
     let mut root = Node::default();
     while let Some(document) = composer.next_document()? {
@@ -90,7 +91,10 @@ pub(super) fn parse(text: &str) -> Result<Composed, YamlError> {
         }
         root = document;
     }
-    Ok(Composed { root, alias_weight: composer.alias_weight })
+    Ok(Composed {
+        root,
+        alias_weight: composer.alias_weight,
+    })
 }
 
 /// An event whose anchor has been noted, and whose alias has been looked up.

@@ -4,8 +4,8 @@
 
 mod deferred;
 mod markdown;
-mod portable;
 mod output;
+mod portable;
 mod schemas;
 mod upgrade;
 
@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use self::deferred::finders;
 pub(crate) use self::deferred::{CALL_TOOL, SEARCH_TOOLS};
-use self::portable::portable;
 pub(crate) use self::output::plain_text_field;
+use self::portable::portable;
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{Format, Principal, ToolDefinition};
 

@@ -23,18 +23,52 @@ const MAX_COPIED_SUBSCHEMAS: usize = 20_000;
 
 /// Keywords that judge no value.
 const ANNOTATIONS: [&str; 9] = [
-    "$comment", "$defs", "default", "definitions", "deprecated", "description", "examples", "readOnly", "title",
+    "$comment",
+    "$defs",
+    "default",
+    "definitions",
+    "deprecated",
+    "description",
+    "examples",
+    "readOnly",
+    "title",
 ];
 /// Keywords that mean the same in every draft, and whose values the tool's own validator has accepted.
 const PLAIN: [&str; 23] = [
-    "additionalProperties", "allOf", "anyOf", "const", "else", "exclusiveMaximum", "exclusiveMinimum", "if",
-    "maxItems", "maxLength", "maxProperties", "maximum", "minItems", "minLength", "minProperties", "minimum",
-    "not", "oneOf", "properties", "propertyNames", "required", "then", "uniqueItems",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "const",
+    "else",
+    "exclusiveMaximum",
+    "exclusiveMinimum",
+    "if",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "not",
+    "oneOf",
+    "properties",
+    "propertyNames",
+    "required",
+    "then",
+    "uniqueItems",
 ];
 /// Keywords that judge a value, but not alike in every client.
 const UNPORTABLE: [&str; 8] = [
-    "contains", "contentEncoding", "contentMediaType", "dependencies", "dependentRequired", "dependentSchemas",
-    "unevaluatedItems", "unevaluatedProperties",
+    "contains",
+    "contentEncoding",
+    "contentMediaType",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedItems",
+    "unevaluatedProperties",
 ];
 
 /// The schema to list for an output whose own schema, `source`, is that of an object.
@@ -66,7 +100,8 @@ struct Reducer<'a> {
 
 impl Reducer<'_> {
     fn reduce(&mut self, schema: &mut Object) {
-        let is_only_reference = schema.contains_key("$ref") && self.dialect.reference_hides_siblings();
+        let is_only_reference =
+            schema.contains_key("$ref") && self.dialect.reference_hides_siblings();
         let is_tuple = schema.contains_key("prefixItems");
         let mut lost_name_patterns = false;
         schema.retain(|keyword, value| {
@@ -126,7 +161,9 @@ fn drop_dangling_references(schema: &mut Value) -> bool {
     collect_pointers(schema, "#".to_owned(), &mut targets);
     let mut has_dropped = false;
     for_each_schema(schema, &mut |part| {
-        let reference = part.get("$ref").map(|target| target.as_str().unwrap_or_default());
+        let reference = part
+            .get("$ref")
+            .map(|target| target.as_str().unwrap_or_default());
         if reference.is_some_and(|target| !targets.contains(target)) {
             part.shift_remove("$ref");
             has_dropped = true;
@@ -193,7 +230,10 @@ fn measure<'a>(root: &'a Value, schema: &'a Value, targets: &mut Vec<&'a Value>)
     if let Some(target) = referent(root, schema) {
         targets.push(target);
     }
-    let mut extent = Extent { subschemas: 1, nesting: 1 };
+    let mut extent = Extent {
+        subschemas: 1,
+        nesting: 1,
+    };
     for (_, _, part) in subschemas(schema) {
         let inner = measure(root, part, targets);
         extent.subschemas += inner.subschemas;
@@ -224,8 +264,12 @@ mod tests {
     #[test]
     fn a_loosened_subschema_does_not_tighten_the_whole() {
         let odd = json!({ "pattern": "(?i)a" });
-        let properties = json!({ "a": { "not": odd }, "b": { "oneOf": [odd, { "type": "string" }] } });
+        let properties =
+            json!({ "a": { "not": odd }, "b": { "oneOf": [odd, { "type": "string" }] } });
         let listed = portable(&json!({ "type": "object", "properties": properties }));
-        assert_eq!(listed["properties"], json!({ "a": {}, "b": { "anyOf": [{}, { "type": "string" }] } }));
+        assert_eq!(
+            listed["properties"],
+            json!({ "a": {}, "b": { "anyOf": [{}, { "type": "string" }] } })
+        );
     }
 }

@@ -283,6 +283,9 @@ mod tests {
         let properties =
             json!({ "const": { "type": "object", "default": { "const": 1, "type": "array" } } });
         let source = json!({ "type": "object", "properties": properties });
-        assert_eq!(for_providers(&Schema::compile(source.clone()).unwrap()), source);
+        assert_eq!(
+            for_providers(&Schema::compile(source.clone()).unwrap()),
+            source
+        );
     }
 }

@@ -37,11 +37,17 @@ fn upgrade_tuple(schema: &mut Map<String, Value>) {
         }
     }
     // A reader that does not know `prefixItems` takes `items: false` to forbid every item.
-    if let Some(len) = schema.get("prefixItems").and_then(Value::as_array).map(Vec::len)
+    if let Some(len) = schema
+        .get("prefixItems")
+        .and_then(Value::as_array)
+        .map(Vec::len)
         && schema.get("items") == Some(&Value::Bool(false))
     {
         schema.shift_remove("items");
-        let limit = schema.get("maxItems").and_then(Value::as_u64).unwrap_or(u64::MAX);
+        let limit = schema
+            .get("maxItems")
+            .and_then(Value::as_u64)
+            .unwrap_or(u64::MAX);
         schema.insert("maxItems".to_owned(), limit.min(len as u64).into());
     }
 }

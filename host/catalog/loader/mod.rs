@@ -84,7 +84,12 @@ impl Loader {
         let mut alias_memory = AliasMemory::beside(previous.values().map(Slot::alias_share));
         for file in &listing.manifests {
             let mut slot = previous.remove(&file.path.key).unwrap_or_default();
-            slot.refresh(file, operator.host.manifest, &mut components, &mut alias_memory);
+            slot.refresh(
+                file,
+                operator.host.manifest,
+                &mut components,
+                &mut alias_memory,
+            );
             self.slots.insert(file.path.key.clone(), slot);
         }
         // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.

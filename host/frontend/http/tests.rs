@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::HttpOptions;
 use super::limits::ServerLimits;
-use crate::api::NativeTool;
 use crate::api::Host;
+use crate::api::NativeTool;
 use crate::base::error::Error;
 use crate::base::units::MIB;
 

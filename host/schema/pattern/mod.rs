@@ -13,9 +13,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jsonschema::{Keyword, ValidationError};
+use regex_automata::Input;
 use regex_automata::dfa::{Automaton as _, StartKind, dense};
 use regex_automata::nfa::thompson::NFA;
-use regex_automata::Input;
 use serde_json::Value;
 
 use self::program::Program;
@@ -126,7 +126,9 @@ pub(crate) fn is_portable_pattern(pattern: &str) -> bool {
             },
             '(' if !is_in_class && rest.as_str().starts_with('?') => {
                 let openers = ["?:", "?=", "?!", "?<=", "?<!"];
-                openers.iter().any(|opener| rest.as_str().starts_with(opener))
+                openers
+                    .iter()
+                    .any(|opener| rest.as_str().starts_with(opener))
             }
             '[' | ']' => {
                 is_in_class = c == '[';

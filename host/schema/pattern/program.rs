@@ -32,10 +32,30 @@ struct LookKind {
 }
 
 const LOOK_KINDS: [LookKind; 4] = [
-    LookKind { opener: "(?=", group_name: "__ahead", is_behind: false, must_match: true },
-    LookKind { opener: "(?!", group_name: "__not_ahead", is_behind: false, must_match: false },
-    LookKind { opener: "(?<=", group_name: "__behind", is_behind: true, must_match: true },
-    LookKind { opener: "(?<!", group_name: "__not_behind", is_behind: true, must_match: false },
+    LookKind {
+        opener: "(?=",
+        group_name: "__ahead",
+        is_behind: false,
+        must_match: true,
+    },
+    LookKind {
+        opener: "(?!",
+        group_name: "__not_ahead",
+        is_behind: false,
+        must_match: false,
+    },
+    LookKind {
+        opener: "(?<=",
+        group_name: "__behind",
+        is_behind: true,
+        must_match: true,
+    },
+    LookKind {
+        opener: "(?<!",
+        group_name: "__not_behind",
+        is_behind: true,
+        must_match: false,
+    },
 ];
 
 /// A pattern, or the body of a look-around.
@@ -102,7 +122,12 @@ impl Program {
         self.search(text, &bounds, meter)
     }
 
-    fn search(&self, text: &str, bounds: &Bounds, meter: &mut Meter<'_>) -> Result<bool, TooCostly> {
+    fn search(
+        &self,
+        text: &str,
+        bounds: &Bounds,
+        meter: &mut Meter<'_>,
+    ) -> Result<bool, TooCostly> {
         let state_count = self.nfa.states().len();
         meter.spend(SEARCH_STEPS + state_count / STATES_CLEARED_PER_STEP)?;
         let mut is_entered = vec![false; state_count];
@@ -159,7 +184,12 @@ impl Program {
                     pending.push(*next);
                 }
             }
-            State::Capture { next, group_index, slot, .. } => {
+            State::Capture {
+                next,
+                group_index,
+                slot,
+                ..
+            } => {
                 // Group 0 is the whole match, and each group has an even slot for its start.
                 let group = group_index.as_usize();
                 let is_marker = group > 0 && slot.as_usize().is_multiple_of(2);
@@ -167,7 +197,11 @@ impl Program {
                     pending.push(*next);
                 }
             }
-            State::ByteRange { .. } | State::Sparse(_) | State::Dense(_) | State::Fail | State::Match { .. } => {}
+            State::ByteRange { .. }
+            | State::Sparse(_)
+            | State::Dense(_)
+            | State::Fail
+            | State::Match { .. } => {}
         }
         Ok(())
     }
@@ -180,7 +214,11 @@ impl Program {
         meter: &mut Meter<'_>,
     ) -> Result<bool, TooCostly> {
         let (kind, body) = &self.look_arounds[index];
-        let mut bounds = Bounds { first_start: at, last_start: at, end: None };
+        let mut bounds = Bounds {
+            first_start: at,
+            last_start: at,
+            end: None,
+        };
         if kind.is_behind {
             bounds.first_start = body.max_len.map_or(0, |len| at.saturating_sub(len));
             bounds.end = Some(at);
@@ -212,7 +250,9 @@ fn parse(pattern: &str) -> Option<Hir> {
         }
         let start = error.span().start.offset;
         let span = start..error.span().end.offset;
-        let kind = LOOK_KINDS.iter().find(|kind| *kind.opener == pattern[span.clone()])?;
+        let kind = LOOK_KINDS
+            .iter()
+            .find(|kind| *kind.opener == pattern[span.clone()])?;
         pattern.replace_range(span, &format!("(?P<{}{start}>", kind.group_name));
     }
 }
@@ -236,7 +276,10 @@ fn take_look_arounds(hir: Hir, bodies: &mut Vec<(LookKind, Hir)>) -> Hir {
         }),
         HirKind::Capture(group) => {
             let name = group.name.unwrap_or_default();
-            let Some(kind) = LOOK_KINDS.iter().find(|kind| name.starts_with(kind.group_name)) else {
+            let Some(kind) = LOOK_KINDS
+                .iter()
+                .find(|kind| name.starts_with(kind.group_name))
+            else {
                 return take_look_arounds(*group.sub, bodies);
             };
             bodies.push((*kind, *group.sub));

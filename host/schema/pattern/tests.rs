@@ -4,13 +4,14 @@ use super::*;
 use crate::base::fuzz;
 use crate::schema::{Schema, summary};
 
-const ZOD_EMAIL: &str =
-    r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$";
+const ZOD_EMAIL: &str = r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$";
 const PYDANTIC_DECIMAL: &str = r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$";
 
 fn is_match(pattern: &str, text: &str) -> bool {
     let pattern = Pattern::compile(pattern).unwrap();
-    pattern.is_match(text, &mut Meter::allowing(1 << 20)).unwrap()
+    pattern
+        .is_match(text, &mut Meter::allowing(1 << 20))
+        .unwrap()
 }
 
 fn verdict(schema: Value, value: impl Into<Value>) -> String {
@@ -44,7 +45,10 @@ fn look_around_means_what_it_does_in_javascript() {
 
 fn random_pattern(rng: &mut fastrand::Rng, depth: usize) -> String {
     if depth == 0 {
-        return rng.choice(["a", "b", "é", ".", "[^a]", "^", "$", ""]).unwrap().to_owned();
+        return rng
+            .choice(["a", "b", "é", ".", "[^a]", "^", "$", ""])
+            .unwrap()
+            .to_owned();
     }
     let first = random_pattern(rng, depth - 1);
     let second = random_pattern(rng, depth - 1);
@@ -66,7 +70,9 @@ fn random_patterns_match_as_in_a_backtracking_engine() {
             return false;
         };
         for len in 0..8 {
-            let text: String = (0..len).filter_map(|_| rng.choice(['a', 'b', 'é'])).collect();
+            let text: String = (0..len)
+                .filter_map(|_| rng.choice(['a', 'b', 'é']))
+                .collect();
             let expected = reference.is_valid(&json!(text));
             assert_eq!(is_match(&pattern, &text), expected, "{pattern} on {text}");
         }
@@ -84,8 +90,18 @@ fn running_out_of_steps_is_no_mismatch() {
 #[test]
 fn ordinary_patterns_take_long_text() {
     let prose = "Zoë wrote one line of plain text. ".repeat(30_000);
-    for pattern in [r"^[\s\S]*$", r"^[\p{L}\s.]+$", r"^(?!\s*$).+$", r"\.\s$", r"\bplain\b"] {
-        assert_eq!(verdict(json!({ "pattern": pattern }), &*prose), "valid", "{pattern}");
+    for pattern in [
+        r"^[\s\S]*$",
+        r"^[\p{L}\s.]+$",
+        r"^(?!\s*$).+$",
+        r"\.\s$",
+        r"\bplain\b",
+    ] {
+        assert_eq!(
+            verdict(json!({ "pattern": pattern }), &*prose),
+            "valid",
+            "{pattern}"
+        );
     }
     let rows = json!({ "items": { "anyOf": [{ "pattern": ZOD_EMAIL }, { "type": "null" }] } });
     assert_eq!(verdict(rows, vec!["someone@example.com"; 5000]), "valid");
@@ -96,7 +112,10 @@ fn what_cannot_be_bounded_is_refused() {
     for (schema, cause) in [
         (json!({ "pattern": r"(a)\1" }), "no back-reference"),
         (json!({ "pattern": "(?=.{900})".repeat(100) }), "too costly"),
-        (json!({ "patternProperties": { "^(?!x-)": {} } }), "under `propertyNames`"),
+        (
+            json!({ "patternProperties": { "^(?!x-)": {} } }),
+            "under `propertyNames`",
+        ),
     ] {
         let error = Schema::compile(schema).unwrap_err();
         assert!(error.contains(cause), "{error}");

@@ -11,8 +11,15 @@ use crate::schema::meter::TooCostly;
 
 impl<'a> Repairer<'a> {
     /// Whether `value` could be valid as it is. The parts of a list or an object are not looked at.
-    pub(super) fn admits(&mut self, schema: &'a Value, value: &Value, nesting: usize) -> Result<bool, TooCostly> {
-        self.holds_in_place(schema, nesting, &mut |this, part, _| this.own_keywords_admit(part, value))
+    pub(super) fn admits(
+        &mut self,
+        schema: &'a Value,
+        value: &Value,
+        nesting: usize,
+    ) -> Result<bool, TooCostly> {
+        self.holds_in_place(schema, nesting, &mut |this, part, _| {
+            this.own_keywords_admit(part, value)
+        })
     }
 
     /// Whether a list or an object could be valid once its parts are repaired, to judge by its type and keys.
@@ -54,14 +61,21 @@ impl<'a> Repairer<'a> {
     }
 
     /// Whether `schema`, or any subschema for the same value, lists `name` among its properties.
-    pub(super) fn declares(&mut self, schema: &'a Value, name: &str, nesting: usize) -> Result<bool, TooCostly> {
+    pub(super) fn declares(
+        &mut self,
+        schema: &'a Value,
+        name: &str,
+        nesting: usize,
+    ) -> Result<bool, TooCostly> {
         self.meter.enter(schema, nesting)?;
         let dialect = self.dialect;
         if dialect.property(schema, name).is_some() {
             return Ok(true);
         }
         let conditional = ["if", "then", "else"].map(|keyword| dialect.get(schema, keyword));
-        let dependent = dialect.get(schema, "dependentSchemas").and_then(Value::as_object);
+        let dependent = dialect
+            .get(schema, "dependentSchemas")
+            .and_then(Value::as_object);
         let parts = dialect
             .conjuncts(schema)
             .chain(dialect.choices(schema).flatten())
@@ -86,7 +100,8 @@ impl<'a> Repairer<'a> {
         let mut is_closed = false;
         let mut is_evaluated = false;
         let is_allowed = self.holds_in_place(schema, nesting, &mut |this, part, nesting| {
-            is_closed |= this.dialect.get(part, "unevaluatedProperties") == Some(&Value::Bool(false));
+            is_closed |=
+                this.dialect.get(part, "unevaluatedProperties") == Some(&Value::Bool(false));
             if let Some(names) = this.dialect.get(part, "propertyNames")
                 && !this.admits(names, &name.into(), nesting)?
             {
@@ -104,7 +119,11 @@ impl<'a> Repairer<'a> {
     }
 
     /// The subschemas of `schema` itself that its member `name` must meet.
-    pub(super) fn member_schemas(&mut self, schema: &'a Value, name: &str) -> Result<Vec<&'a Value>, TooCostly> {
+    pub(super) fn member_schemas(
+        &mut self,
+        schema: &'a Value,
+        name: &str,
+    ) -> Result<Vec<&'a Value>, TooCostly> {
         self.meter.spend(8 + name.len() / 16)?;
         let mut found = Vec::from_iter(self.dialect.property(schema, name));
         if let Some(Value::Object(by_pattern)) = self.dialect.get(schema, "patternProperties") {
@@ -187,7 +206,9 @@ impl<'a> Repairer<'a> {
             return Ok(false);
         }
         if let Some(types) = get("type") {
-            let types = types.as_array().map_or(slice::from_ref(types), Vec::as_slice);
+            let types = types
+                .as_array()
+                .map_or(slice::from_ref(types), Vec::as_slice);
             if !types.iter().any(|name| has_type(value, name)) {
                 return Ok(false);
             }
@@ -197,7 +218,8 @@ impl<'a> Repairer<'a> {
             return Ok(false);
         }
         if let Some(Value::Array(allowed)) = get("enum") {
-            self.meter.spend(allowed.len().saturating_mul(1 + text_steps))?;
+            self.meter
+                .spend(allowed.len().saturating_mul(1 + text_steps))?;
             if !allowed.iter().any(|one| could_equal(value, one)) {
                 return Ok(false);
             }

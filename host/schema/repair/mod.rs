@@ -96,7 +96,12 @@ impl<'a> Repairer<'a> {
     }
 
     /// Reads a string as the JSON that it holds, if `schema` takes only that, and then repairs the parts.
-    fn repair_value(&mut self, schema: &'a Value, value: &mut Value, nesting: usize) -> Result<(), TooCostly> {
+    fn repair_value(
+        &mut self,
+        schema: &'a Value,
+        value: &mut Value,
+        nesting: usize,
+    ) -> Result<(), TooCostly> {
         self.meter.spend(1)?;
         if value.is_string()
             && !self.admits(schema, value, nesting)?
@@ -115,7 +120,12 @@ impl<'a> Repairer<'a> {
     }
 
     /// Repairs the members of an object, or the items of a list.
-    fn repair_parts(&mut self, schema: &'a Value, value: &mut Value, nesting: usize) -> Result<(), TooCostly> {
+    fn repair_parts(
+        &mut self,
+        schema: &'a Value,
+        value: &mut Value,
+        nesting: usize,
+    ) -> Result<(), TooCostly> {
         self.meter.enter(schema, nesting)?;
         let nesting = nesting + 1;
         if let Value::Object(members) = value {
@@ -160,7 +170,12 @@ impl<'a> Repairer<'a> {
     }
 
     /// Repairs `value` by the choices that it could be meant for, if they all repair it alike.
-    fn repair_choice(&mut self, choices: &'a [Value], value: &mut Value, nesting: usize) -> Result<(), TooCostly> {
+    fn repair_choice(
+        &mut self,
+        choices: &'a [Value],
+        value: &mut Value,
+        nesting: usize,
+    ) -> Result<(), TooCostly> {
         let mut candidates = Vec::new();
         for choice in choices {
             if self.could_be_meant_for(choice, value, nesting)? {

@@ -18,7 +18,10 @@ fn repair_one(property: &Value, sent: &Value) -> Option<Value> {
     let row = json!({ "type": "object", "properties": { "n": { "type": "integer" } } });
     let schema = compile(json!({ "properties": { "x": property }, "$defs": { "row": row } }));
     let arguments = json!({ "x": sent });
-    repair(&schema, &arguments).unwrap_or(arguments).get("x").cloned()
+    repair(&schema, &arguments)
+        .unwrap_or(arguments)
+        .get("x")
+        .cloned()
 }
 
 fn of_type(name: &str) -> Value {
@@ -32,23 +35,60 @@ fn tagged(tag: &str, value: Value) -> Value {
 #[test]
 fn a_string_is_read_as_json_where_only_that_fits() {
     let row = json!({ "$ref": "#/$defs/row" });
-    let variant = json!({ "oneOf": [tagged("n", of_type("number")), tagged("s", of_type("string"))] });
+    let variant =
+        json!({ "oneOf": [tagged("n", of_type("number")), tagged("s", of_type("string"))] });
     let counted = |other: &str| json!({ "properties": { "n": of_type("integer"), other: {} } });
     for (schema, sent, meant) in [
         (of_type("array"), json!(r#"["a"]"#), json!(["a"])),
         (of_type("boolean"), json!("false"), json!(false)),
         (of_type("number"), json!(" -1.5 "), json!(-1.5)),
-        (of_type("integer"), json!("18446744073709551615"), json!(u64::MAX)),
+        (
+            of_type("integer"),
+            json!("18446744073709551615"),
+            json!(u64::MAX),
+        ),
         (json!({ "enum": [1, 2] }), json!("2"), json!(2)),
         (row.clone(), json!(r#"{"n":"1"}"#), json!({ "n": 1 })),
-        (json!({ "items": row }), json!([r#"{"n":1}"#]), json!([{ "n": 1 }])),
-        (json!({ "anyOf": [row, of_type("null")] }), json!({ "n": "1" }), json!({ "n": 1 })),
-        (json!({ "anyOf": [row, of_type("null")] }), json!("{}"), json!({})),
-        (json!({ "type": ["integer", "null"] }), json!("null"), json!(null)),
-        (json!({ "allOf": [{}, row] }), json!({ "n": "1" }), json!({ "n": 1 })),
-        (json!({ "anyOf": [{ "enum": ["all"] }, of_type("array")] }), json!("[1]"), json!([1])),
-        (json!({ "anyOf": [counted("a"), counted("b")] }), json!({ "n": "1" }), json!({ "n": 1 })),
-        (variant, json!({ "tag": "n", "value": "1" }), json!({ "tag": "n", "value": 1 })),
+        (
+            json!({ "items": row }),
+            json!([r#"{"n":1}"#]),
+            json!([{ "n": 1 }]),
+        ),
+        (
+            json!({ "anyOf": [row, of_type("null")] }),
+            json!({ "n": "1" }),
+            json!({ "n": 1 }),
+        ),
+        (
+            json!({ "anyOf": [row, of_type("null")] }),
+            json!("{}"),
+            json!({}),
+        ),
+        (
+            json!({ "type": ["integer", "null"] }),
+            json!("null"),
+            json!(null),
+        ),
+        (
+            json!({ "allOf": [{}, row] }),
+            json!({ "n": "1" }),
+            json!({ "n": 1 }),
+        ),
+        (
+            json!({ "anyOf": [{ "enum": ["all"] }, of_type("array")] }),
+            json!("[1]"),
+            json!([1]),
+        ),
+        (
+            json!({ "anyOf": [counted("a"), counted("b")] }),
+            json!({ "n": "1" }),
+            json!({ "n": 1 }),
+        ),
+        (
+            variant,
+            json!({ "tag": "n", "value": "1" }),
+            json!({ "tag": "n", "value": 1 }),
+        ),
         (
             json!({ "prefixItems": [of_type("string")], "items": of_type("number") }),
             json!(["1", "2"]),
@@ -80,9 +120,18 @@ fn a_value_with_no_reading_or_with_several_is_left_alone() {
         (of_type("boolean"), json!("yes")),
         (json!({ "type": ["integer", "null"] }), json!(null)),
         (json!({ "items": of_type("integer") }), json!([null, ""])),
-        (json!({ "anyOf": [only("a"), only("b")] }), json!({ "a": "1", "b": "2" })),
-        (json!({ "properties": { "a": of_type("integer") }, "required": ["a"] }), json!({ "a": null })),
-        (json!({ "additionalProperties": false }), json!({ "typo": null })),
+        (
+            json!({ "anyOf": [only("a"), only("b")] }),
+            json!({ "a": "1", "b": "2" }),
+        ),
+        (
+            json!({ "properties": { "a": of_type("integer") }, "required": ["a"] }),
+            json!({ "a": null }),
+        ),
+        (
+            json!({ "additionalProperties": false }),
+            json!({ "typo": null }),
+        ),
     ] {
         assert_eq!(repair_one(&schema, &sent).as_ref(), Some(&sent), "{schema}");
     }
@@ -93,8 +142,14 @@ fn a_blank_that_an_optional_property_cannot_be_means_absent() {
     for (schema, sent) in [
         (of_type("string"), json!(null)),
         (json!({ "$ref": "#/$defs/row" }), json!(null)),
-        (json!({ "anyOf": [{ "not": {} }, of_type("string")] }), json!(null)),
-        (json!({ "anyOf": [of_type("integer"), of_type("null")] }), json!("")),
+        (
+            json!({ "anyOf": [{ "not": {} }, of_type("string")] }),
+            json!(null),
+        ),
+        (
+            json!({ "anyOf": [of_type("integer"), of_type("null")] }),
+            json!(""),
+        ),
         (json!({ "enum": ["a"] }), json!("")),
         (json!({ "minLength": 1 }), json!("")),
         (json!({ "pattern": "^a" }), json!("")),
@@ -115,7 +170,10 @@ fn keywords_that_the_draft_ignores_rule_nothing_out() {
         "definitions": { "any": {} },
     }));
     let repaired = repair(&schema, &json!({ "a": "1", "b": ["1"], "c": ["1", "2"] }));
-    assert_eq!(repaired, Some(json!({ "a": "1", "b": ["1"], "c": [1, "2"] })));
+    assert_eq!(
+        repaired,
+        Some(json!({ "a": "1", "b": ["1"], "c": [1, "2"] }))
+    );
 }
 
 #[test]
@@ -129,7 +187,10 @@ fn workflow_keys_go_only_where_they_are_forbidden() {
         json!({ "allOf": [own], "unevaluatedProperties": false }),
         json!({ "propertyNames": { "const": "action" } }),
     ] {
-        assert_eq!(repair(&compile(schema), &sent), Some(json!({ "action": "send" })));
+        assert_eq!(
+            repair(&compile(schema), &sent),
+            Some(json!({ "action": "send" }))
+        );
     }
     assert_eq!(repair(&compile(own), &sent), None);
     assert_eq!(repair(&compile(closed), &json!({ "sessionId": "s" })), None);
@@ -156,11 +217,20 @@ fn random_case(rng: &mut Rng, depth: usize) -> (Value, Value) {
         0 => (of_type("integer"), rng.i32(-9..9).into()),
         1 => (of_type("boolean"), rng.bool().into()),
         2 => (of_type("null"), Value::Null),
-        3 => (of_type("string"), rng.choice(["", "1", "[]", "true", "a"]).into()),
-        4 => (json!({ "enum": ["1", 2, null] }), json!(["1", 2, null])[rng.usize(..3)].clone()),
+        3 => (
+            of_type("string"),
+            rng.choice(["", "1", "[]", "true", "a"]).into(),
+        ),
+        4 => (
+            json!({ "enum": ["1", 2, null] }),
+            json!(["1", 2, null])[rng.usize(..3)].clone(),
+        ),
         5 => {
             let (items, item) = random_case(rng, depth - 1);
-            (json!({ "type": "array", "items": items }), json!([item, item]))
+            (
+                json!({ "type": "array", "items": items }),
+                json!([item, item]),
+            )
         }
         6 | 7 => {
             let (first, value) = random_case(rng, depth - 1);
@@ -226,7 +296,11 @@ fn repair_leaves_valid_arguments_alone_and_what_it_gives_is_checked() {
                 }
             }
             let is_accepted = schema.check(&repaired).is_ok();
-            assert_eq!(is_accepted, reference.is_valid(&repaired), "{source}: {sent}");
+            assert_eq!(
+                is_accepted,
+                reference.is_valid(&repaired),
+                "{source}: {sent}"
+            );
             rescued += usize::from(is_accepted);
         }
         true

@@ -22,9 +22,9 @@ use tokio_util::codec::{Decoder, FramedRead};
 use crate::base::budget::{Account, MemoryBudget, Reservation};
 use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
+use crate::frontend::mcp::batch;
 use crate::frontend::mcp::memory::MessageMemory;
 use crate::model::{CallError, Principal};
-use crate::frontend::mcp::batch;
 
 const BUFFER_CAPACITY: usize = 64 << 10;
 /// A line up to this length is within any limit, so the limit need not be looked up for it.
