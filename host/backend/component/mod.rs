@@ -124,7 +124,7 @@ async fn call(mut instance: Instance, index: usize, arguments: Parsed) -> Outcom
     instance.open_folders(WorkingFolder::AtDot)?;
     let code = instance.code.clone();
     let function = &code.interface.functions[index];
-    let (parameters, reservation) = to_parameters(&instance, index, arguments).await?;
+    let (parameters, reservation) = to_parameters(&mut instance, index, arguments).await?;
 
     // wasmtime overwrites this placeholder with the result, if the function has one.
     let mut result = function.result.as_ref().map(|_| Val::Bool(false));
@@ -150,7 +150,7 @@ async fn call(mut instance: Instance, index: usize, arguments: Parsed) -> Outcom
 
 /// The arguments as the parameters of the function at `index`, with the memory that those take.
 async fn to_parameters(
-    instance: &Instance,
+    instance: &mut Instance,
     index: usize,
     arguments: Parsed,
 ) -> Result<(Vec<Val>, Reservation), CallError> {

@@ -276,7 +276,7 @@ fn garble(rng: &mut Rng, value: &mut Value) {
 
 #[test]
 fn repair_leaves_valid_arguments_alone_and_what_it_gives_is_checked() {
-    let mut rescued = 0;
+    let rescued = std::cell::Cell::new(0);
     fuzz::run("repair", 600, |rng| {
         let (source, meant) = random_object(rng, 3);
         let schema = compile(source.clone());
@@ -301,9 +301,10 @@ fn repair_leaves_valid_arguments_alone_and_what_it_gives_is_checked() {
                 reference.is_valid(&repaired),
                 "{source}: {sent}"
             );
-            rescued += usize::from(is_accepted);
+            rescued.set(rescued.get() + usize::from(is_accepted));
         }
         true
     });
+    let rescued = rescued.get();
     assert!(rescued > 300, "only {rescued} calls were rescued");
 }
