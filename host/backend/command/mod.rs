@@ -11,10 +11,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 
-use super::wasm::{Capture, Instance, WorkingFolder, exited};
+use super::wasm::{Capture, Instance, Program, exited};
 use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunRequest, WasmSource};
 use crate::base::json::Parsed;
 use crate::base::name::Name;
@@ -62,7 +60,8 @@ impl Backend for Command {
         } = request;
         let mut command_line = vec![tool.to_string()];
         command_line.extend(arguments::expand(&self.templates[tool], &arguments.value));
-        let job = move |instance| call(instance, command_line, arguments);
+        let source = self.source.clone();
+        let job = move |instance| call(source, instance, command_line, arguments);
         Box::pin(self.source.run(invocation, permits, job))
     }
 
@@ -71,7 +70,12 @@ impl Backend for Command {
     }
 }
 
-async fn call(mut instance: Instance, command_line: Vec<String>, arguments: Parsed) -> Outcome {
+async fn call(
+    source: Arc<WasmSource>,
+    mut instance: Instance,
+    command_line: Vec<String>,
+    arguments: Parsed,
+) -> Outcome {
     if command_line.iter().any(|argument| argument.contains('\0')) {
         return Err(
             ErrorCode::InvalidArguments.because("a command's argument cannot hold a NUL character")
@@ -79,35 +83,17 @@ async fn call(mut instance: Instance, command_line: Vec<String>, arguments: Pars
     }
     let (stdin, reservation) = instance.invocation.encode_arguments(arguments).await?;
     let stdout = Capture::output(&instance.invocation);
-    instance
-        .store
-        .data_mut()
-        .set_up_wasi(WorkingFolder::AtDot, |wasi| {
-            wasi.args(&command_line)
-                .stdin(MemoryInputPipe::new(stdin))
-                .stdout(stdout.clone());
-        })?;
-
-    let status = run_main(&mut instance)
-        .await
-        .map_err(|error| instance.explain(&error))?;
+    let program = Program {
+        command_line,
+        stdin: stdin.into(),
+        stdout: stdout.clone(),
+    };
+    let status = program.run(&source, &mut instance).await?;
     if status != 0 {
         return Err(exited(&instance.invocation, status));
     }
-    drop((instance.store, command_line, reservation));
+    drop((instance.store, reservation));
     read_output(stdout.take().into(), &instance.invocation).await
-}
-
-/// Runs the program to its end, and gives its exit status.
-async fn run_main(instance: &mut Instance) -> wasmtime::Result<i32> {
-    let component = instance.instantiate().await?;
-    let main = component
-        .get_typed_func::<(), (Result<(), ()>,)>(&mut instance.store, instance.code.functions[0])?;
-    match main.call_async(&mut instance.store, ()).await {
-        Ok((Ok(()),)) => Ok(0),
-        Ok((Err(()),)) => Ok(1),
-        Err(error) => error.downcast().map(|I32Exit(status)| status),
-    }
 }
 
 /// Stdout as JSON where it parses, and otherwise as text.

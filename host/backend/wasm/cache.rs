@@ -19,7 +19,7 @@ use crate::base::paths::create_private_folder;
 use crate::base::units::Size;
 
 /// Raise this when the form of an entry changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Entries that depend on the host's imports carry its release, since another may provide others.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const CHECKSUM_LEN: usize = 4;
@@ -67,6 +67,11 @@ impl Cache {
             Err(error) => cache.warn_once(&error),
         }
         cache
+    }
+
+    /// The folder, if it can be trusted.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     pub(super) fn has(&self, kind: EntryKind, digest: Digest) -> bool {

@@ -9,9 +9,6 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt as _;
 use tokio::process::{Child, Command};
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-};
 use wasmtime::Engine;
 
 use super::child::confine;
@@ -46,25 +43,11 @@ pub(super) fn compile_here(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, Str
 
 fn precompile(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, String> {
     let compiled = if wasmparser::Parser::is_core_wasm(bytes) {
-        engine.precompile_component(&adapt_preview_1(bytes)?)
+        engine.precompile_module(bytes)
     } else {
         engine.precompile_component(bytes)
     };
     compiled.map_err(|error| format!("{error:#}"))
-}
-
-/// Wraps a preview-1 module in a component, so that there is one way to run everything.
-fn adapt_preview_1(module: &[u8]) -> Result<Vec<u8>, String> {
-    wit_component::ComponentEncoder::default()
-        .module(module)
-        .and_then(|encoder| {
-            encoder.adapter(
-                WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
-                WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-            )
-        })
-        .and_then(|mut encoder| encoder.encode())
-        .map_err(|error| format!("{error:#}"))
 }
 
 pub(super) async fn compile_in_child(

@@ -9,9 +9,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::memory::MemoryAccount;
+use super::preview1::Preview1;
 use super::{Capture, Sandbox, WorkingFolder};
 use crate::backend::Invocation;
-use crate::backend::capability::{Enforcers, HttpSender};
+use crate::backend::capability::{Enforcers, HttpSender, Scratch};
 use crate::model::CallError;
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -24,6 +25,9 @@ pub(in crate::backend) struct Guest {
     pub(in crate::backend) table: ResourceTable,
     /// Built at its first use, since many calls never use WASI.
     wasi: Option<WasiCtx>,
+    pub(super) preview1: Preview1,
+    /// The private `/tmp`, which only a program has.
+    pub(in crate::backend) scratch: Option<Scratch>,
     http: WasiHttpCtx,
     sender: HttpSender,
     pub(super) memory: MemoryAccount,
@@ -38,6 +42,8 @@ impl Guest {
         Self {
             table,
             wasi: None,
+            preview1: Preview1::default(),
+            scratch: None,
             http,
             sender: HttpSender {
                 invocation: invocation.clone(),

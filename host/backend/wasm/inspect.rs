@@ -7,15 +7,14 @@ use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType, Compo
 use wasmparser::types::{EntityType, Types};
 use wasmparser::{BinaryReaderError, Parser, Payload, ValidPayload, Validator, WasmFeatures};
 
-use super::interface::{Function, Interface, Kind, bare_name};
-use super::linker::is_provided;
+use super::interface::{Form, Function, Interface, Kind, bare_name};
+use super::linker::{is_provided, is_provided_to_modules};
 use super::wit::TypeReader;
 use crate::base::text::{clip, excerpt};
 
 /// How the names of these two interfaces start. The rest is the version, or the end of it.
 const PLUGIN_INTERFACE: &str = "toolbay:tool/tools@";
 const COMMAND_INTERFACE: &str = "wasi:cli/run@0.2.";
-const PREVIEW_1: &str = "wasi_snapshot_preview1";
 const CUT_SHORT: &str = "the file is cut short: copy or download it again";
 
 /// A small file can export one long-named interface of many functions many times over, so both are bounded.
@@ -147,10 +146,10 @@ fn parse(bytes: &[u8]) -> wasmparser::Result<Option<Outline<'_>>> {
 fn module_interface(outline: &Outline<'_>) -> Result<Interface, String> {
     let types = outline.types.as_ref();
     let mut interface = Interface::new(Kind::Command);
-    interface.main = Some(format!("{COMMAND_INTERFACE}0"));
+    interface.form = Form::Module;
     for (module, name, _) in types.core_imports().into_iter().flatten() {
         let import = format!("{module}#{name}");
-        if module != PREVIEW_1 {
+        if !is_provided_to_modules(module, name) {
             interface.missing.push(import.clone());
         }
         interface.imports.push(import);

@@ -8,7 +8,7 @@ use wasmtime::component::Val;
 use wasmtime::{Store, StoreContextMut, UpdateDeadline};
 
 use super::engine::Ticking;
-use super::prepare::Prepared;
+use super::linked::{Linked, Prepared};
 use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, trap};
 use crate::backend::capability::Enforcers;
 use crate::backend::{Invocation, Permits};
@@ -115,10 +115,19 @@ impl Instance {
     pub(in crate::backend) async fn instantiate(
         &mut self,
     ) -> wasmtime::Result<wasmtime::component::Instance> {
-        self.code
-            .instance_pre
-            .instantiate_async(&mut self.store)
-            .await
+        match &self.code.linked {
+            Linked::Component(component) => component.instantiate_async(&mut self.store).await,
+            Linked::Module(_) => wasmtime::bail!("a core module was run as a component"),
+        }
+    }
+
+    pub(in crate::backend) async fn instantiate_module(
+        &mut self,
+    ) -> wasmtime::Result<wasmtime::Instance> {
+        match &self.code.linked {
+            Linked::Module(module) => module.instantiate_async(&mut self.store).await,
+            Linked::Component(_) => wasmtime::bail!("a component was run as a core module"),
+        }
     }
 
     /// The call's error for a trap, or for any other failure of wasmtime's.

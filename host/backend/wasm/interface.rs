@@ -23,11 +23,21 @@ pub(crate) enum Kind {
     Command,
 }
 
+/// The two binary forms of WebAssembly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Form {
+    Component,
+    /// A core module, whose system interface is WASI preview 1.
+    Module,
+}
+
 /// The imports and exports of one file.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Interface {
     pub(crate) kind: Kind,
-    /// The interface that holds a command's `run`. A preview-1 module gets it from its adapter.
+    pub(super) form: Form,
+    /// The interface that holds the `run` of a component that is a command.
     pub(super) main: Option<String>,
     /// A plain component's functions that can be tools.
     pub(crate) functions: Vec<Function>,
@@ -51,10 +61,11 @@ pub(crate) struct Function {
 }
 
 impl Interface {
-    /// An interface of this kind, with no import or export yet.
+    /// The interface of a component of this kind, with no import or export yet.
     pub(super) fn new(kind: Kind) -> Self {
         Self {
             kind,
+            form: Form::Component,
             main: None,
             functions: Vec::new(),
             skipped: Vec::new(),
@@ -86,7 +97,7 @@ impl Interface {
         Ok(())
     }
 
-    /// The functions to look up by name once the file is compiled, each after the interface that holds it.
+    /// The functions to look up by name once a component is compiled, each after the interface that holds it.
     pub(super) fn entry_points(&self) -> Vec<(Option<&str>, &str)> {
         match self.kind {
             // The generated bindings look these up.

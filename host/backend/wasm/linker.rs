@@ -7,8 +7,8 @@ use serde_json::Value;
 use wasmtime::component::{ComponentType, HasSelf, Linker, Lower};
 use wasmtime::{Engine, Result, StoreContextMut};
 
-use super::Guest;
 use super::bindings::host;
+use super::{Guest, preview1};
 use crate::backend::capability::{Enforcers, guard_imports};
 
 /// The version under which wasmtime defines WASI. Imports of earlier 0.2 versions resolve to it.
@@ -43,6 +43,22 @@ pub(super) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     add_config(&mut linker)?;
     linker.allow_shadowing(true);
     guard_imports(&mut linker)?;
+    Ok(linker)
+}
+
+/// Whether [`module_linker`] has the function `name` under `module`.
+pub(super) fn is_provided_to_modules(module: &str, name: &str) -> bool {
+    match module {
+        preview1::MODULE => preview1::has_function(name),
+        _ => false,
+    }
+}
+
+/// The imports of core modules. Another interface for them gets a line here and an arm above, and
+/// keeps its state in a field of [`Guest`].
+pub(super) fn module_linker(engine: &Engine) -> Result<wasmtime::Linker<Guest>> {
+    let mut linker = wasmtime::Linker::new(engine);
+    preview1::add_to_linker(&mut linker)?;
     Ok(linker)
 }
 

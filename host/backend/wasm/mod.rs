@@ -1,6 +1,6 @@
 //! The sandbox that the WebAssembly kinds of plugin share.
 //!
-//! Each piece of work is done at the earliest lifetime that allows it. The linker is built once. A file
+//! Each piece of work is done at the earliest lifetime that allows it. Each linker is built once. A file
 //! is inspected, compiled and linked once for each digest, however many plugins use it. A call makes
 //! only a store and an instance.
 
@@ -16,9 +16,12 @@ mod inspect_tests;
 mod inspector;
 mod instance;
 mod interface;
+mod linked;
 mod linker;
 mod memory;
 mod prepare;
+mod preview1;
+mod program;
 mod schedule;
 mod source;
 mod stdio;
@@ -27,11 +30,10 @@ mod wit;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
-use wasmtime::component::Linker;
 
 use self::cache::Cache;
 pub(crate) use self::child::{own_program, run_as_compiler};
@@ -41,14 +43,17 @@ pub(crate) use self::inspect::inspect;
 pub(super) use self::instance::Instance;
 pub(super) use self::interface::Function;
 pub(crate) use self::interface::{Interface, Kind};
+use self::linked::Linkers;
 pub(super) use self::linker::WASI_VERSION;
 use self::memory::MemoryBudget;
 use self::prepare::LoadedCode;
+pub(super) use self::program::Program;
 use self::source::Code;
 pub(crate) use self::source::{Progress, WasmSource};
 pub(super) use self::stdio::Capture;
 pub(super) use self::trap::{exited, failed};
 pub(super) use self::wit::WitType;
+use super::capability::ScratchSpace;
 pub(super) use super::capability::WorkingFolder;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
@@ -63,9 +68,9 @@ const MAX_DESCRIBING: usize = 2;
 /// The engine, and all that the guests of one host share.
 pub(crate) struct Sandbox {
     engine: WasmEngine,
-    /// Built when the first code is loaded, since a listing needs none.
-    linker: OnceLock<Result<Linker<Guest>, String>>,
+    linkers: Linkers,
     cache: Cache,
+    scratch: Arc<ScratchSpace>,
     /// The program that inspects and compiles in a child process. Without one, this process does.
     compiler: Option<PathBuf>,
     limits: HostLimits,
@@ -96,10 +101,12 @@ impl Sandbox {
                 "cannot start the WebAssembly engine: {error:#}"
             ))
         })?;
+        let cache = Cache::open(cache, &engine.wasmtime, limits.cache);
         Ok(Arc::new(Self {
-            cache: Cache::open(cache, &engine.wasmtime, limits.cache),
+            scratch: Arc::new(ScratchSpace::new(cache.folder())),
+            cache,
             engine,
-            linker: OnceLock::new(),
+            linkers: Linkers::default(),
             compiler,
             limits: *limits,
             known: Mutex::default(),

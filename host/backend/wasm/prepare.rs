@@ -5,27 +5,16 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
-use super::bindings::PluginIndices;
+use super::WasmSource;
 use super::cache::EntryKind;
 use super::compiler::{CompileError, compile_here, compile_in_child};
+use super::linked::{Compiled, Prepared};
 use super::source::Code;
-use super::{Guest, Interface, Kind, WasmSource, linker};
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
 use crate::base::text::clip;
 use crate::base::units::Size;
-
-/// Code that is compiled and linked, with its entry points looked up.
-pub(in crate::backend) struct Prepared {
-    pub(super) instance_pre: InstancePre<Guest>,
-    pub(in crate::backend) interface: Arc<Interface>,
-    /// The exports of a Toolbay plugin.
-    pub(in crate::backend) plugin: Option<PluginIndices>,
-    /// The functions of any other kind, in the order of [`Interface::entry_points`].
-    pub(in crate::backend) functions: Vec<ComponentExportIndex>,
-}
 
 impl WasmSource {
     /// Whether the compiled code is in memory.
@@ -164,10 +153,11 @@ impl WasmSource {
         if let Some(prepared) = self.load_from_cache() {
             return Ok(prepared);
         }
+        let engine = &self.sandbox.engine.wasmtime;
         // SAFETY: these bytes come straight from our own compiler.
-        let component = unsafe { Component::deserialize(&self.sandbox.engine.wasmtime, compiled) };
-        component
-            .and_then(|component| self.link(&component))
+        let loaded = unsafe { Compiled::deserialize(engine, self.interface().form, compiled) };
+        loaded
+            .and_then(|loaded| self.link(&loaded))
             .map_err(|error| {
                 let cause = format!("{error:#}");
                 CompileError::Permanent(format!(
@@ -182,39 +172,16 @@ impl WasmSource {
             .sandbox
             .cache
             .verified_path(EntryKind::Code, self.digest)?;
+        let engine = &self.sandbox.engine.wasmtime;
         // SAFETY: only our compiler's output is stored in the cache, which no other user and no tool can
         // write to. This entry has just passed its checksum, and entries are never changed in place.
-        let component = unsafe { Component::deserialize_file(&self.sandbox.engine.wasmtime, file) };
-        self.link(&component.ok()?).ok()
+        let loaded = unsafe { Compiled::deserialize_file(engine, self.interface().form, &file) };
+        self.link(&loaded.ok()?).ok()
     }
 
-    fn link(&self, component: &Component) -> wasmtime::Result<Prepared> {
-        let sandbox = &self.sandbox;
-        let build_linker =
-            || linker::linker(&sandbox.engine.wasmtime).map_err(|error| error.to_string());
-        let linker = sandbox.linker.get_or_init(build_linker).as_ref();
-        let linker = linker.map_err(|error| wasmtime::format_err!("{error}"))?;
-        let instance_pre = linker.instantiate_pre(component)?;
-
+    fn link(&self, compiled: &Compiled) -> wasmtime::Result<Prepared> {
         let interface = self.code.interface.clone();
-        let plugin = match interface.kind {
-            Kind::Plugin => Some(PluginIndices::new(&instance_pre)?),
-            Kind::Plain | Kind::Command => None,
-        };
-        let mut functions = Vec::new();
-        for (within, name) in interface.entry_points() {
-            let within = within.and_then(|within| component.get_export_index(None, within));
-            let Some(function) = component.get_export_index(within.as_ref(), name) else {
-                wasmtime::bail!("it does not export `{name}`");
-            };
-            functions.push(function);
-        }
-        Ok(Prepared {
-            instance_pre,
-            interface,
-            plugin,
-            functions,
-        })
+        self.sandbox.linkers.link(compiled, interface)
     }
 
     /// Runs `work`, which reads files or computes for long, on a thread that may block.

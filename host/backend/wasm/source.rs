@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::cache::EntryKind;
-use super::prepare::Prepared;
+use super::linked::Prepared;
 use super::{Interface, Sandbox, inspect, inspector};
 use crate::base::digest::Digest;
 

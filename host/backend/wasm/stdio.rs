@@ -49,7 +49,7 @@ impl Capture {
         }
     }
 
-    fn keep(&self, bytes: &[u8]) -> wasmtime::Result<()> {
+    pub(super) fn keep(&self, bytes: &[u8]) -> wasmtime::Result<()> {
         let Some(output) = &self.output else {
             self.invocation.print(bytes);
             return Ok(());

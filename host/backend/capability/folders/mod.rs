@@ -3,9 +3,11 @@
 //! Keeping a guest inside the folders that were opened for it is wasmtime's work, and every path goes
 //! through wasmtime in the end. The wrappers here count writes, refuse special files, note the reason
 //! for a denial, and add what WASI lacks: absolute links, and keeping the attributes of a saved file.
+//! Components and preview-1 modules both go through them.
 
 mod attributes;
 mod paths;
+mod scratch;
 mod symlinks;
 mod writes;
 
@@ -14,11 +16,14 @@ use std::path::Path;
 use serde_json::{Value, json};
 use wasmtime::component::{Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
-use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView as _};
 use wasmtime_wasi::p2::FsResult;
+use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
+pub(in crate::backend) use self::scratch::{SCRATCH_PATH, Scratch, ScratchSpace};
+use super::Enforcers;
 use crate::backend::Denial;
 use crate::backend::wasm::{Guest, WASI_VERSION};
 use crate::base::text::excerpt;
@@ -113,6 +118,18 @@ impl Folders<'_> {
         Ok(())
     }
 
+    /// Whether a granted folder is at `/tmp`, or has an entry that a program would see there.
+    fn covers_scratch(&self) -> bool {
+        let at = |path: &str| {
+            let is_there = |mount: &&Mount| mount.guest_paths.iter().any(|other| other == path);
+            self.mounts.iter().find(is_there)
+        };
+        // A C library does not tell `tmp/x` from `/tmp/x`, so the working folder is at the root too.
+        let at_root = at("/").or(self.mounts.first());
+        at(SCRATCH_PATH).is_some()
+            || at_root.is_some_and(|mount| mount.root.join("tmp").symlink_metadata().is_ok())
+    }
+
     fn access(&self, mount: &Mount) -> FolderAccess {
         if self.read_only {
             FolderAccess::Read
@@ -158,7 +175,22 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> Result<()> {
         "write-via-stream" => write_via_stream(file, offset);
         "append-via-stream" => append_via_stream(file);
     }
-    Ok(())
+    let mut preopens = linker.instance(&format!("wasi:filesystem/preopens@{WASI_VERSION}"))?;
+    preopens.func_wrap(
+        "get-directories",
+        |mut store: StoreContextMut<'_, Guest>, (): ()| {
+            let guest = store.data_mut();
+            let mut folders = guest.preopens()?;
+            if guest.has_scratch() {
+                // A program that cannot have a `/tmp` may well do without.
+                match guest.open_scratch() {
+                    Ok(folder) => folders.push((folder, SCRATCH_PATH.to_owned())),
+                    Err(error) => _ = error.downcast()?,
+                }
+            }
+            Ok((folders,))
+        },
+    )
 }
 
 /// A guest's handle to an open file or folder.
@@ -179,6 +211,24 @@ fn borrow(fd: &Fd) -> Fd {
 }
 
 impl Guest {
+    /// New handles to the folders that were opened for the guest, each with its path.
+    pub(in crate::backend) fn preopens(&mut self) -> Result<Vec<(Fd, String)>> {
+        if Enforcers::new(&self.invocation).folders.is_empty() {
+            return Ok(Vec::new());
+        }
+        preopens::Host::get_directories(&mut self.filesystem())
+    }
+
+    /// Whether the guest has a private `/tmp`. A granted folder wins over it.
+    pub(in crate::backend) fn has_scratch(&self) -> bool {
+        self.scratch.is_some() && !Enforcers::new(&self.invocation).folders.covers_scratch()
+    }
+
+    pub(in crate::backend) fn open_scratch(&mut self) -> FsResult<Fd> {
+        let folder = self.scratch.as_mut().ok_or(ErrorCode::NoEntry)?.open()?;
+        Ok(self.table.push(Descriptor::Dir(folder))?)
+    }
+
     fn refuse<T>(&self, denial: Denial) -> Reply<T> {
         self.invocation.deny(denial);
         Ok(Err(ErrorCode::NotPermitted))

@@ -34,7 +34,7 @@ impl Located {
 }
 
 impl Guest {
-    pub(super) async fn open(
+    pub(in crate::backend) async fn open(
         &mut self,
         folder: Fd,
         follow: PathFlags,
@@ -68,7 +68,7 @@ impl Guest {
         self.reply(result, &[&folder], &path, effect)
     }
 
-    pub(super) async fn stat(
+    pub(in crate::backend) async fn stat(
         &mut self,
         folder: Fd,
         follow: PathFlags,
@@ -78,7 +78,7 @@ impl Guest {
         self.reply(located.stat, &[&folder], &path, Effect::Reads)
     }
 
-    pub(super) async fn metadata_hash(
+    pub(in crate::backend) async fn metadata_hash(
         &mut self,
         folder: Fd,
         follow: PathFlags,
@@ -100,7 +100,11 @@ impl Guest {
     }
 
     /// A guest reads an absolute link that stays inside as the relative link that it amounts to.
-    pub(super) async fn read_link(&mut self, folder: Fd, path: String) -> Reply<String> {
+    pub(in crate::backend) async fn read_link(
+        &mut self,
+        folder: Fd,
+        path: String,
+    ) -> Reply<String> {
         let result = self
             .filesystem()
             .readlink_at(borrow(&folder), path.clone())
@@ -118,7 +122,11 @@ impl Guest {
         }
     }
 
-    pub(super) async fn create_directory(&mut self, folder: Fd, path: String) -> Reply<()> {
+    pub(in crate::backend) async fn create_directory(
+        &mut self,
+        folder: Fd,
+        path: String,
+    ) -> Reply<()> {
         self.invocation.count_writes(ENTRY_COST)?;
         let located = self.locate(&folder, PathFlags::empty(), &path).await;
         let result = self
@@ -129,7 +137,7 @@ impl Guest {
     }
 
     /// A file that is renamed over another takes that one's owner and permissions.
-    pub(super) async fn rename(
+    pub(in crate::backend) async fn rename(
         &mut self,
         from: Fd,
         old_path: String,
@@ -161,7 +169,12 @@ impl Guest {
 
     /// A guest follows no link out of its folder, but other programs do, and so does a host that was
     /// granted a folder inside this one. Only a link that leads downwards stays inside wherever it is moved.
-    pub(super) async fn symlink(&mut self, folder: Fd, target: String, path: String) -> Reply<()> {
+    pub(in crate::backend) async fn symlink(
+        &mut self,
+        folder: Fd,
+        target: String,
+        path: String,
+    ) -> Reply<()> {
         let shown = format!("{path} -> {target}");
         let mut steps = Path::new(&target).components();
         if !steps.all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
@@ -176,7 +189,7 @@ impl Guest {
         self.reply(result, &[&folder], &shown, Effect::Changes)
     }
 
-    pub(super) async fn link(
+    pub(in crate::backend) async fn link(
         &mut self,
         from: Fd,
         follow: PathFlags,
@@ -195,7 +208,7 @@ impl Guest {
         self.reply(result, &[&from, &to], &shown, Effect::Changes)
     }
 
-    pub(super) async fn unlink(&mut self, folder: Fd, path: String) -> Reply<()> {
+    pub(in crate::backend) async fn unlink(&mut self, folder: Fd, path: String) -> Reply<()> {
         let located = self.locate(&folder, PathFlags::empty(), &path).await;
         let result = self
             .filesystem()
@@ -204,7 +217,11 @@ impl Guest {
         self.reply(result, &[&folder], &path, Effect::Changes)
     }
 
-    pub(super) async fn remove_directory(&mut self, folder: Fd, path: String) -> Reply<()> {
+    pub(in crate::backend) async fn remove_directory(
+        &mut self,
+        folder: Fd,
+        path: String,
+    ) -> Reply<()> {
         let located = self.locate(&folder, PathFlags::empty(), &path).await;
         let result = self
             .filesystem()

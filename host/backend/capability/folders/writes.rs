@@ -19,20 +19,25 @@ use crate::backend::wasm::Guest;
 const OPEN_FILE: &str = "an open file";
 
 impl Guest {
-    pub(super) async fn write(&mut self, file: Fd, bytes: Vec<u8>, offset: u64) -> Reply<u64> {
+    pub(in crate::backend) async fn write(
+        &mut self,
+        file: Fd,
+        bytes: Vec<u8>,
+        offset: u64,
+    ) -> Reply<u64> {
         self.count_gap(&file, offset)?;
         self.invocation.count_writes(bytes.len() as u64)?;
         let result = self.filesystem().write(borrow(&file), bytes, offset).await;
         self.reply(result, &[&file], OPEN_FILE, Effect::Changes)
     }
 
-    pub(super) async fn set_size(&mut self, file: Fd, size: u64) -> Reply<()> {
+    pub(in crate::backend) async fn set_size(&mut self, file: Fd, size: u64) -> Reply<()> {
         self.count_gap(&file, size)?;
         let result = self.filesystem().set_size(borrow(&file), size).await;
         self.reply(result, &[&file], OPEN_FILE, Effect::Changes)
     }
 
-    pub(super) async fn write_via_stream(
+    pub(in crate::backend) async fn write_via_stream(
         &mut self,
         file: Fd,
         offset: u64,
@@ -42,7 +47,10 @@ impl Guest {
         self.reply_with_counted(stream, &file)
     }
 
-    pub(super) async fn append_via_stream(&mut self, file: Fd) -> Reply<Resource<DynOutputStream>> {
+    pub(in crate::backend) async fn append_via_stream(
+        &mut self,
+        file: Fd,
+    ) -> Reply<Resource<DynOutputStream>> {
         let stream = self.filesystem().append_via_stream(borrow(&file));
         self.reply_with_counted(stream, &file)
     }
