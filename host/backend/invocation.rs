@@ -2,6 +2,7 @@
 //!
 //! An invocation outlives the guest's instance, so that what a stopped guest logged is not lost.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -23,6 +24,8 @@ const MAX_DENIALS: usize = 8;
 const EVENT_COST: usize = 32;
 /// How much of a guest's last error is kept to explain a crash.
 const MAX_LAST_ERROR_LEN: usize = 2 << 10;
+/// How much of the end of what a guest printed is kept to explain its exit, whatever the `logs` limit.
+const LAST_PRINTED_LEN: usize = 8 << 10;
 
 /// Everything that a guest is given for one call.
 pub(crate) struct GuestContext {
@@ -79,7 +82,9 @@ pub(crate) struct Invocation {
 pub(super) struct Journal {
     logs: Vec<LogLine>,
     /// What the guest wrote to stdout and stderr, apart from a command's output.
-    pub(super) printed: Vec<u8>,
+    printed: Vec<u8>,
+    /// The end of that, which `printed` lacks once the `logs` limit is reached.
+    last_printed: VecDeque<u8>,
     pub(super) backtrace: String,
     /// The last line logged as an error. An SDK logs a panic's message just before it traps.
     pub(super) last_error: Option<String>,
@@ -181,6 +186,15 @@ impl Invocation {
         let mut journal = self.journal.lock();
         let room = journal.reserve(bytes.len(), self.context.limits.logs);
         journal.printed.extend_from_slice(&bytes[..room]);
+
+        let last = &mut journal.last_printed;
+        last.extend(&bytes[bytes.len().saturating_sub(LAST_PRINTED_LEN)..]);
+        last.drain(..last.len().saturating_sub(LAST_PRINTED_LEN));
+    }
+
+    /// The end of what the guest printed, which is where programs say why they fail.
+    pub(super) fn last_printed(&self) -> Vec<u8> {
+        self.journal.lock().last_printed.clone().into()
     }
 
     /// Notes a denial, so that the call's error and the log can explain it.

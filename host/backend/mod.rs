@@ -13,6 +13,7 @@ mod load;
 mod native;
 mod payload;
 mod plugin;
+mod stdio;
 mod toolbay;
 mod wasm;
 

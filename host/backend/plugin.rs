@@ -6,7 +6,8 @@ use super::Backend;
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::model::{
-    Config, Dependency, LimitChanges, ManifestPath, PluginMetadata, PluginRequest, ToolDefinition,
+    Config, Dependency, FileLayout, LimitChanges, ManifestPath, PluginMetadata, PluginRequest,
+    ToolDefinition,
 };
 use crate::schema::Schema;
 
@@ -20,6 +21,7 @@ pub(crate) struct Plugin {
     pub(crate) enabled: bool,
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) request: PluginRequest,
+    pub(crate) layout: FileLayout,
     pub(crate) config: Config,
     pub(crate) config_schema: Option<Schema>,
     pub(crate) limits: LimitChanges,
@@ -49,11 +51,13 @@ impl Plugin {
         }
     }
 
+    /// Identifies its code together with its assets.
     pub(crate) fn digest(&self) -> Option<Digest> {
-        match &self.state {
+        let code = match &self.state {
             LoadState::Loaded(backend) | LoadState::Loading(backend) => backend.digest(),
             LoadState::Broken(_) => None,
-        }
+        };
+        code.map(|code| self.layout.digest(code))
     }
 
     pub(crate) fn is_loaded(&self) -> bool {

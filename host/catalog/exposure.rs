@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
 use crate::base::error::Problem;
 use crate::base::name::Name;
+use crate::model::Status;
 use crate::policy::{Protected, Purpose};
 
 impl SnapshotInputs<'_> {
@@ -71,7 +72,11 @@ pub(super) fn withdraw_unsafe_rights(
         let Some(rights) = &plugin.rights else {
             continue;
         };
-        if let Err(exposure) = protected.check_rights(rights) {
+        if let Err(reason) = protected.check_assets_of(rights) {
+            problems.extend(plugin.problem(&reason));
+            plugin.obstacle = Some(Obstacle::new(Status::Broken, reason));
+            plugin.rights = None;
+        } else if let Err(exposure) = protected.check_rights(rights) {
             let reason = format!("its grant is refused: {exposure}");
             problems.extend(plugin.problem(&reason));
             let command = plugin.grant_command(Purpose::ChooseOtherFolders);

@@ -98,7 +98,7 @@ impl ResolvedPlugin {
             inherited_reach: Reach::default(),
         };
         match resolved.find_rights(inputs) {
-            Ok(rights) => resolved.rights = Some(Arc::new(rights)),
+            Ok(rights) => resolved.rights = Some(Arc::new(plugin.layout.arrange(rights))),
             Err(obstacle) => resolved.obstacle = Some(obstacle),
         }
         resolved

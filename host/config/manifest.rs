@@ -2,22 +2,31 @@
 //!
 //! The doc comments on the keys are also their descriptions in the manifest's JSON Schema.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::StdoutFormat;
 use crate::base::digest::Digest;
 use crate::base::document::{Document, KeyError, KeyPath, from_value};
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::model::{
-    Capabilities, Config, Dependency, Example, LimitChanges, Risk, Runtime, Version,
+    Capabilities, Config, Dependency, Example, GuestPath, LimitChanges, Risk, Runtime, Version,
 };
 
 /// The only version of the format that this host reads.
 const MANIFEST_VERSION: u16 = 1;
+
+/// How many `mounts`, and how many folders of `assets`, a plugin may have. Each call opens them all.
+const MAX_PLACES: usize = 16;
+
+/// The folders that ship with a plugin, relative to its manifest, by the paths at which it sees them.
+pub(crate) type Assets = IndexMap<GuestPath, String>;
 
 /// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -46,8 +55,12 @@ pub(crate) struct Manifest {
     pub(crate) runtime: Option<Runtime>,
     /// The component, relative to this file. The default is this file's stem and `.wasm`.
     pub(crate) component: Option<String>,
-    /// The plugin loads only if the component has this digest.
+    /// The plugin loads only if the component, together with any assets, has this digest.
     pub(crate) sha256: Option<Digest>,
+    /// Subfolders of this file's folder that it may read with no grant, by the paths at which it sees them.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub(crate) assets: Assets,
     /// Whether its tools start switched on.
     pub(crate) enabled: Option<bool>,
     /// Plugins whose tools it may call, once granted.
@@ -61,6 +74,10 @@ pub(crate) struct Manifest {
     /// What it asks the operator for.
     #[serde(default)]
     pub(crate) capabilities: Capabilities,
+    /// The paths at which it sees its folders, in place of the usual ones, as in `{ /: workspace }`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Name>")]
+    pub(crate) mounts: IndexMap<GuestPath, Name>,
     /// Limits for all its tools, within the operator's ceilings.
     #[serde(default)]
     pub(crate) limits: LimitChanges,
@@ -122,8 +139,16 @@ pub(crate) struct ToolKeys {
     pub(crate) deferred: Option<bool>,
     /// More words to find it by.
     pub(crate) search_hints: Option<Vec<String>>,
-    /// A WASI command's arguments. `{key}` stands for that argument of the call.
+    /// A WASI command's arguments. `{key}` stands for that argument of the call, and `{key...}` for each of its items.
     pub(crate) args: Option<Vec<String>>,
+    /// A call is refused if a value would make one of `args` start with `-`.
+    pub(crate) refuse_flags: Option<bool>,
+    /// The text of its input, with `{key}` as in `args`. The default is the arguments as JSON.
+    pub(crate) stdin: Option<String>,
+    /// What its output is. The default is JSON where that parses, and otherwise text.
+    pub(crate) stdout: Option<StdoutFormat>,
+    /// The exit statuses of a WASI command that count as success. The default is 0 alone.
+    pub(crate) ok_exit_codes: Option<Vec<i32>>,
 }
 
 impl ToolKeys {
@@ -134,7 +159,8 @@ impl ToolKeys {
         }
         merged!(
             export input_schema output_schema examples example read_only destructive concurrency_safe
-            risk_level requires_approval roles deferred search_hints args
+            risk_level requires_approval roles deferred search_hints args refuse_flags stdin stdout
+            ok_exit_codes
         )
     }
 }
@@ -184,7 +210,32 @@ impl Manifest {
                 KeyPath::of("tools").error("the list is empty: name a tool, or leave the key out")
             );
         }
+        self.check_places()?;
         self.capabilities.check()
+    }
+
+    fn check_places(&self) -> Result<(), KeyError> {
+        for (key, count) in [("mounts", self.mounts.len()), ("assets", self.assets.len())] {
+            if count > MAX_PLACES {
+                let message = format!("a plugin may have at most {MAX_PLACES}: list fewer");
+                return Err(KeyPath::of(key).error(message));
+            }
+        }
+        for (path, folder) in &self.mounts {
+            if !self.capabilities.folders.contains_key(folder) {
+                let message = format!(
+                    "the plugin asks for no folder `{folder}`: add it under `capabilities.folders`"
+                );
+                return Err(KeyPath::of("mounts").key(path.as_str()).error(message));
+            }
+        }
+        for path in self.assets.keys() {
+            if path.as_str() == "/" || self.mounts.contains_key(path) {
+                let message = format!("`{path}` is kept for a granted folder: choose another path");
+                return Err(KeyPath::of("assets").key(path.as_str()).error(message));
+            }
+        }
+        Ok(())
     }
 
     /// The component's path, relative to the manifest `file`.

@@ -1,11 +1,13 @@
 //! Writing a manifest and its component into a folder that a running server may be watching.
 
+use std::fs;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use crate::base::error::{Error, ErrorKind};
+use crate::base::paths::resolved;
 
 /// A plugin's manifest and component, held in memory until they are written into a folder.
 pub(crate) struct PluginFiles {
@@ -17,6 +19,8 @@ pub(crate) struct PluginFiles {
     /// The component's path, relative to the manifest, as the manifest gives it.
     pub(crate) component_name: PathBuf,
     pub(crate) component: Vec<u8>,
+    /// The folders of its assets, relative to `source`. They stay on the disk.
+    pub(crate) assets: Vec<PathBuf>,
 }
 
 impl PluginFiles {
@@ -40,6 +44,40 @@ impl PluginFiles {
         move_into_place(component, &folder.join(&self.component_name))?;
         move_into_place(manifest, &folder.join(&self.manifest_name))
     }
+
+    /// Copies the assets into `folder`, which is new. Loading the copy reports any that are out of bounds.
+    pub(crate) fn copy_assets_into(&self, folder: &Path) -> Result<(), Error> {
+        let home = resolved(self.source.parent().unwrap_or(&self.source));
+        for path in &self.assets {
+            let from = resolved(&home.join(path));
+            let leads_down = !path.has_root() && !path.iter().any(|name| name == "..");
+            if leads_down && from.starts_with(&home) && from != home && from.is_dir() {
+                copy_tree(&from, &folder.join(path)).map_err(file_error("copy", &from))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Copies files, folders and links. No link is followed, and what is there already is kept.
+fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        let copy = to.join(entry.file_name());
+        if kind.is_dir() {
+            copy_tree(&entry.path(), &copy)?;
+        } else if copy.symlink_metadata().is_ok() {
+            continue;
+        } else if kind.is_file() {
+            fs::copy(entry.path(), &copy)?;
+        } else if kind.is_symlink() {
+            #[cfg(unix)]
+            std::os::unix::fs::symlink(fs::read_link(entry.path())?, &copy)?;
+        }
+    }
+    Ok(())
 }
 
 /// Writes a temporary file whose name starts with a dot, so that discovery passes over it.

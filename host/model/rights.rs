@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use http::HeaderName;
 
-use super::FolderAccess;
+use super::{AssetFolder, FolderAccess};
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::secret::Secret;
@@ -23,6 +23,8 @@ pub(crate) type BoundFolders = BTreeMap<String, PathBuf>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Rights {
     pub(crate) folders: Vec<Mount>,
+    /// The plugin's own files, which need no grant.
+    pub(crate) assets: Vec<AssetFolder>,
     pub(crate) http: HttpRights,
     pub(crate) secrets: Vec<HeldSecret>,
     /// The names and values of environment variables.

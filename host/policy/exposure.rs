@@ -24,6 +24,8 @@ pub(super) enum HostResource {
         root: PathBuf,
         access: FolderAccess,
     },
+    /// A folder of the plugin's own files, with its symlinks resolved.
+    Assets(PathBuf),
     /// A variable that the plugin reads.
     Variable(String),
     /// The place where a secret is kept, which no plugin may reach.
@@ -104,6 +106,12 @@ impl Protected {
         held_resources(rights).try_for_each(|resource| self.check(&resource))
     }
 
+    /// Refuses assets that would expose something. No grant can mend that.
+    pub(crate) fn check_assets_of(&self, rights: &Rights) -> Result<(), String> {
+        let mut assets = rights.assets.iter();
+        assets.try_for_each(|folder| self.check_assets(&folder.root))
+    }
+
     /// Whether `rights` reach any file or variable of the host, and so need checking at all.
     pub(crate) fn applies_to(rights: &Rights) -> bool {
         held_resources(rights).next().is_some()
@@ -120,7 +128,9 @@ impl Protected {
                     self.writable_roots.push((plugin.clone(), root));
                 }
                 HostResource::Secret(source) => self.hide_secret(&source),
-                HostResource::Folder { .. } | HostResource::Variable(_) => {}
+                HostResource::Folder { .. }
+                | HostResource::Assets(_)
+                | HostResource::Variable(_) => {}
             }
         }
     }
@@ -136,6 +146,7 @@ impl Protected {
                 self.check_contents(name, root, *access)?;
                 self.check_route(name, given)
             }
+            HostResource::Assets(root) => self.check_assets(root),
             HostResource::Variable(variable) => self.check_variable(variable),
             HostResource::Secret(_) => Ok(()),
         }
@@ -165,6 +176,18 @@ impl Protected {
             }
         }
         Ok(())
+    }
+
+    /// Assets lie in the manifests folder, which no tool can change, so only what they hold matters.
+    fn check_assets(&self, root: &Path) -> Result<(), String> {
+        let mut unreadable = self.unreadable.iter();
+        match unreadable.find(|path| path.route.overlaps(root)) {
+            Some(path) => Err(format!(
+                "its assets would expose {}, which Toolbay must guard: move them apart",
+                path.label
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a folder that a tool could swap for a symlink, since each call opens it by its path.

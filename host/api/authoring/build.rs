@@ -54,6 +54,15 @@ impl<'a> BuiltPlugin<'a> {
                 folder.display()
             )));
         }
+        // Replacing a whole folder could destroy files that are not this plugin's.
+        let mut assets = self.files.assets.iter();
+        if let Some(missing) = assets.find(|path| !folder.join(path).is_dir()) {
+            return Err(ErrorKind::Refused.because(format_args!(
+                "a build does not install assets: copy `{}` into {} first",
+                excerpt(&missing.to_string_lossy()),
+                folder.display()
+            )));
+        }
         self.files.write_into(folder)?;
         host.reload();
         Ok(manifest_file)

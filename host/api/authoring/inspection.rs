@@ -136,6 +136,7 @@ impl Inspection {
             manifest_text: json!({ "name": plugin_name }).to_string(),
             component_name: PathBuf::from(format!("{plugin_name}.wasm")),
             component,
+            assets: Vec::new(),
         };
         Ok(Self {
             scratch: ScratchHost::open(builder, &[files]).await?,
@@ -228,6 +229,7 @@ impl ComponentReport {
         if self.kind == ComponentKind::Command {
             entry["input_schema"] = json!({ "type": "object", "properties": {} });
             entry["args"] = json!([]);
+            entry["refuse_flags"] = json!(true);
         }
         entry
     }

@@ -122,6 +122,7 @@ impl Project {
             source,
             component_name: self.manifest.component_name(&manifest_name),
             component,
+            assets: self.manifest.assets.values().map(PathBuf::from).collect(),
             manifest_name,
             manifest_text: self.document.text.clone(),
         }

@@ -45,6 +45,7 @@ impl ScratchHost {
         for (index, plugin) in plugins.iter().enumerate() {
             let folder = manifests.join(index.to_string());
             fs::create_dir_all(&folder).map_err(file_error("create", &folder))?;
+            plugin.copy_assets_into(&folder)?;
             plugin.write_into(&folder)?;
             copies.push(PluginCopy {
                 folder,

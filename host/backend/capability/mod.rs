@@ -38,6 +38,7 @@ impl<'a> Enforcers<'a> {
         let context = &invocation.context;
         let Rights {
             folders,
+            assets,
             http,
             secrets,
             env,
@@ -46,6 +47,7 @@ impl<'a> Enforcers<'a> {
         Self {
             folders: Folders {
                 mounts: folders,
+                assets,
                 read_only: context.read_only,
             },
             http: http::Origins {

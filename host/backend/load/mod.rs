@@ -16,7 +16,9 @@ use super::{Backend, LoadState, Plugin, WasmSource, backend_for};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::config::Manifest;
-use crate::model::{ManifestPath, PluginMetadata, PluginRequest, ToolDefinition};
+use crate::model::{
+    AssetFolder, FileLayout, ManifestPath, PluginMetadata, PluginRequest, ToolDefinition,
+};
 use crate::schema::{Budget, Schema};
 
 const MAX_WARNINGS: usize = 20;
@@ -30,24 +32,31 @@ struct Contents {
 
 /// Makes the plugin of a manifest file, and says what is wrong with it.
 ///
-/// `source` is the manifest's component, or why there is none. A plugin that cannot be loaded is
-/// still given, as broken, so that listings can show it.
+/// `source` and `assets` are what the manifest names, or why that cannot be had. A plugin that cannot
+/// be loaded is still given, as broken, so that listings can show it.
 pub(crate) fn load_plugin(
     manifest: Manifest,
     path: &ManifestPath,
     document: &Document,
     source: Result<Arc<WasmSource>, String>,
+    assets: Result<Vec<AssetFolder>, String>,
 ) -> (Plugin, Vec<Problem>) {
+    let layout = FileLayout {
+        mounts: manifest.mounts.clone(),
+        assets: assets.clone().unwrap_or_default(),
+    };
     let mut budget = Budget::new();
     let config_schema = manifest
         .config_schema
         .clone()
         .map(|schema| Schema::compile_within(schema, &mut budget))
         .transpose();
-    let loaded = match (&config_schema, source) {
-        (Err(error), _) => Err(KeyPath::of("config_schema").error(error)),
-        (_, Err(error)) => Err(component_key(&manifest).error(error)),
-        (_, Ok(source)) => load_contents(&manifest, backend_for(source), &mut budget),
+    let loaded = match (&config_schema, source, assets) {
+        (Err(error), ..) => Err(KeyPath::of("config_schema").error(error)),
+        (_, Err(error), _) => Err(component_key(&manifest).error(error)),
+        (.., Err(error)) => Err(KeyPath::of("assets").error(error)),
+        (_, Ok(source), Ok(_)) => check_pin(&manifest, &source, &layout)
+            .and_then(|()| load_contents(&manifest, backend_for(source), &mut budget)),
     };
 
     let mut problems = Vec::new();
@@ -69,6 +78,7 @@ pub(crate) fn load_plugin(
     let plugin = Plugin {
         manifest: Some(path.clone()),
         config_schema: config_schema.ok().flatten(),
+        layout,
         ..assemble(manifest, contents)
     };
     (plugin, problems)
@@ -83,19 +93,30 @@ pub(super) fn load_in_memory(
     Ok(assemble(manifest, contents))
 }
 
+fn check_pin(
+    manifest: &Manifest,
+    source: &WasmSource,
+    layout: &FileLayout,
+) -> Result<(), KeyError> {
+    let digest = layout.digest(source.digest);
+    if manifest.sha256.is_none_or(|pinned| pinned == digest) {
+        return Ok(());
+    }
+    let message = if layout.assets.is_empty() {
+        format!("the component's digest is {digest}: restore the pinned file, or update the pin")
+    } else {
+        format!(
+            "the digest of the component and its assets is {digest}: restore the pinned files, or update the pin"
+        )
+    };
+    Err(KeyPath::of("sha256").error(message))
+}
+
 fn load_contents(
     manifest: &Manifest,
     mut backend: Box<dyn Backend>,
     budget: &mut Budget,
 ) -> Result<Contents, KeyError> {
-    if let Some(digest) = backend.digest()
-        && manifest.sha256.is_some_and(|pinned| pinned != digest)
-    {
-        let message = format!(
-            "the component's digest is {digest}: restore the pinned file, or update the pin"
-        );
-        return Err(KeyPath::of("sha256").error(message));
-    }
     if let Some(failure) = backend.failure() {
         return Err(component_key(manifest).error(failure));
     }
@@ -175,6 +196,7 @@ fn assemble(manifest: Manifest, contents: Contents) -> Plugin {
         enabled: manifest.enabled.unwrap_or(true),
         dependencies: manifest.dependencies,
         request,
+        layout: FileLayout::default(),
         config: manifest.config,
         config_schema: None,
         limits: manifest.limits,

@@ -33,17 +33,37 @@ pub(crate) struct RefusedKey {
 }
 
 impl RefusedKey {
-    /// Refuses the keys that only a command takes. Every other backend calls this.
-    pub(crate) fn check_not_a_command(written: &ToolKeys) -> Result<(), Self> {
-        if written.args.is_some() {
-            let reason =
-                "only a WASI command takes `args`, and this component is not one".to_owned();
-            return Err(Self {
-                key: "args",
-                reason,
-            });
+    pub(crate) fn new(key: &'static str, reason: impl Into<String>) -> Self {
+        Self {
+            key,
+            reason: reason.into(),
         }
-        Ok(())
+    }
+
+    /// Refuses the keys that only a command takes. A backend that takes no bytes as input calls this.
+    pub(crate) fn check_not_a_command(written: &ToolKeys) -> Result<(), Self> {
+        Self::check_not_a_process(written)?;
+        Self::refuse_any([
+            ("stdin", written.stdin.is_some()),
+            ("stdout", written.stdout.is_some()),
+        ])
+    }
+
+    /// Refuses the keys about a command line and an exit status.
+    pub(crate) fn check_not_a_process(written: &ToolKeys) -> Result<(), Self> {
+        Self::refuse_any([
+            ("args", written.args.is_some()),
+            ("refuse_flags", written.refuse_flags.is_some()),
+            ("ok_exit_codes", written.ok_exit_codes.is_some()),
+        ])
+    }
+
+    fn refuse_any(keys: impl IntoIterator<Item = (&'static str, bool)>) -> Result<(), Self> {
+        let Some((key, _)) = keys.into_iter().find(|(_, is_written)| *is_written) else {
+            return Ok(());
+        };
+        let reason = format!("only a WASI command takes `{key}`, and this component is not one");
+        Err(Self::new(key, reason))
     }
 }
 

@@ -51,7 +51,7 @@ pub(super) use self::program::Program;
 use self::source::Code;
 pub(crate) use self::source::{Progress, WasmSource};
 pub(super) use self::stdio::Capture;
-pub(super) use self::trap::{exited, failed};
+pub(super) use self::trap::failed;
 pub(super) use self::wit::WitType;
 use super::capability::ScratchSpace;
 pub(super) use super::capability::WorkingFolder;

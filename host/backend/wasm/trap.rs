@@ -59,13 +59,13 @@ fn crashed(cause: &str) -> CallError {
     failed(format!("the tool crashed: {cause}"))
 }
 
-/// The error for a program that exited with `status`.
+/// The error for a guest that exited with `status` in the middle of a function.
 ///
 /// Programs say why they fail in the last lines that they print. Indented lines are left out, since
 /// those are usually a stack.
-pub(in crate::backend) fn exited(invocation: &Invocation, status: i32) -> CallError {
-    let journal = invocation.journal.lock();
-    let printed = String::from_utf8_lossy(&journal.printed);
+fn exited(invocation: &Invocation, status: i32) -> CallError {
+    let printed = invocation.last_printed();
+    let printed = String::from_utf8_lossy(&printed);
     let is_stack = |line: &str| line.starts_with([' ', '\t']) || line.starts_with("Traceback");
     let lines: Vec<&str> = printed
         .lines()

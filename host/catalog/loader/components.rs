@@ -2,7 +2,7 @@
 //!
 //! Digests are remembered by the file's stamp, so a component that has not changed is not read again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::iter;
 use std::path::{Path, PathBuf};
@@ -18,18 +18,21 @@ use crate::base::units::Size;
 use crate::config::OperatorFile;
 use crate::store::FileDigests;
 
-/// Finds the components of one scan.
+/// Finds the components of one scan, and their assets.
 pub(super) struct ComponentFinder<'a> {
     /// The manifests folder.
     root: PathBuf,
     /// The operator file's `components` folders.
     shared: Vec<PathBuf>,
-    size_limit: Size,
+    pub(super) size_limit: Size,
+    pub(super) manifest_size_limit: Size,
     sandbox: &'a Arc<Sandbox>,
     /// The digests from before this scan.
-    earlier_digests: &'a FileDigests,
+    pub(super) earlier_digests: &'a FileDigests,
     /// The digests of the files that this scan has found.
     pub(super) digests: FileDigests,
+    /// What this scan has found in each folder of assets.
+    pub(super) asset_digests: HashMap<PathBuf, Result<Digest, String>>,
     /// The folders that components are looked for in, besides their manifests' own.
     pub(super) folders: HashSet<PathBuf>,
 }
@@ -51,6 +54,8 @@ impl<'a> ComponentFinder<'a> {
             folders: shared.iter().cloned().collect(),
             shared,
             size_limit: operator.host.component,
+            manifest_size_limit: operator.host.manifest,
+            asset_digests: HashMap::new(),
             sandbox,
             earlier_digests,
             digests: FileDigests::new(),
@@ -68,7 +73,11 @@ impl<'a> ComponentFinder<'a> {
     }
 
     /// Looks beside the manifest, and then in each shared folder. No path or symlink may lead out of those.
-    fn locate(&mut self, folder: &Path, name: &Path) -> Result<(PathBuf, Metadata), &'static str> {
+    pub(super) fn locate(
+        &mut self,
+        folder: &Path,
+        name: &Path,
+    ) -> Result<(PathBuf, Metadata), &'static str> {
         // The usual case takes one system call, since `folder` is known to be inside the root.
         let beside = folder.join(name);
         let is_bare_name = name.file_name() == Some(name.as_os_str());

@@ -241,7 +241,7 @@ fn sorted_entries(folder: &Folder<'_>) -> io::Result<Vec<DirEntry>> {
     Ok(entries)
 }
 
-fn has_manifest_extension(file_name: &OsStr) -> bool {
+pub(super) fn has_manifest_extension(file_name: &OsStr) -> bool {
     let extension = Path::new(file_name).extension().unwrap_or_default();
     MANIFEST_EXTENSIONS
         .iter()

@@ -4,6 +4,7 @@
 //! file's stamp with the last scan's, and loads again only what has changed.
 
 mod alias_memory;
+mod assets;
 mod components;
 mod discovery;
 mod slot;
@@ -82,7 +83,15 @@ impl Loader {
         let mut components = ComponentFinder::new(&listing.root, operator, sandbox, &self.digests);
         let mut previous = mem::take(&mut self.slots);
         let mut alias_memory = AliasMemory::beside(previous.values().map(Slot::alias_share));
-        for file in &listing.manifests {
+        // A manifest comes before its subfolders, since what it names as assets holds no manifests.
+        let mut files: Vec<_> = listing.manifests.iter().collect();
+        files.sort_by_cached_key(|file| file.folder.components().count());
+        let mut asset_roots: HashSet<PathBuf> = HashSet::new();
+        for file in files {
+            let mut above = file.folder.ancestors();
+            if !asset_roots.is_empty() && above.any(|folder| asset_roots.contains(folder)) {
+                continue;
+            }
             let mut slot = previous.remove(&file.path.key).unwrap_or_default();
             slot.refresh(
                 file,
@@ -90,11 +99,18 @@ impl Loader {
                 &mut components,
                 &mut alias_memory,
             );
+            asset_roots.extend(slot.asset_roots().cloned());
             self.slots.insert(file.path.key.clone(), slot);
         }
         // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.
         previous.retain(|key, _| listing.may_hide(key));
         self.slots.extend(previous);
+
+        listing.problems.retain(|problem| {
+            let within = problem.file.strip_prefix(&places.manifests);
+            let file = listing.root.join(within.unwrap_or(&problem.file));
+            !file.ancestors().any(|folder| asset_roots.contains(folder))
+        });
 
         let mut scan = Scan {
             problems: mem::take(&mut listing.problems),

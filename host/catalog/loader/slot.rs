@@ -13,7 +13,8 @@ use crate::base::document::Document;
 use crate::base::error::Problem;
 use crate::base::stamp::Stamp;
 use crate::base::units::Size;
-use crate::config::Manifest;
+use crate::config::{Assets, Manifest};
+use crate::model::AssetFolder;
 
 const MAX_FALLBACKS: usize = 4;
 
@@ -25,8 +26,10 @@ pub(super) struct Slot {
     document: Option<Document>,
     /// The path of the component that the document names, if the document parses.
     component: Option<PathBuf>,
-    /// What was known of that component when `current` was loaded, or why it was not found.
-    loaded_with: Option<Result<ComponentState, String>>,
+    /// The assets that the document names.
+    assets: Assets,
+    /// What was known of those files when `current` was loaded.
+    loaded_with: Option<FileState>,
     /// The sandbox forgets a component that nobody holds, and a broken plugin does not hold its own.
     source: Option<Arc<WasmSource>>,
     /// The plugin of the files as they are now.
@@ -38,6 +41,13 @@ pub(super) struct Slot {
     alias_share: AliasShare,
 }
 
+/// The files that a manifest names, or why each was not found.
+#[derive(PartialEq)]
+struct FileState {
+    component: Result<ComponentState, String>,
+    assets: Result<Vec<AssetFolder>, String>,
+}
+
 /// All about a component that loading its plugin depends on.
 #[derive(PartialEq)]
 struct ComponentState {
@@ -47,8 +57,23 @@ struct ComponentState {
 }
 
 impl Slot {
-    /// Loads the plugin again if its manifest or its component has changed.
+    /// Loads the plugin again if its manifest, its component or its assets have changed.
     pub(super) fn refresh(
+        &mut self,
+        file: &ManifestFile,
+        size_limit: Size,
+        components: &mut ComponentFinder<'_>,
+        alias_memory: &mut AliasMemory,
+    ) {
+        self.refresh_current(file, size_limit, components, alias_memory);
+        // Assets are read from the disk, so an earlier version can serve only while its own are there.
+        self.fallbacks.retain(|plugin| {
+            let mut assets = plugin.layout.assets.iter();
+            assets.all(|folder| components.digest_of_assets(&folder.root) == Ok(folder.digest))
+        });
+    }
+
+    fn refresh_current(
         &mut self,
         file: &ManifestFile,
         size_limit: Size,
@@ -63,11 +88,16 @@ impl Slot {
 
         let source = components.find(&file.folder, component);
         self.source = source.clone().ok();
-        let state = source.clone().map(|source| ComponentState {
+        let assets = components.find_assets(&file.folder, &self.assets);
+        let component = source.clone().map(|source| ComponentState {
             digest: source.digest,
             file: source.file.clone(),
             progress: source.progress(),
         });
+        let state = FileState {
+            component,
+            assets: assets.clone(),
+        };
         if self.loaded_with.as_ref() == Some(&state) {
             return;
         }
@@ -77,7 +107,7 @@ impl Slot {
         }
         // Only the text is kept between scans, since it is far smaller than the parsed manifest.
         if let Some(manifest) = changed_manifest.or_else(|| Manifest::parse(document).ok()) {
-            let (plugin, problems) = load_plugin(manifest, &file.path, document, source);
+            let (plugin, problems) = load_plugin(manifest, &file.path, document, source, assets);
             self.loaded_with = Some(state);
             self.replace(Some(plugin), problems);
         }
@@ -85,6 +115,14 @@ impl Slot {
 
     pub(super) fn alias_share(&self) -> &AliasShare {
         &self.alias_share
+    }
+
+    /// The folders that hold the assets of any version that may serve.
+    pub(super) fn asset_roots(&self) -> impl Iterator<Item = &PathBuf> {
+        let versions = self.current.iter().chain(&self.fallbacks);
+        versions
+            .flat_map(|plugin| &plugin.layout.assets)
+            .map(|folder| &folder.root)
     }
 
     pub(super) fn problems(&self) -> &[Problem] {
@@ -137,6 +175,7 @@ impl Slot {
         match parsed {
             Ok(manifest) => {
                 self.component = Some(manifest.component_name(&file.path.file));
+                self.assets.clone_from(&manifest.assets);
                 self.alias_share.want(manifest.alias_weight);
                 Some(manifest)
             }

@@ -7,7 +7,7 @@ use crate::base::document::KeyError;
 use crate::base::name::Name;
 use crate::base::paths::{absolute, resolved};
 use crate::model::{
-    Capabilities, FolderAccess, FolderGrant, Grant, Mount, PluginRequest, Rights, Risk,
+    AssetFolder, Capabilities, FolderAccess, FolderGrant, Grant, Mount, PluginRequest, Rights, Risk,
 };
 use crate::policy::command::GrantFlags;
 use crate::policy::exposure::HostResource;
@@ -149,7 +149,11 @@ impl Capability for Folders {
             root: mount.root.clone(),
             access: mount.access,
         };
-        rights.folders.iter().map(resource).collect()
+        let as_resource = |assets: &AssetFolder| HostResource::Assets(assets.root.clone());
+        let granted = rights.folders.iter().map(resource);
+        granted
+            .chain(rights.assets.iter().map(as_resource))
+            .collect()
     }
 }
 

@@ -129,7 +129,7 @@ macro_rules! register {
             let PluginRequest { capabilities, $($other_key: _,)* tools: _ } = request;
             let Capabilities { $($key: _,)* } = capabilities;
             let Grant { $($key: _,)* $($other_key: _,)* sha256: _, manifest: _, asked: _ } = grant;
-            let Rights { $($key: _,)* $($other_key: _,)* } = rights;
+            let Rights { assets: _, $($key: _,)* $($other_key: _,)* } = rights;
         };
     };
 }

@@ -27,11 +27,12 @@ use super::Enforcers;
 use crate::backend::Denial;
 use crate::backend::wasm::{Guest, WASI_VERSION};
 use crate::base::text::excerpt;
-use crate::model::{self, CallError, FolderAccess, Mount};
+use crate::model::{self, AssetFolder, CallError, FolderAccess, Mount};
 
 /// The folders of one call. The first is the working folder.
 pub(in crate::backend) struct Folders<'a> {
     pub(super) mounts: &'a [Mount],
+    pub(super) assets: &'a [AssetFolder],
     pub(super) read_only: bool,
 }
 
@@ -46,7 +47,7 @@ pub(in crate::backend) enum WorkingFolder {
 
 impl Folders<'_> {
     pub(in crate::backend) fn is_empty(&self) -> bool {
-        self.mounts.is_empty()
+        self.mounts.is_empty() && self.assets.is_empty()
     }
 
     /// The path at which the guest sees its working folder.
@@ -59,7 +60,7 @@ impl Folders<'_> {
     /// The home folder of the host's user, so that a guest can resolve `~/x`. It is given only if it
     /// is above or inside a folder whose host path the guest sees, and so is no news to the guest.
     pub(in crate::backend) fn home(&self) -> Option<String> {
-        if self.is_empty() {
+        if self.mounts.is_empty() {
             return None;
         }
         let home = std::env::home_dir()?;
@@ -76,7 +77,7 @@ impl Folders<'_> {
         self.mounts.iter().map(describe).collect()
     }
 
-    /// Opens each folder for the guest, at each of its paths.
+    /// Opens each folder for the guest, at each of its paths, and then the assets.
     pub(super) fn preopen(
         &self,
         wasi: &mut WasiCtxBuilder,
@@ -86,8 +87,19 @@ impl Folders<'_> {
             for guest_path in &mount.guest_paths {
                 self.preopen_at(wasi, mount, guest_path)?;
             }
-            if index == 0 && working_folder == WorkingFolder::AtDot {
+            // A C library takes `.` and `/` for the same place, so only one folder can have them.
+            let is_at_root = self.at_root().is_some_and(|other| other.name == mount.name);
+            if index == 0 && is_at_root && working_folder == WorkingFolder::AtDot {
                 self.preopen_at(wasi, mount, ".")?;
+            }
+        }
+        for assets in self.assets {
+            let guest_path = assets.guest_path.as_str();
+            if self.granted_at(guest_path).is_none() {
+                let opened = wasi.preopened_dir(&assets.root, guest_path, FsPerms::ReadOnly);
+                opened.map_err(|error| {
+                    cannot_open(&format!("its assets at `{guest_path}`"), &error)
+                })?;
             }
         }
         if let Some(path) = self.working_path() {
@@ -108,26 +120,28 @@ impl Folders<'_> {
         };
         wasi.preopened_dir(&mount.root, guest_path, permissions)
             .map_err(|error| {
-                let cause = error.root_cause();
-                let message = format!(
-                    "the granted folder `{}` cannot be opened: {cause}",
-                    mount.name
-                );
-                model::ErrorCode::ToolUnavailable.because(message)
+                cannot_open(&format!("the granted folder `{}`", mount.name), &error)
             })?;
         Ok(())
     }
 
-    /// Whether a granted folder is at `/tmp`, or has an entry that a program would see there.
+    fn granted_at(&self, guest_path: &str) -> Option<&Mount> {
+        let is_there = |mount: &&Mount| mount.guest_paths.iter().any(|path| path == guest_path);
+        self.mounts.iter().find(is_there)
+    }
+
+    /// The folder that a program finds at `/`. Its C library looks for relative paths there too.
+    fn at_root(&self) -> Option<&Mount> {
+        self.granted_at("/").or(self.mounts.first())
+    }
+
+    /// Whether something else is at `/tmp`, be it only an entry of the folder at the root.
     fn covers_scratch(&self) -> bool {
-        let at = |path: &str| {
-            let is_there = |mount: &&Mount| mount.guest_paths.iter().any(|other| other == path);
-            self.mounts.iter().find(is_there)
-        };
-        // A C library does not tell `tmp/x` from `/tmp/x`, so the working folder is at the root too.
-        let at_root = at("/").or(self.mounts.first());
-        at(SCRATCH_PATH).is_some()
-            || at_root.is_some_and(|mount| mount.root.join("tmp").symlink_metadata().is_ok())
+        let is_there = |assets: &AssetFolder| assets.guest_path.as_str() == SCRATCH_PATH;
+        let has_tmp = |mount: &Mount| mount.root.join("tmp").symlink_metadata().is_ok();
+        self.granted_at(SCRATCH_PATH).is_some()
+            || self.assets.iter().any(is_there)
+            || self.at_root().is_some_and(has_tmp)
     }
 
     fn access(&self, mount: &Mount) -> FolderAccess {
@@ -137,6 +151,11 @@ impl Folders<'_> {
             mount.access
         }
     }
+}
+
+fn cannot_open(what: &str, error: &wasmtime::Error) -> CallError {
+    let message = format!("{what} cannot be opened: {}", error.root_cause());
+    model::ErrorCode::ToolUnavailable.because(message)
 }
 
 /// Those of a folder's paths in the guest that are its paths on the host too. `mount:` leaves none.
