@@ -15,6 +15,7 @@ mod file_tools;
 mod forms;
 mod http;
 mod mcp;
+mod programs;
 mod released;
 mod reload;
 mod security;

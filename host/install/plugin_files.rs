@@ -45,14 +45,17 @@ impl PluginFiles {
         move_into_place(manifest, &folder.join(&self.manifest_name))
     }
 
-    /// Copies the assets into `folder`, which is new. Loading the copy reports any that are out of bounds.
+    /// Copies the assets into `folder`, which is new and has its symlinks resolved.
+    ///
+    /// Those that are out of bounds are left out, and loading the copy reports them.
     pub(crate) fn copy_assets_into(&self, folder: &Path) -> Result<(), Error> {
         let home = resolved(self.source.parent().unwrap_or(&self.source));
         for path in &self.assets {
             let from = resolved(&home.join(path));
-            let leads_down = !path.has_root() && !path.iter().any(|name| name == "..");
+            let to = resolved(&folder.join(path));
+            let leads_down = !path.iter().any(|name| name == "..") && to.starts_with(folder);
             if leads_down && from.starts_with(&home) && from != home && from.is_dir() {
-                copy_tree(&from, &folder.join(path)).map_err(file_error("copy", &from))?;
+                copy_tree(&from, &to).map_err(file_error("copy", &from))?;
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! One table of misbehaviour. After each case the host still answers, and nothing out of bounds was touched.
 
+mod programs;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -202,9 +204,13 @@ tables!(
 
 async fn run(table: fn(&Scene) -> Vec<Case>) {
     let scene = Scene::new().await;
+    try_cases(&scene, table).await;
+}
+
+async fn try_cases(scene: &Scene, table: fn(&Scene) -> Vec<Case>) {
     let untouched = scene.guarded_files();
     let mut wrong = Vec::new();
-    for (what, tool, arguments, expected) in table(&scene) {
+    for (what, tool, arguments, expected) in table(scene) {
         let (outcome, logged) = scene.attempt(tool, arguments, &expected).await;
         // Joins what was spelt out.
         let shown = outcome
