@@ -177,12 +177,15 @@ impl Guest {
 
 fn descriptor_flags(rights: Rights, flags: Fdflags) -> DescriptorFlags {
     let mut access = DescriptorFlags::empty();
-    access.set(DescriptorFlags::READ, rights.contains(Rights::FD_READ));
-    access.set(DescriptorFlags::WRITE, rights.contains(Rights::FD_WRITE));
-    access.set(
-        DescriptorFlags::FILE_INTEGRITY_SYNC,
-        flags.intersects(Fdflags::SYNC | Fdflags::DSYNC | Fdflags::RSYNC),
-    );
+    if rights.contains(Rights::FD_READ) {
+        access |= DescriptorFlags::READ;
+    }
+    if rights.contains(Rights::FD_WRITE) {
+        access |= DescriptorFlags::WRITE;
+    }
+    if flags.intersects(Fdflags::SYNC | Fdflags::DSYNC | Fdflags::RSYNC) {
+        access |= DescriptorFlags::FILE_INTEGRITY_SYNC;
+    }
     access
 }
 
