@@ -28,7 +28,7 @@ async fn assets_can_be_read_with_no_grant_and_never_changed() {
         let host = with_assets(&bay, form, "").await;
 
         assert_eq!(host.problems(), []);
-        assert!(host.tool("data").is_none());
+        assert!(host.tool("data").is_err());
         assert!(host.tool("run").unwrap().read_only);
         assert_eq!(
             run(&host, "cat /usr/share/words").await,
