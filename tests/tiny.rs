@@ -29,9 +29,14 @@ pub(crate) fn uncompilable(variant: u32) -> Vec<u8> {
 
 /// The least plugin that describes itself. Its one tool gives 7.
 pub(crate) fn self_describing() -> Vec<u8> {
+    self_describing_in(1)
+}
+
+/// The same plugin, with a memory of this many pages.
+pub(crate) fn self_describing_in(pages: u32) -> Vec<u8> {
     let text = r#"(component
       (core module $m
-        (memory (export "memory") 1)
+        (memory (export "memory") PAGES)
         (data (i32.const 0) "\40\00\00\00\11\00\00\00")
         (data (i32.const 16) "\00\00\00\00\60\00\00\00\01")
         (data (i32.const 64) "[{\"name\":\"tool\"}]")
@@ -52,7 +57,7 @@ pub(crate) fn self_describing() -> Vec<u8> {
         (export "media" (type $media)) (export "output" (type $output)) (export "failure" (type $failure))
         (export "describe" (func $describe)) (export "call" (func $call)))
       (export "toolbay:tool/tools@1.0.0" (instance $tools)))"#;
-    wat::parse_str(text).unwrap()
+    wat::parse_str(text.replace("PAGES", &pages.to_string())).unwrap()
 }
 
 impl Bay {

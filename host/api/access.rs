@@ -27,8 +27,9 @@ use crate::model::{Call, CallResult, Permission, Principal};
 /// # Ok(()) }
 /// ```
 ///
-/// It keeps the principal's roles and permissions as they were when it was made. Take one for each
-/// request, or use [`Access::refresh`]. Methods that are not `async` may wait for the disk.
+/// Each call has the rights that the operator file gives when the call starts. The other methods keep
+/// the rights from when the handle was made, so take one for each request, or use [`Access::refresh`].
+/// Methods that are not `async` may wait for the disk.
 #[derive(Clone, Debug)]
 pub struct Access {
     pub(super) host: Host,
@@ -61,19 +62,12 @@ impl Access {
 
     /// The same principal, with the rights that the operator file gives it now.
     ///
-    /// It is refused if the file no longer names the principal. The operator and anonymous callers
-    /// are not in the file, and stay as they are.
+    /// It is refused if the file no longer names the principal. A principal that is not from the file,
+    /// such as the operator or one made by [`Principal::new`], stays as it is.
     pub fn refresh(&self) -> Result<Self, Error> {
-        let name = self.principal.name();
-        if self.principal.is_operator() || name == Principal::ANONYMOUS {
-            return Ok(self.clone());
-        }
-        // The error of `Host::principal` would suggest the names of other principals.
-        match self.host.snapshot().operator.principal(name) {
-            Some(principal) => Ok(self.host.access(principal)),
-            None => Err(ErrorKind::Refused.because(format_args!(
-                "`{name}` is no longer a principal in the operator file"
-            ))),
+        match self.host.snapshot().operator.refresh(&self.principal) {
+            Ok(principal) => Ok(self.host.access(principal)),
+            Err(reason) => Err(ErrorKind::Refused.because(reason)),
         }
     }
 

@@ -97,7 +97,10 @@ impl HostBuilder {
     /// Reads the manifests and opens the state. A broken manifest is one of the [`Host::problems`], and no error.
     ///
     /// The host's background work runs on the calling Tokio runtime, which needs its time and I/O drivers.
+    /// On Unix, the process ignores `SIGXFSZ` from then on.
     pub async fn open(self) -> Result<Host, Error> {
+        #[cfg(unix)]
+        survive_file_size_limit();
         let opened = tokio::task::spawn_blocking(move || self.open_blocking()).await;
         opened.unwrap_or_else(|error| Err(ErrorKind::Setup.because(error)))
     }
@@ -154,5 +157,16 @@ impl HostBuilder {
             sandbox,
             _background_tasks: background,
         })))
+    }
+}
+
+/// Under `ulimit -f`, a write past the limit kills the process, and any guest with a folder can make one.
+/// With a handler for the signal, the write fails instead.
+#[cfg(unix)]
+fn survive_file_size_limit() {
+    use tokio::signal::unix::{SignalKind, signal};
+    // Tokio never removes a handler, so nothing has to listen.
+    if let Err(error) = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())) {
+        tracing::warn!("a write past the limit on a file's size would end this process: {error}");
     }
 }

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::api::{Host, HostBuilder};
 use crate::base::error::{Error, ErrorKind, Problem, Severity};
+use crate::base::paths::is_absent;
 use crate::base::paths::{absolute, resolved};
 use crate::config::OperatorFile;
 use crate::store::block_on;
@@ -196,7 +197,7 @@ fn operator_problem(builder: &HostBuilder) -> Result<Option<Problem>, Error> {
     let places = builder.clone().manifests("/").state("/").places()?;
     Ok(OperatorFile::load(&places)
         .err()
-        .filter(|problem| problem.file.exists()))
+        .filter(|problem| !is_absent(&problem.file)))
 }
 
 fn scratch_error(error: io::Error) -> Error {

@@ -105,6 +105,12 @@ impl Host {
             _ => return Err(refuse("it asks for nothing, and works as it is")),
         };
 
+        if *options == GrantOptions::new()
+            && let Some(restoration) = self.preview_restoration(&plugin.name)
+        {
+            return Ok(restoration);
+        }
+
         let last = resolved.grant.clone();
         let grant = options
             .grant(&plugin.request, manifest, plugin.digest(), last.as_ref())
@@ -137,39 +143,73 @@ impl Host {
             plugin,
             Some(terms.join("; ")),
         );
-        self.0.reloader.change(&entry, |settings, inputs| {
+        self.change_grants(&entry, |settings, inputs| {
             if !inputs.operator.locked {
                 return preview.apply(settings, inputs);
             }
-            // Under a lock, granting can only lift a revocation, which leaves the decision to the file.
-            let changes = settings.plugin_mut(plugin);
-            if !changes.revoked {
-                return Err(locked(&format!(
-                    "put what `toolbay grant {plugin} --print` writes"
-                )));
+            // Under a lock, granting can only lift a revocation, which brings back the file's own grant.
+            // The operator must have been shown exactly that one.
+            match revoked_grant_in_file(plugin, settings, inputs) {
+                Some(written) if *written == preview.grant => {
+                    settings.plugin_mut(plugin).revoked = false;
+                    Ok(())
+                }
+                Some(_) => Err(locked(&format!(
+                    "run `toolbay grant {plugin}` with no choices to restore its grant as it is written, or change that grant"
+                ))),
+                None => Err(locked(&format!("put what `toolbay grant {plugin} --print` writes"))),
             }
-            changes.revoked = false;
-            Ok(())
         })
     }
 
     /// Takes back a plugin's grant, even one in the operator file, until it is granted again.
+    ///
+    /// The plugin's running calls are stopped, and those that wait do not start.
     pub fn revoke(&self, plugin: &str) -> Result<(), Error> {
         let snapshot = self.snapshot();
         if snapshot.operator.locked {
             return Err(locked(&format!("disable `{plugin}`, or remove its grant")));
         }
         let entry = LogEntry::change(Action::Revoke, &Principal::operator(), plugin, None);
-        self.0.reloader.change(&entry, |settings, _| {
+        self.change_grants(&entry, |settings, _| {
             // A grant outlives its manifest, and can be revoked without it.
-            let name = match settings.plugins.get_key_value(plugin) {
-                Some((name, _)) => name.clone(),
+            let mut on_record = settings
+                .plugins
+                .keys()
+                .chain(snapshot.operator.plugins.keys());
+            let name = match on_record.find(|name| ***name == *plugin) {
+                Some(name) => name.clone(),
                 None => find_plugin(&snapshot, plugin)?.plugin.name.clone(),
             };
             let changes = settings.plugin_mut(&name);
             changes.grant = None;
             changes.revoked = true;
+            changes.revocations += 1;
             Ok(())
         })
     }
+
+    /// What `grant` restores under a lock, if the plugin's grant in the operator file has been revoked.
+    fn preview_restoration(&self, plugin: &Name) -> Option<GrantPreview> {
+        let grant = self.0.reloader.with_inputs(|inputs| {
+            let written = revoked_grant_in_file(plugin, inputs.settings, inputs);
+            written.filter(|_| inputs.operator.locked).cloned()
+        })?;
+        Some(GrantPreview {
+            plugin: plugin.clone(),
+            grant,
+            last: None,
+            changes: Vec::new(),
+        })
+    }
+}
+
+/// The plugin's grant in the operator file, if a revocation keeps it from counting.
+fn revoked_grant_in_file<'a>(
+    plugin: &Name,
+    settings: &Settings,
+    inputs: &SnapshotInputs<'a>,
+) -> Option<&'a Grant> {
+    let written = inputs.operator.plugins.get(plugin)?.grant.as_ref()?;
+    settings.plugins.get(plugin)?.revoked.then_some(written)
 }

@@ -29,7 +29,6 @@ mod reloader;
 mod reply;
 mod switches;
 mod tools;
-#[cfg(feature = "cli")]
 mod typed_secrets;
 mod watcher;
 

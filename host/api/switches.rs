@@ -180,7 +180,7 @@ impl Access {
         let selection = Selection::find(&self.host.snapshot(), name, scope)?;
         let plugin = &selection.resolved.plugin;
         let entry = LogEntry::change(Action::Reset, &self.principal, &selection.name, None);
-        self.host.0.reloader.change(&entry, |settings, _| {
+        self.host.change_grants(&entry, |settings, _| {
             settings
                 .tools
                 .retain(|tool, _| !selection.tools.contains(tool));

@@ -9,8 +9,12 @@ use std::{fs, io};
 
 use super::{GrantPreview, Host};
 use crate::base::error::{Error, ErrorKind};
+use crate::base::paths::resolved;
 use crate::base::paths::{create_private_folder, write_atomically};
 use crate::base::secret::SecretSource;
+use crate::catalog::SnapshotInputs;
+use crate::config::OperatorFile;
+use crate::model::{LogEntry, Settings};
 
 /// A secret that has yet to be typed, and the file that will keep it.
 pub(crate) struct TypedSecret {
@@ -54,8 +58,7 @@ impl Host {
         secrets: &[TypedSecret],
         read_value: impl Fn(&str) -> io::Result<String>,
     ) -> Result<(), Error> {
-        let result = store_all(secrets, read_value)
-            .and_then(|()| self.with_secret_cleanup(|| self.accept_grant(preview)));
+        let result = store_all(secrets, read_value).and_then(|()| self.accept_grant(preview));
         if result.is_err() {
             for secret in secrets {
                 // The failure may have come before this file was written.
@@ -65,46 +68,56 @@ impl Host {
         result
     }
 
-    /// Makes a change to the grants, and then deletes the typed secrets that it left unused.
-    pub(crate) fn with_secret_cleanup<T>(
+    /// Makes a change that may drop grants, and then deletes the typed secrets that it left unused.
+    pub(super) fn change_grants(
         &self,
-        change: impl FnOnce() -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let used_before = self.typed_secrets_in_use();
-        let result = change()?;
-        for file in used_before.difference(&self.typed_secrets_in_use()) {
-            if let Err(error) = fs::remove_file(file) {
+        entry: &LogEntry,
+        mut change: impl FnMut(&mut Settings, &SnapshotInputs<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut unused = HashSet::new();
+        self.0.reloader.change(entry, |settings, inputs| {
+            let used_before = self.typed_secrets_in_use(settings, inputs.operator);
+            change(settings, inputs)?;
+            unused = &used_before - &self.typed_secrets_in_use(settings, inputs.operator);
+            Ok(())
+        })?;
+        for file in unused {
+            if let Err(error) = fs::remove_file(&file) {
                 tracing::warn!(
                     "cannot delete the unused secret {}: {error}",
                     file.display()
                 );
             }
         }
-        Ok(result)
+        Ok(())
     }
 
-    /// The files of typed secrets that a grant names, in the state or in the operator file.
-    fn typed_secrets_in_use(&self) -> HashSet<PathBuf> {
-        let snapshot = self.snapshot();
-        let on_record = snapshot
+    /// The files of typed secrets that any grant names, whether or not its plugin is still there.
+    fn typed_secrets_in_use(
+        &self,
+        settings: &Settings,
+        operator: &OperatorFile,
+    ) -> HashSet<PathBuf> {
+        let in_state = settings
             .plugins
             .values()
             .filter_map(|plugin| plugin.grant.as_ref());
-        let in_operator_file = snapshot
-            .operator
+        let in_file = operator
             .plugins
             .values()
             .filter_map(|plugin| plugin.grant.as_ref());
 
-        let folder = self.secrets_folder();
+        // The state may have been reached by another path when the secret was typed.
+        let folder = resolved(&self.secrets_folder());
         let mut files = HashSet::new();
-        for grant in on_record.chain(in_operator_file) {
-            for secret in grant.secrets.values() {
-                if let SecretSource::File(file) = &secret.from
-                    && file.parent() == Some(&folder)
-                {
-                    files.insert(file.clone());
-                }
+        for secret in in_state
+            .chain(in_file)
+            .flat_map(|grant| grant.secrets.values())
+        {
+            if let SecretSource::File(file) = &secret.from
+                && resolved(file).parent() == Some(&folder)
+            {
+                files.insert(resolved(file));
             }
         }
         files

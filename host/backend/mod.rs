@@ -47,6 +47,13 @@ fn backend_for(source: Arc<WasmSource>) -> Box<dyn Backend> {
     }
 }
 
+/// A backend that asks `source` again to describe itself, if that has failed and it is time for another try.
+pub(crate) fn backend_to_retry(source: &Arc<WasmSource>) -> Option<Arc<dyn Backend>> {
+    source
+        .is_due_for_retry()
+        .then(|| backend_for(source.clone()).into())
+}
+
 /// What running a tool gives.
 pub(crate) type Outcome = Result<Output, CallError>;
 

@@ -60,6 +60,10 @@ impl Plugin {
         code.map(|code| self.layout.digest(code))
     }
 
+    pub(crate) fn is_loading(&self) -> bool {
+        matches!(self.state, LoadState::Loading(_))
+    }
+
     pub(crate) fn is_loaded(&self) -> bool {
         self.backend().is_some()
     }

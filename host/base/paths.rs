@@ -64,3 +64,17 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
         _ => path.to_owned(),
     }
 }
+
+/// Whether it is known that nothing is at `path`.
+///
+/// `Path::exists` is also false for a file that cannot be looked at, as for lack of permission. Taking
+/// such a file for absent would drop the restrictions in it.
+pub(crate) fn is_absent(path: &Path) -> bool {
+    let is_missing = |error: io::Error| {
+        matches!(
+            error.kind(),
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+        )
+    };
+    path.symlink_metadata().is_err_and(is_missing)
+}

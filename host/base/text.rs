@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup};
+use icu_properties::{CodePointMapData, CodePointSetData};
+
 /// At most `limit` bytes of `text`, with a mark where it was cut.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
@@ -14,6 +17,36 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 /// Untrusted text, shortened and with its control characters replaced, to quote in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     clip(text, 120).replace(char::is_control, "\u{fffd}")
+}
+
+/// Whether a reader would miss `c` or take it for a plain space: controls, characters that reorder or
+/// join text, other kinds of space, and characters that fonts need not draw.
+pub(crate) fn is_invisible(c: char) -> bool {
+    const BLANK_BRAILLE: char = '\u{2800}';
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
+    let category = CodePointMapData::<GeneralCategory>::new().get(c);
+    GeneralCategoryGroup::Other.contains(category)
+        || GeneralCategoryGroup::Separator.contains(category)
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+        || c == BLANK_BRAILLE
+}
+
+/// JSON text with each invisible character in its strings written as an escape, such as `\u{200b}`.
+///
+/// Whoever approves a call reads its arguments in this form, so that they see all that will run.
+pub(crate) fn reveal_invisible(json: &str) -> String {
+    let mut revealed = String::with_capacity(json.len());
+    for c in json.chars() {
+        // JSON escapes the line breaks in strings, so any that are left are its layout.
+        if is_invisible(c) && c != '\n' {
+            revealed.extend(c.escape_unicode());
+        } else {
+            revealed.push(c);
+        }
+    }
+    revealed
 }
 
 /// Up to three of the known names that `wanted` could be a typo for, nearest first.

@@ -1,4 +1,4 @@
-//! The current snapshot, and news of the next.
+//! The snapshot that calls use now, and the channels between its readers and the thread that scans.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
@@ -8,16 +8,18 @@ use tokio::sync::watch;
 
 use super::Snapshot;
 
-/// Why whoever keeps the catalogue should act.
+/// A request to the background thread that scans the manifests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Wake {
     /// A file changed, or more has become known about a component.
     Rescan,
     /// Someone waits for the plugins that are loading.
     Load,
+    /// The host is closing.
     Stop,
 }
 
+/// Holds the current snapshot. Reading it takes no lock, so a reload never delays a call.
 pub(crate) struct Catalog {
     current: ArcSwap<Snapshot>,
     changes: watch::Sender<()>,
@@ -26,7 +28,7 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    /// An empty catalogue, and the requests for its keeper.
+    /// An empty catalogue, and the receiver from which the scanning thread takes its requests.
     pub(crate) fn new() -> (Self, mpsc::Receiver<Wake>) {
         let (wakes, receiver) = mpsc::channel();
         let changes = watch::Sender::new(());
@@ -45,21 +47,23 @@ impl Catalog {
         self.current.load_full()
     }
 
+    /// The current snapshot, unless that is still `known`.
     pub(crate) fn newer_than(&self, known: &Arc<Snapshot>) -> Option<Arc<Snapshot>> {
         let current = self.current.load();
         (!Arc::ptr_eq(&current, known)).then(|| Arc::clone(&current))
     }
 
+    /// A receiver that is notified of each new snapshot.
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
 
-    /// How often it has changed since the first scan.
+    /// How often the catalogue has changed since the first scan.
     pub(crate) fn reloads(&self) -> u64 {
         self.published.load(Ordering::Relaxed).saturating_sub(1)
     }
 
-    /// Swaps in `next`, unless nobody could tell.
+    /// Makes `next` the current snapshot, unless it says the same as the current one.
     pub(crate) fn publish(&self, next: Snapshot) {
         if self.published.load(Ordering::Relaxed) == 0 || next.differs_from(&self.current.load()) {
             self.current.store(Arc::new(next));
@@ -69,7 +73,7 @@ impl Catalog {
     }
 
     pub(crate) fn wake(&self, reason: Wake) {
-        // With the keeper gone, the host is closing.
+        // Sending fails only once the scanning thread has ended, when the host is closing.
         _ = self.wakes.send(reason);
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Scan;
+use super::snapshot::StandingGrant;
 use crate::backend::Plugin;
 use crate::base::name::Name;
 use crate::base::places::Places;
@@ -61,5 +62,17 @@ impl SnapshotInputs<'_> {
             .filter(|name| !in_file.contains_key(*name));
         let names = in_file.keys().chain(only_in_state);
         names.filter_map(|name| Some((name, self.grant_of(name)?)))
+    }
+
+    pub(super) fn standing_grants(&self) -> BTreeMap<Name, StandingGrant> {
+        let standing = |(name, grant): (&Name, &Grant)| {
+            let changes = self.settings.plugins.get(name);
+            let standing = StandingGrant {
+                revocations: changes.map_or(0, |changes| changes.revocations),
+                dependencies: grant.dependencies.clone(),
+            };
+            (name.clone(), standing)
+        };
+        self.grants().map(standing).collect()
     }
 }

@@ -105,7 +105,7 @@ impl ResolvedPlugin {
     }
 
     pub(crate) fn is_loading(&self) -> bool {
-        matches!(self.plugin.state, LoadState::Loading(_))
+        self.plugin.is_loading()
     }
 
     /// The words after `toolbay` in the command that grants this plugin anew.

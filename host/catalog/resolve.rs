@@ -62,6 +62,7 @@ pub(crate) fn resolve(
         ..
     } = resolver;
     let tokens = operator_file::read_tokens(inputs, &mut problems);
+    problems.extend_from_slice(&inputs.operator.warnings);
     problems.extend(operator_file::unused_settings(inputs, &plugins));
 
     let mut snapshot = Snapshot {
@@ -69,6 +70,7 @@ pub(crate) fn resolve(
         tools_by_name,
         redactor: redactor(&plugins),
         plugins,
+        grants: inputs.standing_grants(),
         problems,
         operator: inputs.operator.clone(),
         tokens,

@@ -19,6 +19,8 @@ pub(crate) struct Snapshot {
     pub(crate) tools: Vec<Arc<Tool>>,
     pub(super) tools_by_name: HashMap<Name, Arc<Tool>>,
     pub(crate) plugins: BTreeMap<Name, Arc<ResolvedPlugin>>,
+    /// Every grant on record, even one whose plugin's manifest is gone.
+    pub(super) grants: BTreeMap<Name, StandingGrant>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) operator: Arc<OperatorFile>,
     /// The digest of each bearer token that could be read, with its principal.
@@ -27,6 +29,14 @@ pub(crate) struct Snapshot {
     pub(crate) redactor: Option<Arc<Redactor>>,
     /// Built at the first search, and shared with later snapshots that define the same tools.
     pub(super) index: Arc<OnceLock<Index>>,
+}
+
+/// What a running call needs to know of its plugin's grant as it stands now.
+#[derive(PartialEq)]
+pub(super) struct StandingGrant {
+    /// How often the plugin has been revoked before this grant.
+    pub(super) revocations: u64,
+    pub(super) dependencies: Vec<Name>,
 }
 
 impl Snapshot {
@@ -70,6 +80,18 @@ impl Snapshot {
         ranked.filter(|tool| keep(tool)).take(limit).collect()
     }
 
+    /// Whether the grant that `plugin` had in `earlier` has been taken back since.
+    pub(crate) fn has_revoked(&self, plugin: &str, earlier: &Self) -> bool {
+        let revocations = |snapshot: &Self| Some(snapshot.grants.get(plugin)?.revocations);
+        revocations(earlier).is_some_and(|before| revocations(self) != Some(before))
+    }
+
+    /// Whether the grant of `plugin` lets it call the tools of `dependency`.
+    pub(crate) fn grants_dependency(&self, plugin: &str, dependency: &Name) -> bool {
+        let grant = self.grants.get(plugin);
+        grant.is_some_and(|grant| grant.dependencies.contains(dependency))
+    }
+
     /// Whether any plugin has yet to describe its tools.
     pub(crate) fn is_loading(&self) -> bool {
         self.plugins.values().any(|plugin| plugin.is_loading())
@@ -79,6 +101,7 @@ impl Snapshot {
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         self.tools != other.tools
             || self.problems != other.problems
+            || self.grants != other.grants
             || self.tokens != other.tokens
             || self.operator != other.operator
             || self.plugins != other.plugins

@@ -2,6 +2,7 @@
 //!
 //! Each is parsed strictly into a type that mirrors its keys. Nothing here knows what is running.
 
+mod emptied_lists;
 #[cfg(test)]
 mod fuzz_tests;
 mod manifest;

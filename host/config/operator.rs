@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::emptied_lists;
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -48,6 +49,9 @@ pub(crate) struct OperatorFile {
     pub(crate) principals: BTreeMap<Name, PrincipalEntry>,
     /// Settings for each plugin, by name.
     pub(crate) plugins: BTreeMap<Name, PluginOverrides>,
+    /// What the file says that is probably not what was meant.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<Problem>,
 }
 
 /// How slips in a call's arguments are repaired.
@@ -141,7 +145,13 @@ impl OperatorFile {
 
     /// Parses and checks the file, and makes its paths absolute.
     pub(crate) fn parse(document: &Document) -> Result<Self, Problem> {
-        let mut operator: Self = document.parse()?;
+        let parsed = document.parse_untyped()?;
+        let mut operator: Self = parsed.deserialize()?;
+        let warnings = emptied_lists::settle(&mut operator, &parsed.value);
+        operator.warnings = warnings
+            .iter()
+            .map(|warning| document.warning(warning))
+            .collect();
         operator.check().map_err(|error| document.error(&error))?;
         operator.make_paths_absolute(document.file.parent().unwrap_or(&document.file));
         Ok(operator)
@@ -203,6 +213,19 @@ impl OperatorFile {
             Principal::new(name, &entry.roles)
                 .with_rights(&entry.permissions, entry.tools.as_deref()),
         )
+    }
+
+    /// `principal` with the rights that this file gives it, which may have changed since it signed in.
+    ///
+    /// The error is for a principal that the file no longer names. One that never came from the file,
+    /// such as the operator, stays as it is.
+    pub(crate) fn refresh(&self, principal: &Principal) -> Result<Principal, String> {
+        if !principal.is_from_file() {
+            return Ok(principal.clone());
+        }
+        let name = principal.name();
+        self.principal(name)
+            .ok_or_else(|| format!("`{name}` is no longer a principal in the operator file"))
     }
 
     /// The limits of a tool whose manifest sets none.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::OperatorFile;
 use crate::base::error::{Error, ErrorKind, Problem};
+use crate::base::paths::is_absent;
 use crate::base::places::{PlaceChoices, Places};
 
 /// Decides where the manifests and the state are. The operator file is read if it may name the manifests folder.
@@ -36,13 +37,12 @@ fn read_if_present(file: Option<&Path>, is_required: bool) -> Result<OperatorFil
     let Some(file) = file else {
         return Ok(OperatorFile::default());
     };
-    if file.symlink_metadata().is_ok() {
+    if !is_absent(file) {
         return OperatorFile::read(file);
     }
     if !is_required {
         return Ok(OperatorFile::default());
     }
-    // Reading it anyway gives the system's own words for what is wrong.
     OperatorFile::read(file).map_err(|mut problem| {
         problem.message += ": create this operator file, or choose another with `--config FILE`";
         problem

@@ -1,21 +1,16 @@
 //! Holding a call until someone who has the right has said yes to exactly that call.
 //!
-//! The request and its answer go through the store, so that one process can ask and another answer.
+//! The request and its answer go through the store, so that one process can ask and another answer. A yes
+//! is spent only when the tool is about to start.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::{CallRecorder, Executor, Job, store_failed};
 use crate::base::digest::Digest;
 use crate::model::{Approval, ApprovalDecision, CallError, ErrorCode, Permission};
 use crate::store::{ApprovalStatus, Verdict};
-
-/// A hash of `parts` in which the order of keys does not count.
-pub(super) fn fingerprint(mut parts: Value) -> Digest {
-    parts.sort_all_objects();
-    Digest::of(parts.to_string())
-}
 
 impl Executor {
     /// Lets the call go on if it has been approved. Otherwise it asks the caller, or leaves the call waiting.
@@ -31,7 +26,7 @@ impl Executor {
             )));
         }
 
-        let mut status = self.spend_or_request(job).await?;
+        let mut status = self.check_or_request(job).await?;
         if let ApprovalStatus::Waiting(approval) = &status
             && let Some(verdict) = self.ask_caller(approval, job, recorder).await?
         {
@@ -45,9 +40,9 @@ impl Executor {
                     job.snapshot.operator.log,
                 )
                 .await;
-            let spent = self.spend_or_request(job).await;
+            let answered = self.check_or_request(job).await;
             status = match verdict {
-                Verdict::Approve => spent?,
+                Verdict::Approve => answered?,
                 Verdict::Deny => ApprovalStatus::Denied,
             };
         }
@@ -92,11 +87,18 @@ impl Executor {
         })
     }
 
-    async fn spend_or_request(&self, job: &Job<'_>) -> Result<ApprovalStatus, CallError> {
-        let request = new_request(job);
-        let fingerprint = approval_fingerprint(&request, job);
-        let status = self.store.spend_or_request_approval(fingerprint, request);
+    async fn check_or_request(&self, job: &Job<'_>) -> Result<ApprovalStatus, CallError> {
+        let fingerprint = job.approval_fingerprint();
+        let status = self
+            .store
+            .check_or_request_approval(fingerprint, new_request(job));
         status.await.map_err(store_failed)
+    }
+
+    /// Uses up the approval of `job`. It gives `false` if that has expired, or an identical call came first.
+    pub(super) async fn spend_approval(&self, job: &Job<'_>) -> Result<bool, CallError> {
+        let spent = self.store.spend_approval(job.approval_fingerprint());
+        spent.await.map_err(store_failed)
     }
 
     fn approval_required(&self, approval: &Approval, job: &Job<'_>) -> CallError {
@@ -132,21 +134,4 @@ fn new_request(job: &Job<'_>) -> Approval {
         requested_at: now,
         expires_at: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
     }
-}
-
-/// What must be the same for an approval to hold. The store keeps these, so their parts keep their form.
-fn approval_fingerprint(request: &Approval, job: &Job<'_>) -> Digest {
-    // The entry point counts too, since a manifest could point the same name at another function.
-    let entry_point = match &job.tool.definition.entry_point {
-        Some(entry_point) => format!("Some({entry_point})"),
-        None => "None".to_owned(),
-    };
-    let Approval {
-        principal,
-        tool,
-        arguments,
-        digest,
-        ..
-    } = request;
-    fingerprint(json!([principal, tool, arguments, digest, entry_point]))
 }

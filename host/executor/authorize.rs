@@ -1,15 +1,18 @@
 //! Deciding whether a caller may use a tool now.
 
-use super::{Executor, Job};
+use std::sync::Arc;
+
+use super::{CallRecorder, Executor, Job};
 use crate::backend::{Callee, Caller};
-use crate::catalog::Tool;
-use crate::model::{CallError, ErrorCode, Principal};
+use crate::catalog::{Snapshot, Tool};
+use crate::model::{Call, CallError, ErrorCode, Principal};
 
 impl Executor {
     /// Refuses a call that `principal` may not make, or whose tool cannot be called.
     pub(super) fn authorize(
         &self,
         tool: &Tool,
+        snapshot: &Snapshot,
         principal: &Principal,
         caller: Option<&Caller>,
     ) -> Result<(), CallError> {
@@ -23,6 +26,7 @@ impl Executor {
         }
         if let Some(caller) = caller {
             caller.check(&callee(tool))?;
+            check_dependency_is_still_granted(caller, tool, snapshot)?;
         }
 
         let remedy = |words: &str| self.remedy(principal, caller, words);
@@ -43,14 +47,42 @@ impl Executor {
         Ok(())
     }
 
-    /// A call may have waited long for approval or for its turn. What was taken away meanwhile must stop it.
-    pub(super) fn authorize_again(&self, job: &Job<'_>) -> Result<(), CallError> {
-        if let Some(latest) = self.catalog.newer_than(&job.snapshot)
-            && let Some(tool) = latest.tool(job.tool.name())
-        {
-            self.authorize(tool, &job.call.principal, job.caller)?;
+    /// Moves a job that may have waited long to the latest snapshot, and authorises it by that.
+    ///
+    /// It gives `false` if the tool or its settings have changed, so that the earlier steps no longer hold.
+    pub(super) fn authorize_again(
+        &self,
+        job: &mut Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Result<bool, CallError> {
+        let Some(latest) = self.catalog.newer_than(&job.snapshot) else {
+            return Ok(true);
+        };
+        let is_unchanged = |tool: &&Arc<Tool>| {
+            **tool == job.tool && Arc::ptr_eq(&tool.installed.plugin, &job.tool.installed.plugin)
+        };
+        let Some(tool) = latest.tool(job.tool.name()).filter(is_unchanged) else {
+            return Ok(false);
+        };
+        refresh_principal(&mut job.call, &latest)?;
+        self.authorize(tool, &latest, &job.call.principal, job.caller)?;
+        recorder.note_tool(tool, &latest);
+        job.tool = tool.clone();
+        job.snapshot = latest;
+        Ok(true)
+    }
+
+    /// Waits until the grant that `job` started with is revoked, and gives the error that ends the call.
+    pub(super) async fn revocation(&self, job: &Job<'_>) -> CallError {
+        let plugin = &job.tool.installed.plugin.name;
+        let mut changes = self.catalog.changes();
+        while !self.catalog.current().has_revoked(plugin, &job.snapshot) {
+            // The sender is the catalogue's, which outlives this borrow of it.
+            _ = changes.changed().await;
         }
-        Ok(())
+        ErrorCode::Aborted.because(format!(
+            "the call was stopped, since the grant of `{plugin}` was revoked: it may have done part of its work"
+        ))
     }
 
     /// The sentence that suggests the command `toolbay WORDS` in a call's error.
@@ -70,6 +102,31 @@ impl Executor {
             "The operator can run: {}",
             reader.suggested_command(&self.places, words)
         )
+    }
+}
+
+/// Gives the call's principal the rights that the operator file has for it in `snapshot`.
+pub(super) fn refresh_principal(call: &mut Call, snapshot: &Snapshot) -> Result<(), CallError> {
+    let refreshed = snapshot.operator.refresh(&call.principal);
+    call.principal = refreshed.map_err(|reason| ErrorCode::PermissionDenied.because(reason))?;
+    Ok(())
+}
+
+/// A running call keeps its rights, but each call that it makes is a new one.
+fn check_dependency_is_still_granted(
+    caller: &Caller,
+    tool: &Tool,
+    snapshot: &Snapshot,
+) -> Result<(), CallError> {
+    let dependency = &tool.installed.plugin.name;
+    match caller.chain.last() {
+        Some(plugin) if !snapshot.grants_dependency(plugin, dependency) => {
+            Err(ErrorCode::PermissionDenied.because(format!(
+                "`{plugin}` may not call `{}`: its grant no longer includes `{dependency}`",
+                tool.name()
+            )))
+        }
+        _ => Ok(()),
     }
 }
 

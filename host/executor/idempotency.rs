@@ -7,12 +7,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
 use tokio::runtime::Handle;
 
-use super::approval::fingerprint;
 use super::{CallRecorder, Executor, Job, Outcome, aborted, store_failed};
-use crate::base::digest::Digest;
 use crate::base::units::Span;
 use crate::model::{CallError, ErrorCode};
 use crate::store::{IdempotencyKey, KeyStatus, Store, block_on};
@@ -33,7 +30,7 @@ impl Executor {
         let key = IdempotencyKey {
             principal: job.call.principal.name().to_owned(),
             key: job.call.idempotency_key.take().unwrap_or_default(),
-            fingerprint: key_fingerprint(&job),
+            fingerprint: job.key_fingerprint(),
         };
         let attempt = match self.try_claim(&key).await? {
             Some(attempt) => attempt,
@@ -92,11 +89,6 @@ impl Executor {
             ))
         })?
     }
-}
-
-/// What must be the same for a call to count as a repeat of an earlier call with its key.
-fn key_fingerprint(job: &Job<'_>) -> Digest {
-    fingerprint(json!([job.tool.name(), job.call.arguments]))
 }
 
 /// Whether a call is the first with its key.

@@ -2,11 +2,15 @@
 //!
 //! Every call takes the same steps: look up, authorise, validate, approve, admit, run, validate the
 //! output, record. Each step has a file here. None of them knows a protocol or a kind of plugin.
+//!
+//! A call may wait long between those steps, so it is authorised again just before it runs, and starts
+//! with the rights in force then. If its tool has changed meanwhile, it starts over.
 
 mod admission;
 mod approval;
 mod authorize;
 mod buffers;
+mod fingerprint;
 mod idempotency;
 mod lookup;
 mod nested;
@@ -20,6 +24,7 @@ use tracing::{Instrument as _, debug_span};
 
 use self::admission::Admission;
 use self::recorder::CallRecorder;
+use self::run::Run;
 pub(crate) use self::validate::invalid_arguments;
 use crate::backend::{Caller, Outcome};
 use crate::base::budget::MemoryBudget;
@@ -106,31 +111,11 @@ impl Executor {
 
     async fn attempt(
         self: &Arc<Self>,
-        mut call: Call,
+        call: Call,
         caller: Option<&Caller>,
         recorder: &mut CallRecorder<'_>,
     ) -> Outcome {
-        let snapshot = self
-            .snapshot_for(&call)
-            .instrument(debug_span!("look_up"))
-            .await?;
-        let tool = self.look_up(&snapshot, &call, caller)?;
-        recorder.note_tool(&tool, &snapshot);
-        debug_span!("authorise").in_scope(|| self.authorize(&tool, &call.principal, caller))?;
-        if buffers::is_long_text(&call, &tool) {
-            Box::pin(self.parse_arguments(&mut call)).await?;
-        }
-        let size =
-            debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, &recorder.id));
-        recorder.note_arguments(&call.arguments);
-
-        let job = Job {
-            size: size?,
-            call,
-            tool,
-            snapshot,
-            caller,
-        };
+        let job = self.new_job(call, caller, recorder).await?;
         // The rarer steps are boxed, so that the future of a plain call does not carry their state.
         if job.call.idempotency_key.is_some() {
             Box::pin(self.run_once(job, recorder)).await
@@ -139,20 +124,58 @@ impl Executor {
         }
     }
 
+    /// Looks up, authorises and validates a call.
+    async fn new_job<'a>(
+        &self,
+        mut call: Call,
+        caller: Option<&'a Caller>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Result<Job<'a>, CallError> {
+        let snapshot = self
+            .snapshot_for(&call)
+            .instrument(debug_span!("look_up"))
+            .await?;
+        authorize::refresh_principal(&mut call, &snapshot)?;
+        let tool = self.look_up(&snapshot, &call, caller)?;
+        recorder.note_tool(&tool, &snapshot);
+        debug_span!("authorise")
+            .in_scope(|| self.authorize(&tool, &snapshot, &call.principal, caller))?;
+        if buffers::is_long_text(&call, &tool) {
+            Box::pin(self.parse_arguments(&mut call)).await?;
+        }
+        let size =
+            debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, &recorder.id));
+        recorder.note_arguments(&call.arguments);
+
+        Ok(Job {
+            size: size?,
+            call,
+            tool,
+            snapshot,
+            caller,
+        })
+    }
+
     async fn approve_and_run(
         self: &Arc<Self>,
         mut job: Job<'_>,
         recorder: &mut CallRecorder<'_>,
     ) -> Outcome {
-        if job.tool.policy.requires_approval {
-            Box::pin(
-                self.approve(&mut job, recorder)
-                    .instrument(debug_span!("approve")),
-            )
-            .await?;
+        loop {
+            if job.tool.policy.requires_approval {
+                let approving = self.approve(&mut job, recorder);
+                Box::pin(approving.instrument(debug_span!("approve"))).await?;
+            }
+            match self.run(&mut job, recorder).await? {
+                Run::Finished(output) => {
+                    return debug_span!("validate_output")
+                        .in_scope(|| validate::output(&job.tool, output));
+                }
+                Run::Outdated => {
+                    job = Box::pin(self.new_job(job.call, job.caller, recorder)).await?;
+                }
+            }
         }
-        let output = self.run(&mut job, recorder).await?;
-        debug_span!("validate_output").in_scope(|| validate::output(&job.tool, output))
     }
 }
 

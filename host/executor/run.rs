@@ -1,4 +1,4 @@
-//! Starting the tool in its turn, and stopping it at its deadline.
+//! Starting the tool in its turn, and stopping it at its deadline or when its grant is revoked.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,18 +6,25 @@ use std::time::{Duration, Instant};
 use tracing::{Instrument as _, debug_span};
 
 use super::{CallRecorder, Executor, Job};
-use crate::backend::{Backend, GuestContext, Invocation, Outcome, RunRequest};
+use crate::backend::{Backend, GuestContext, Invocation, RunRequest};
 use crate::base::json::Parsed;
 use crate::base::units::Span;
 use crate::catalog::Wake;
-use crate::model::{CallError, ErrorCode};
+use crate::model::{CallError, ErrorCode, Output};
+
+/// How a job's turn ended, if it did not fail.
+pub(super) enum Run {
+    Finished(Output),
+    /// The tool did not start, since what the job was checked against has changed. It must start over.
+    Outdated,
+}
 
 impl Executor {
     pub(super) async fn run(
         self: &Arc<Self>,
         job: &mut Job<'_>,
         recorder: &mut CallRecorder<'_>,
-    ) -> Outcome {
+    ) -> Result<Run, CallError> {
         let tool = job.tool.clone();
         let Some(backend) = tool.installed.plugin.backend() else {
             return Err(
@@ -39,7 +46,11 @@ impl Executor {
                 &job.snapshot.operator,
             );
             let permits = admitted.instrument(debug_span!("admit")).await?;
-            self.authorize_again(job)?;
+            if !self.may_start(job, recorder).await? {
+                // The time that it has waited counts against its next attempt.
+                job.call.timeout = Some(deadline.saturating_duration_since(Instant::now()));
+                return Ok(Run::Outdated);
+            }
 
             let invocation = Arc::new(Invocation::new(self.guest_context(
                 job,
@@ -57,7 +68,13 @@ impl Executor {
                 invocation,
                 permits,
             };
-            backend.run(request).instrument(debug_span!("run")).await
+            let running = backend.run(request).instrument(debug_span!("run"));
+            let has_grant = job.tool.installed.grant.is_some();
+            tokio::select! {
+                biased;
+                error = self.revocation(job), if has_grant => Err(error),
+                outcome = running => outcome.map(Run::Finished),
+            }
         };
         match tokio::time::timeout_at(deadline.into(), work).await {
             // A failure past the deadline may only echo it, as when a nested call ran out of the same time.
@@ -65,6 +82,27 @@ impl Executor {
             _ if recorder.has_run => Err(timed_out("did not finish", deadline - start)),
             _ => Err(timed_out("did not get its turn", deadline - start)),
         }
+    }
+
+    /// The last check before the tool starts. It gives `false` if the job must start over.
+    async fn may_start(
+        &self,
+        job: &mut Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Result<bool, CallError> {
+        if !self.authorize_again(job, recorder)? {
+            return Ok(false);
+        }
+        if !job.tool.policy.requires_approval {
+            return Ok(true);
+        }
+        // The approval is spent only now, so that a call which never got its turn can be made again.
+        let is_spent = Box::pin(self.spend_approval(job)).await?;
+        // The store may have been slow, and the approval was for the folders of this snapshot.
+        let approved = job.approval_fingerprint().current;
+        Ok(is_spent
+            && self.authorize_again(job, recorder)?
+            && job.approval_fingerprint().current == approved)
     }
 
     /// Waits for the backend to be ready. That time counts neither against the deadline nor in the statistics.

@@ -109,7 +109,7 @@ impl SecretGrant {
 ///
 /// Granting again keeps the folders' paths and mounts, the secrets and the pin of the earlier grant,
 /// unless they are given anew. It does not keep an earlier [`Self::read_only`] or [`Self::http`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct GrantOptions {
     pub(crate) folders: BTreeMap<String, PathBuf>,

@@ -16,6 +16,8 @@ pub struct Principal(Arc<PrincipalData>);
 struct PrincipalData {
     name: String,
     is_operator: bool,
+    /// Whether its rights come from the operator file, and so change with that file.
+    is_from_file: bool,
     roles: Vec<String>,
     permissions: Vec<Permission>,
     /// If given, the principal may call only the tools whose names match one of these patterns.
@@ -99,6 +101,7 @@ impl Principal {
         tools: Option<&[String]>,
     ) -> Self {
         let data = Arc::make_mut(&mut self.0);
+        data.is_from_file = true;
         data.permissions = permissions.to_vec();
         data.tools = tools.map(<[String]>::to_vec);
         self
@@ -121,6 +124,10 @@ impl Principal {
 
     pub(crate) fn is_operator(&self) -> bool {
         self.0.is_operator
+    }
+
+    pub(crate) fn is_from_file(&self) -> bool {
+        self.0.is_from_file
     }
 
     pub(crate) fn has(&self, permission: Permission) -> bool {

@@ -32,6 +32,9 @@ pub(crate) struct PluginSettings {
     pub(crate) grant: Option<Grant>,
     /// Whether the grant in the operator file has been revoked.
     pub(crate) revoked: bool,
+    /// How often the plugin has been revoked. Another process can tell from this that a revocation
+    /// happened, even if a new grant followed before it looked.
+    pub(crate) revocations: u64,
     pub(crate) first_use: Option<FirstUse>,
 }
 

@@ -1,7 +1,7 @@
 //! What every store must agree on about approvals.
 //!
-//! An approval is bound to one call by a fingerprint. It waits until someone answers it, and the next
-//! call with the same fingerprint spends the answer.
+//! An approval is bound to one call by a fingerprint. It waits until someone answers it. A refusal goes to
+//! the next call with the same fingerprint, and a yes is spent by the first such call that starts its tool.
 
 use crate::base::error::{Error, ErrorKind};
 use crate::base::text::excerpt;

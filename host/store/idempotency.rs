@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::base::digest::Digest;
+use super::Fingerprint;
 use crate::model::{CallError, Output};
 
 /// How long after it was claimed a key is forgotten.
@@ -23,7 +23,7 @@ pub(crate) struct IdempotencyKey {
     pub(crate) principal: String,
     pub(crate) key: String,
     /// Tells a repeat of the call from another call with the same key.
-    pub(crate) fingerprint: Digest,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 /// What an attempt to claim a key found.

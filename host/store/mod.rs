@@ -7,6 +7,7 @@
 mod approvals;
 mod buffer;
 mod changes;
+mod fingerprint;
 mod idempotency;
 mod settings;
 mod sqlite;
@@ -24,12 +25,12 @@ pub(crate) use pollster::block_on;
 
 pub(crate) use self::approvals::{ApprovalStatus, Verdict};
 pub(crate) use self::buffer::{CallBatch, LogBuffer};
+pub(crate) use self::fingerprint::Fingerprint;
 pub(crate) use self::idempotency::{IdempotencyKey, KeyStatus};
 pub(crate) use self::settings::{
     FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
 };
 use self::sqlite::SqliteStore;
-use crate::base::digest::Digest;
 use crate::base::error::Error;
 use crate::model::{
     Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
@@ -78,13 +79,16 @@ pub(crate) trait Store: Send + Sync {
     /// Remembers and forgets digests of components.
     async fn change_file_digests(&self, changes: FileDigestChanges) -> Result<(), Error>;
 
-    /// Spends the answer to the call with this fingerprint, if it has one. Otherwise the call is left
-    /// waiting, and `request` is stored unless the same call is waiting already.
-    async fn spend_or_request_approval(
+    /// Gives the answer to the call with this fingerprint, if it has one. A refusal is given only once.
+    /// Otherwise the call is left waiting, and `request` is stored unless the same call is waiting already.
+    async fn check_or_request_approval(
         &self,
-        fingerprint: Digest,
+        fingerprint: Fingerprint,
         request: Approval,
     ) -> Result<ApprovalStatus, Error>;
+
+    /// Removes the yes to the call with this fingerprint, and says whether there was one.
+    async fn spend_approval(&self, fingerprint: Fingerprint) -> Result<bool, Error>;
 
     /// The approvals that have been neither answered nor left to expire, oldest first.
     async fn waiting_approvals(&self) -> Result<Vec<Approval>, Error>;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::approvals::MAX_WAITING;
 use super::idempotency::MAX_OUTCOME_BYTES;
 use super::*;
+use crate::base::digest::Digest;
 use crate::base::error::ErrorKind;
 use crate::base::units::{KIB, Size, Span};
 use crate::model::{Action, CallRecord, Change, ErrorCode, NameKind, Owner};
@@ -140,16 +141,31 @@ fn approval(id: &str, principal: &str, lifetime: Duration) -> Approval {
     }
 }
 
+fn fingerprint(call: &str) -> Fingerprint {
+    Fingerprint {
+        current: Digest::of(call),
+        without_folders: Digest::of(format!("{call}, in any folder")),
+    }
+}
+
+/// Takes the steps of a call that needs approval and gets its turn at once.
 async fn request(store: &dyn Store, call: &str, approval: &Approval) -> ApprovalStatus {
-    let status = store.spend_or_request_approval(Digest::of(call), approval.clone());
-    status.await.unwrap()
+    loop {
+        let status = store.check_or_request_approval(fingerprint(call), approval.clone());
+        let status = status.await.unwrap();
+        if status != ApprovalStatus::Approved
+            || store.spend_approval(fingerprint(call)).await.unwrap()
+        {
+            return status;
+        }
+    }
 }
 
 pub(super) fn key(principal: &str, key: &str) -> IdempotencyKey {
     IdempotencyKey {
         principal: principal.to_owned(),
         key: key.to_owned(),
-        fingerprint: Digest::of("call"),
+        fingerprint: fingerprint("call"),
     }
 }
 
@@ -384,7 +400,7 @@ async fn a_completed_key_gives_its_outcome_to_the_same_call_only(database: &impl
         assert_eq!(claim(&*store, &own).await, KeyStatus::Completed(outcome));
 
         let other_call = IdempotencyKey {
-            fingerprint: Digest::of("another call"),
+            fingerprint: fingerprint("another call"),
             ..own
         };
         assert_eq!(

@@ -2,6 +2,7 @@
 
 mod approval;
 mod batch;
+mod binding;
 mod describe;
 mod idempotency;
 mod offered;

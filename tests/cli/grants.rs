@@ -224,3 +224,45 @@ fn a_secret_may_be_named_but_never_pasted() {
     bay.sh("revoke probe").exits(0);
     assert!(bay.path("token").exists());
 }
+
+#[test]
+fn revoking_deletes_a_piped_secret_even_once_the_manifest_is_gone() {
+    let bay = bay_with(&["echo"], SECRET);
+    let kept = || fs::read_dir(bay.path("state/secrets")).unwrap().count();
+    bay.feed("grant probe --yes --secret token=-", "a-secret\n")
+        .exits(0);
+    bay.remove("manifests/probe.yaml");
+    assert_eq!(kept(), 1);
+    bay.sh("revoke probe").exits(0);
+    assert_eq!(kept(), 0);
+}
+
+#[test]
+fn the_config_is_shown_only_to_those_who_may_change_it() {
+    let bay = bay_with(&["echo"], "config: {colour: turquoise}");
+    bay.operator("principals: {auditor: {permissions: ['tool:audit']}, admin: {permissions: ['tool:configure']}}");
+    for name in ["probe", "echo", "probe --json", "echo --json"] {
+        let shown = bay.sh(&format!("show {name} --as auditor"));
+        assert!(!format!("{shown:?}").contains("turquoise"), "{shown:?}");
+    }
+    bay.sh("show probe --as admin").exits(0).prints("turquoise");
+}
+
+#[test]
+fn whoever_approves_sees_the_invisible_characters_of_a_call() {
+    let bay = bay_with(&["echo"], "requires_approval: true");
+    // A zero-width joiner, a variation selector, a tag, a no-break space and a Hangul filler.
+    let hidden = "a\u{200d}\u{fe0f}\u{e0041}\u{a0}\u{3164}é";
+    bay.run(&["call", "echo", &format!("text={hidden}")])
+        .exits(1);
+    bay.sh("approvals")
+        .prints(r"a\u{200d}\u{fe0f}\u{e0041}\u{a0}\u{3164}é");
+    let listed = bay.sh("approvals --json");
+    assert!(
+        listed
+            .stdout
+            .contains(r"a\u200d\ufe0f\udb40\udc41\u00a0\u3164é"),
+        "{listed:?}"
+    );
+    assert_eq!(listed.json()[0]["arguments"]["text"], hidden);
+}

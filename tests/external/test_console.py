@@ -111,14 +111,16 @@ def test_an_operator_sees_and_steers(home, page):
     add_probe(home, {"name": "echo", "requires_approval": True})
     expect(row(page, "echo")).to_contain_text("Ready")
     exact = {"id": 2**63 + 1}
-    for arguments in (exact, {"id": "other"}):
+    disguised = {"id": "other\u200b\u202e\U000e0041"}
+    for arguments in (exact, disguised):
         assert server.call("echo", arguments)["error"]["code"] == "APPROVAL_REQUIRED"
     go(page, "Approvals")
-    for text, button in ((str(exact["id"]), "Approve"), ("other", "Deny")):
+    revealed = r"other\u{200b}\u{202e}\u{e0041}"
+    for text, button in ((str(exact["id"]), "Approve"), (revealed, "Deny")):
         page.get_by_role("article").filter(has_text=text).get_by_role("button", name=button).click()
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     assert server.call("echo", exact)["output"] == exact
-    assert server.call("echo", {"id": "other"})["error"]["code"] == "PERMISSION_DENIED"
+    assert server.call("echo", disguised)["error"]["code"] == "PERMISSION_DENIED"
     assert page.evaluate("window.neverReloaded")
 
 
@@ -175,8 +177,12 @@ def test_the_form_follows_the_schema(home, page):
     form.get_by_label("colour").select_option("7")
     expect(run(page)).to_contain_text("sizes cannot be read as JSON")
     form.get_by_label("sizes").fill("[1, 2]")
-    run(page).get_by_role("button", name="Approve and run").click()
     sent = {"text": "12", "id": 2**63 + 1, "sure": False, "colour": 7, "sizes": [1, 2]}
+    approve = run(page).get_by_role("button", name="Approve and run")
+    expect(approve).to_be_visible()
+    assert json.loads(form.locator("pre").inner_text()) == sent
+    approve.click()
+    expect(form).to_contain_text("OK")
     assert json.loads(form.locator("pre").inner_text()) == sent
 
     go(page, "Tools")

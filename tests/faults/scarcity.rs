@@ -11,17 +11,12 @@ use serde_json::{Value, json};
 use super::{assert_still_switched, code, switched, unprivileged, wrapped};
 use crate::served::{SERVE, Served};
 use crate::support::{BINARY, Bay, Ran, eventually};
-use crate::tiny::{answer, comes_to_report, self_describing};
+use crate::tiny::{answer, comes_to_report, errors, self_describing};
 
 /// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
 fn limited(limit: &str, command: &Command) -> Command {
     wrapped(
-        &[
-            "sh",
-            "-c",
-            &format!("trap '' XFSZ; ulimit {limit} && exec \"$@\""),
-            "sh",
-        ],
+        &["sh", "-c", &format!("ulimit {limit} && exec \"$@\""), "sh"],
         command,
     )
 }
@@ -198,4 +193,79 @@ async fn a_plugin_loads_once_the_compiler_can_be_started_again() {
         answer(&host, "tool").await == Some(json!(7))
     };
     eventually("the plugin is tried again", has_loaded).await;
+}
+
+#[tokio::test]
+async fn a_guests_write_past_the_limit_on_a_files_size_fails_only_that_call() {
+    let bay = Bay::new();
+    let manifest =
+        "{name: p, capabilities: {folders: {data: write}}, tools: [{name: write_flood}]}";
+    bay.plugin("p", "probe", manifest).write("work/note", "");
+    bay.run(&["grant", "p", "--folder", "data=work", "--yes"])
+        .exits(0);
+    let server = Served::start(bay.command(SERVE)).await;
+    let write = async |bytes: u64| {
+        let arguments = json!({ "path": "note", "bytes": bytes });
+        let call = json!({ "name": "write_flood", "arguments": arguments });
+        server.api.call(call).await.expect("the server has died")
+    };
+    assert_eq!(code(&write(1).await), "ok");
+
+    set_limit(&server, Resource::Fsize, Some(1 << 20));
+    assert_eq!(code(&write(2 << 20).await), "TOOL_EXECUTION_FAILED");
+    assert_eq!(code(&write(1).await), "ok");
+}
+
+#[test]
+fn an_operator_file_that_cannot_be_looked_at_does_not_count_as_absent() {
+    let bay = Bay::new();
+    bay.pair("manifests/off", "off", 1);
+    let folder = "home/.config/toolbay";
+    bay.write(
+        &format!("{folder}/toolbay.yaml"),
+        "plugins: {off: {enabled: false}}",
+    );
+    let call = || {
+        let mut command = bay.command(&["call", "off"]);
+        command
+            .env_remove("TOOLBAY_CONFIG")
+            .env_remove("TOOLBAY_MANIFESTS");
+        Ran::from(unprivileged(command).output().unwrap())
+    };
+    bay.pair("home/.local/share/toolbay/manifests/off", "off", 1);
+    assert_eq!(code(&call().exits(1).json()), "TOOL_DISABLED");
+
+    let set_mode = |mode| fs::set_permissions(bay.path(folder), fs::Permissions::from_mode(mode));
+    set_mode(0o000).unwrap();
+    let refused = call();
+    set_mode(0o700).unwrap();
+    assert!(refused.exits(2).stderr.contains("ermission denied"));
+}
+
+#[tokio::test]
+async fn a_refused_component_is_inspected_once() {
+    let bay = Bay::new();
+    let count = bay.path("inspections");
+    let script = format!(
+        "#!/bin/sh\necho >>'{}'\nexec '{BINARY}' \"$@\"",
+        count.display()
+    );
+    let compiler = bay.write("compiler", script);
+    fs::set_permissions(&compiler, fs::Permissions::from_mode(0o700)).unwrap();
+    let foreign = r#"(component (import "other:host/api" (instance (export "f" (func)))))"#;
+    bay.write("manifests/foreign.wasm", wat::parse_str(foreign).unwrap());
+    bay.write("manifests/foreign.yaml", "name: foreign");
+
+    let host = bay.builder().compiler(compiler).open().await.unwrap();
+    // The script cannot be run while a process that another test has just forked still has it open.
+    eventually("the component is refused", async || {
+        host.reload();
+        errors(&host).contains("other:host/api")
+    })
+    .await;
+    for _ in 0..3 {
+        host.reload();
+    }
+    assert!(errors(&host).contains("other:host/api"));
+    assert_eq!(fs::read_to_string(count).unwrap().lines().count(), 1);
 }

@@ -7,10 +7,13 @@ use futures_util::FutureExt as _;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
-use toolbay::{Call, CallResult, CancellationToken, ErrorCode, GrantOptions, Host};
+use toolbay::{
+    Call, CallError, CallResult, CancellationToken, ErrorCode, GrantOptions, Host, Output,
+};
 
 use super::{assert_fails, probe};
 use crate::support::{Bay, call, eventually};
+use crate::tiny::{comes_to_answer, comes_to_report, self_describing_in};
 
 pub(super) const AN_HOUR_MS: u64 = 3_600_000;
 
@@ -43,13 +46,14 @@ impl Occupant {
         Self::start(host, tool, json!({ "ms": AN_HOUR_MS })).await
     }
 
-    async fn stop(self) {
+    pub(super) async fn stop(self) {
         self.0.cancel();
-        assert_fails(
-            self.1.await.unwrap().outcome,
-            ErrorCode::Aborted,
-            "cancelled",
-        );
+        assert_fails(self.outcome().await, ErrorCode::Aborted, "cancelled");
+    }
+
+    /// Waits for something else to end the call.
+    pub(super) async fn outcome(self) -> Result<Output, CallError> {
+        self.1.await.unwrap().outcome
     }
 }
 
@@ -191,6 +195,51 @@ async fn a_waiting_call_does_not_start_once_its_grant_is_revoked() {
     assert!((&mut waiting).now_or_never().is_none());
 
     host.revoke("p").unwrap();
-    occupant.stop().await;
+    assert_fails(occupant.outcome().await, ErrorCode::Aborted, "was revoked");
     assert_fails(waiting.await, ErrorCode::ToolUnavailable, "needs a grant");
+}
+
+#[tokio::test]
+async fn an_approval_outlasts_a_call_that_did_not_get_its_turn() {
+    let bay = Bay::new();
+    probe(&bay, "slow", &["sleep"], json!({}));
+    probe(&bay, "p", &["echo"], json!({ "requires_approval": true }));
+    let host = bay.operator("host: {calls: 1, queue: 1}").host().await;
+    let echo = || Call::new("p_echo", json!({}));
+    host.call(echo().approved()).await.outcome.unwrap();
+    let asked = host.call(echo()).await.outcome;
+    assert_fails(asked, ErrorCode::ApprovalRequired, "needs approval");
+    host.approve(&host.approvals().unwrap()[0].id).unwrap();
+
+    let occupant = Occupant::sleeping(&host, "slow_sleep").await;
+    let hurried = host.call(echo().timeout(Duration::from_millis(1))).await;
+    assert_fails(hurried.outcome, ErrorCode::Timeout, "did not get its turn");
+    let mut waiting = Box::pin(call(&host, "slow_sleep", json!({ "ms": 0 })));
+    assert!((&mut waiting).now_or_never().is_none());
+    assert_fails(host.call(echo()).await.outcome, ErrorCode::Busy, "queue");
+    drop(waiting);
+    occupant.stop().await;
+
+    host.call(echo()).await.outcome.unwrap();
+    let again = host.call(echo()).await.outcome;
+    assert_fails(again, ErrorCode::ApprovalRequired, "needs approval");
+}
+
+#[tokio::test]
+async fn a_plugin_that_failed_to_describe_itself_is_asked_again() {
+    let bay = Bay::new();
+    probe(&bay, "p", &["allocate"], json!({}));
+    let host = bay.operator("host: {memory: 100MiB}").host().await;
+    let arguments = json!({ "mib": 60, "hold_ms": AN_HOUR_MS });
+    let occupant = Occupant::start(&host, "p_allocate", arguments).await;
+    // A description is cached for good, so no run may have the bytes of an earlier one.
+    let mut late = self_describing_in(800);
+    late.extend([0, 17, 0]);
+    late.extend(fastrand::u128(..).to_le_bytes());
+    bay.write("manifests/late.wasm", late);
+    bay.write("manifests/late.yaml", "name: late");
+    comes_to_report(&host, "late.").await;
+
+    occupant.stop().await;
+    comes_to_answer(&host, "tool", 7).await;
 }

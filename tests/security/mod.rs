@@ -5,10 +5,12 @@ mod dependencies;
 mod exposure;
 mod fairness;
 mod https;
+mod model;
 mod server;
 #[cfg(unix)]
 mod suite;
 mod updates;
+mod withdrawal;
 
 use std::fmt::Debug;
 use std::fs;

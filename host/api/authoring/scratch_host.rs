@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use crate::api::{Host, HostBuilder};
 use crate::base::document::Document;
 use crate::base::error::{Error, ErrorKind, Problem};
+use crate::base::paths::is_absent;
 use crate::base::paths::resolved;
 use crate::config;
 use crate::install::{PluginFiles, file_error};
@@ -88,7 +89,7 @@ impl ScratchHost {
 
 /// The limits of the user's operator file, without its grants, its principals or any other key.
 fn operator_limits(builder: &HostBuilder) -> Result<Value, Error> {
-    let Some(file) = builder.places()?.config.filter(|file| file.exists()) else {
+    let Some(file) = builder.places()?.config.filter(|file| !is_absent(file)) else {
         return Ok(json!({}));
     };
     let settings: Value = Document::read(&file, config::MAX_FILE_SIZE, "")

@@ -183,6 +183,7 @@ impl Reloader {
         if self.options.watch {
             self.warm_up(&sources.scan, &snapshot);
         }
+        self.describe(&sources.scan.retries);
         self.executor.catalog.publish(snapshot);
     }
 

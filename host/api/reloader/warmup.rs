@@ -5,13 +5,14 @@ use std::sync::Arc;
 use futures_util::{StreamExt as _, stream};
 
 use super::Reloader;
+use crate::backend::Backend;
 use crate::catalog::{Scan, Snapshot, Wake};
 use crate::model::Status;
 
 impl Reloader {
     /// Has each plugin that must describe itself do so, in the background.
     pub(in crate::api) fn start_loading(&self) {
-        self.describe_pending(&self.sources.lock().scan);
+        self.describe(&self.sources.lock().scan.undescribed);
     }
 
     /// Compiles every plugin that is not in the cache yet, and then scans again to report the failures.
@@ -28,7 +29,7 @@ impl Reloader {
 
     /// Starts, in the background, to load what `scan` found and to compile the tools that models are offered.
     pub(super) fn warm_up(&self, scan: &Scan, snapshot: &Snapshot) {
-        self.describe_pending(scan);
+        self.describe(&scan.undescribed);
         for tool in &snapshot.tools {
             if tool.status() == Status::Ready
                 && !tool.policy.deferred
@@ -45,12 +46,9 @@ impl Reloader {
         }
     }
 
-    fn describe_pending(&self, scan: &Scan) {
-        for describing in scan
-            .undescribed
-            .iter()
-            .filter_map(|backend| backend.describe())
-        {
+    /// Has each of `backends` describe its tools in the background, unless it is doing so already.
+    pub(super) fn describe(&self, backends: &[Arc<dyn Backend>]) {
+        for describing in backends.iter().filter_map(|backend| backend.describe()) {
             self.spawn_then_rescan_if(async {
                 describing.await;
                 true

@@ -15,11 +15,11 @@ const MAX_PROCESSOR_SECONDS: u64 = 3;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_MEMORY: Size = Size(2 * GIB);
 
-/// What [`inspect`] gives, or `None` if the child was stopped at one of its limits.
-type Answer = Option<Result<Interface, String>>;
-
-/// Fails only if the child cannot be run.
-pub(super) fn inspect_in_child(program: &Path, bytes: &[u8]) -> io::Result<Answer> {
+/// Gives what [`inspect`] does. The outer error means that the child cannot be run.
+pub(super) fn inspect_in_child(
+    program: &Path,
+    bytes: &[u8],
+) -> io::Result<Result<Interface, String>> {
     let mut child = Command::new(program)
         .arg(FLAG)
         .env_clear()
@@ -32,11 +32,12 @@ pub(super) fn inspect_in_child(program: &Path, bytes: &[u8]) -> io::Result<Answe
         _ = stdin.write_all(bytes);
     }
     let output = child.wait_with_output()?;
-    Ok(serde_json::from_slice(&output.stdout).ok())
+    // A child that was stopped at one of its limits has given no answer.
+    Ok(serde_json::from_slice(&output.stdout).unwrap_or_else(|_| Err(too_costly())))
 }
 
 /// The message for a component that stopped the child.
-pub(super) fn too_costly() -> String {
+fn too_costly() -> String {
     format!(
         "reading its types takes more than {MAX_PROCESSOR_SECONDS}s of a processor or {MAX_MEMORY} of memory: \
          simplify them"

@@ -28,7 +28,7 @@ mod stdio;
 mod trap;
 mod wit;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -76,8 +76,8 @@ pub(crate) struct Sandbox {
     limits: HostLimits,
     /// Every digest that some plugin uses. Plugins with the same bytes share their code.
     known: Mutex<HashMap<Digest, Weak<Code>>>,
-    /// The digests that stopped the inspector, so that no later scan waits for them again.
-    too_costly: Mutex<HashSet<Digest>>,
+    /// Why each refused digest was refused, so that no later scan reads and inspects its file again.
+    refused: Mutex<HashMap<Digest, String>>,
     loaded: LoadedCode,
     compile_turns: Semaphore,
     /// Compiling ahead of need takes one turn at most, so that a call never waits behind all of it.
@@ -110,7 +110,7 @@ impl Sandbox {
             compiler,
             limits: *limits,
             known: Mutex::default(),
-            too_costly: Mutex::default(),
+            refused: Mutex::default(),
             loaded: LoadedCode::new(limits.loaded_components.get().into()),
             compile_turns: Semaphore::new(MAX_COMPILING),
             background_turn: Arc::new(Semaphore::new(1)),

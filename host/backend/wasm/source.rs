@@ -2,6 +2,7 @@
 //!
 //! Finding a file only inspects it, with a parser. It is compiled when something needs to run it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -17,8 +18,11 @@ use super::linked::Prepared;
 use super::{Interface, Sandbox, inspect, inspector};
 use crate::base::digest::Digest;
 
-/// How long to wait before asking for a description again, after a failure that may pass.
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// How long to wait before asking for a description again. The wait doubles with each failure.
+const FIRST_RETRY_AFTER: Duration = Duration::from_secs(2);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
+/// How many refused files are remembered.
+const MAX_REFUSALS: usize = 16 << 10;
 
 /// A WebAssembly file, as it was when it was hashed.
 pub(crate) struct WasmSource {
@@ -43,16 +47,18 @@ pub(super) struct Code {
     pub(super) failure: OnceLock<String>,
     /// Someone has started to compile it ahead of need.
     pub(super) is_compiling_ahead: AtomicBool,
-    /// What the code said about its tools, or why it will never say.
-    description: OnceLock<Result<Value, String>>,
-    /// The last attempt to describe it, if that failed through no fault of its own.
+    /// What the code said about its tools.
+    description: OnceLock<Value>,
+    /// The last attempt to get a description, if that failed.
     setback: Mutex<Option<Setback>>,
     is_describing: AtomicBool,
 }
 
+/// A failure to get a description. It may come of a busy host, or of the time of day, so it is not final.
 struct Setback {
-    when: Instant,
     cause: String,
+    when: Instant,
+    retry_after: Duration,
 }
 
 /// What has been learnt about a file since it was inspected. When this changes, its plugins are loaded again.
@@ -60,6 +66,7 @@ struct Setback {
 pub(crate) struct Progress {
     has_failed: bool,
     is_described: bool,
+    has_setback: bool,
 }
 
 impl WasmSource {
@@ -75,25 +82,32 @@ impl WasmSource {
     pub(crate) fn progress(&self) -> Progress {
         Progress {
             has_failed: self.failure().is_some(),
-            is_described: self.description().is_some(),
+            is_described: self.code.description.get().is_some(),
+            has_setback: self.code.setback.lock().is_some(),
         }
     }
 
-    /// What the code said about its tools. `None` means that it should be asked.
+    /// What the code said about its tools, or why the last attempt failed. `None` if it has not been asked.
     pub(in crate::backend) fn description(&self) -> Option<Result<&Value, String>> {
         if let Some(description) = self.code.description.get() {
-            return Some(description.as_ref().map_err(String::clone));
+            return Some(Ok(description));
         }
         let setback = self.code.setback.lock();
-        let recent = setback
+        Some(Err(setback.as_ref()?.cause.clone()))
+    }
+
+    /// Whether an attempt to get a description has failed, and it is time for the next.
+    pub(in crate::backend) fn is_due_for_retry(&self) -> bool {
+        let setback = self.code.setback.lock();
+        let has_waited = setback
             .as_ref()
-            .filter(|setback| setback.when.elapsed() < RETRY_AFTER)?;
-        Some(Err(recent.cause.clone()))
+            .is_some_and(|last| last.when.elapsed() >= last.retry_after);
+        has_waited && self.failure().is_none()
     }
 
     /// The work of compiling the code, having `ask` run it, and keeping the answer as its description.
     ///
-    /// There is none if the answer is known, or if someone else was given the work.
+    /// There is none if the answer is known, if it is too soon to ask again, or if someone else was given the work.
     pub(in crate::backend) fn describe_with<F>(
         self: Arc<Self>,
         ask: fn(Arc<Self>) -> F,
@@ -101,50 +115,63 @@ impl WasmSource {
     where
         F: Future<Output = Result<Value, String>> + Send + 'static,
     {
-        if self.description().is_some() || self.code.is_describing.swap(true, Ordering::Relaxed) {
+        let is_wanted = self.description().is_none() || self.is_due_for_retry();
+        if !is_wanted || self.code.is_describing.swap(true, Ordering::Relaxed) {
             return None;
         }
         Some(Box::pin(async move {
-            let description = match self.prepare().await {
-                Ok(_) => {
-                    let _turn = self.sandbox.describe_turns.acquire().await;
-                    ask(self.clone()).await
-                }
-                Err(cause) if self.failure().is_some() => Err(cause),
-                Err(cause) => return self.postpone_describing(cause),
+            let describing = async {
+                self.prepare().await?;
+                let _turn = self.sandbox.describe_turns.acquire().await;
+                ask(self.clone()).await
             };
-            if let Ok(tools) = &description {
-                self.sandbox
-                    .cache
-                    .write_json(EntryKind::Description, self.digest, tools);
+            match describing.await {
+                Ok(description) => self.keep_description(description),
+                Err(cause) => self.note_setback(cause),
             }
-            _ = self.code.description.set(description);
         }))
     }
 
-    /// Reports `cause` in place of a description for a while. After that, the code is asked again.
-    fn postpone_describing(&self, cause: String) {
-        *self.code.setback.lock() = Some(Setback {
-            when: Instant::now(),
+    fn keep_description(&self, description: Value) {
+        self.sandbox
+            .cache
+            .write_json(EntryKind::Description, self.digest, &description);
+        _ = self.code.description.set(description);
+        *self.code.setback.lock() = None;
+    }
+
+    fn note_setback(&self, cause: String) {
+        let mut setback = self.code.setback.lock();
+        let retry_after = match &*setback {
+            Some(last) => MAX_RETRY_AFTER.min(last.retry_after * 2),
+            None => FIRST_RETRY_AFTER,
+        };
+        *setback = Some(Setback {
             cause,
+            when: Instant::now(),
+            retry_after,
         });
         self.code.is_describing.store(false, Ordering::Relaxed);
     }
 }
 
 impl Sandbox {
-    /// The source for a file with this digest, if any process has inspected those bytes before.
-    pub(crate) fn recall(self: &Arc<Self>, digest: Digest, file: &Path) -> Option<Arc<WasmSource>> {
+    /// The source for a file with this digest, or why it was refused, if those bytes were inspected before.
+    pub(crate) fn recall(
+        self: &Arc<Self>,
+        digest: Digest,
+        file: &Path,
+    ) -> Option<Result<Arc<WasmSource>, String>> {
         let in_use = self.known.lock().get(&digest).and_then(Weak::upgrade);
-        let code = match in_use {
-            Some(code) => code,
-            None => self.remember(
-                digest,
-                self.cache.read_json(EntryKind::Interface, digest)?,
-                None,
-            ),
-        };
-        Some(self.source(digest, file, code))
+        if let Some(code) = in_use {
+            return Some(Ok(self.source(digest, file, code)));
+        }
+        if let Some(refusal) = self.refused.lock().get(&digest) {
+            return Some(Err(refusal.clone()));
+        }
+        let interface = self.cache.read_json(EntryKind::Interface, digest)?;
+        let code = self.remember(digest, interface, None);
+        Some(Ok(self.source(digest, file, code)))
     }
 
     /// Inspects a file whose bytes have not been seen before. Nothing is compiled.
@@ -154,8 +181,12 @@ impl Sandbox {
         file: &Path,
         bytes: Vec<u8>,
     ) -> Result<Arc<WasmSource>, String> {
-        let interface = self.inspect(digest, &bytes)?;
-        interface.check()?;
+        let verdict = self
+            .inspect(&bytes)
+            .map_err(|error| format!("the compiler cannot be run: {error}"))?;
+        let interface = verdict
+            .and_then(|interface| interface.check().map(|()| interface))
+            .inspect_err(|refusal| self.remember_refusal(digest, refusal))?;
         let is_cached = self.cache.write(EntryKind::Bytes, digest, &bytes);
         self.cache
             .write_json(EntryKind::Interface, digest, &interface);
@@ -172,26 +203,32 @@ impl Sandbox {
         })
     }
 
-    fn inspect(&self, digest: Digest, bytes: &[u8]) -> Result<Interface, String> {
-        // Only a component's types can be costly to read, so a core module needs no child process.
-        let is_component = wasmparser::Parser::is_component(bytes);
-        let Some(program) = self.compiler.as_ref().filter(|_| is_component) else {
-            return inspect(bytes);
-        };
-        if self.too_costly.lock().contains(&digest) {
-            return Err(inspector::too_costly());
+    /// The outer error is the host's, and may pass. The inner one is the file's, and will not.
+    fn inspect(&self, bytes: &[u8]) -> io::Result<Result<Interface, String>> {
+        match &self.compiler {
+            // Only a component's types can be costly to read, so a core module needs no child process.
+            Some(program) if wasmparser::Parser::is_component(bytes) => {
+                inspector::inspect_in_child(program, bytes)
+            }
+            _ => Ok(inspect(bytes)),
         }
-        let answer = inspector::inspect_in_child(program, bytes)
-            .map_err(|error| format!("the compiler cannot be run: {error}"))?;
-        answer.unwrap_or_else(|| {
-            self.too_costly.lock().insert(digest);
-            Err(inspector::too_costly())
-        })
+    }
+
+    fn remember_refusal(&self, digest: Digest, refusal: &str) {
+        let mut refused = self.refused.lock();
+        // Each file that is caught half written adds an entry, which nothing else would ever remove.
+        if refused.len() >= MAX_REFUSALS {
+            refused.clear();
+        }
+        refused.insert(digest, refusal.to_owned());
     }
 
     fn remember(&self, digest: Digest, interface: Interface, bytes: Option<Vec<u8>>) -> Arc<Code> {
-        let description = match self.cache.read_json(EntryKind::Description, digest) {
-            Some(cached) => OnceLock::from(Ok(cached)),
+        let description = match self
+            .cache
+            .read_json::<Value>(EntryKind::Description, digest)
+        {
+            Some(cached) => OnceLock::from(cached),
             None => OnceLock::new(),
         };
         let code = Arc::new(Code {

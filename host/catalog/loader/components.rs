@@ -117,12 +117,12 @@ impl<'a> ComponentFinder<'a> {
         let path_hash = crc32fast::hash(file.as_os_str().as_encoded_bytes());
         let key = format!("{stamp}.{path_hash:x}");
 
-        let remembered = self.digests.get(&key).or(self.earlier_digests.get(&key));
         if metadata.len() <= self.size_limit.0
-            && let Some(source) = remembered.and_then(|digest| self.sandbox.recall(*digest, file))
+            && let Some(&digest) = self.digests.get(&key).or(self.earlier_digests.get(&key))
+            && let Some(known) = self.sandbox.recall(digest, file)
         {
-            self.digests.insert(key, source.digest);
-            return Ok(source);
+            self.digests.insert(key, digest);
+            return known;
         }
 
         let bytes = read_bounded(file, self.size_limit, "host.component")
@@ -135,7 +135,7 @@ impl<'a> ComponentFinder<'a> {
             self.digests.insert(key, digest);
         }
         match self.sandbox.recall(digest, file) {
-            Some(source) => Ok(source),
+            Some(known) => known,
             None => self.sandbox.add(digest, file, bytes),
         }
     }

@@ -36,6 +36,8 @@ pub(crate) struct Scan {
     pub(crate) is_complete: bool,
     /// The backends that must describe their tools before their plugins can load.
     pub(crate) undescribed: Vec<Arc<dyn Backend>>,
+    /// The backends that failed to describe their tools, and are due for another try.
+    pub(crate) retries: Vec<Arc<dyn Backend>>,
     /// The folders in which a change would matter.
     pub(crate) folders: Vec<PathBuf>,
 }
@@ -122,6 +124,7 @@ impl Loader {
             scan.manifests.insert(key.clone());
             scan.problems.extend_from_slice(slot.problems());
             scan.undescribed.extend(slot.undescribed().cloned());
+            scan.retries.extend(slot.to_retry());
             if let Some(mut serving) = slot.serving() {
                 serving.stale |= listing.may_hide(key);
                 scan.plugins.push(serving);

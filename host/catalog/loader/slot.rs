@@ -7,7 +7,9 @@ use super::ScannedPlugin;
 use super::alias_memory::{AliasMemory, AliasShare};
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
-use crate::backend::{Backend, LoadState, Plugin, Progress, WasmSource, load_plugin};
+use crate::backend::{
+    Backend, LoadState, Plugin, Progress, WasmSource, backend_to_retry, load_plugin,
+};
 use crate::base::digest::Digest;
 use crate::base::document::Document;
 use crate::base::error::Problem;
@@ -137,13 +139,20 @@ impl Slot {
         }
     }
 
+    /// A backend for the current version, if that failed to describe its tools and it is time to ask again.
+    ///
+    /// The plugin stays broken meanwhile, so that no call waits for an attempt that will probably fail too.
+    pub(super) fn to_retry(&self) -> Option<Arc<dyn Backend>> {
+        backend_to_retry(self.source.as_ref()?)
+    }
+
     /// The version that is to serve: the current one if it is loaded, and otherwise the last that works.
     pub(super) fn serving(&self) -> Option<ScannedPlugin> {
         let current = self.current.as_ref();
         let is_loaded = current.is_some_and(|plugin| plugin.is_loaded());
         if !is_loaded && let Some(fallback) = self.fallbacks.iter().find(|plugin| can_run(plugin)) {
             // While the next version is only loading, nothing is wrong with the files.
-            let stale = self.undescribed().is_none();
+            let stale = !current.is_some_and(|plugin| plugin.is_loading());
             return Some(ScannedPlugin {
                 plugin: fallback.clone(),
                 stale,

@@ -5,6 +5,7 @@ use clap::Args;
 use super::setup::{self, PlaceFlags};
 use super::text::{BOLD, DIM, Text, local_time};
 use super::{CommandResult, output};
+use crate::base::text::reveal_invisible;
 use crate::model::Approval;
 
 /// List the calls that wait for approval
@@ -76,6 +77,6 @@ fn print_decision(approval: &Approval, verdict: &str, effect: &str) -> CommandRe
 /// The call's arguments in full. They are never cut, since the hidden part would be approved too.
 pub(super) fn render_arguments(approval: &Approval) -> Text {
     let mut text = Text::new();
-    text.block(4, format_args!("{:#}", approval.arguments));
+    text.block(4, reveal_invisible(&format!("{:#}", approval.arguments)));
     text
 }

@@ -151,7 +151,7 @@ impl Revoke {
         let host = setup::open(places.builder()).await?;
         let plugin = host.as_operator().plugin(&self.plugin);
         let had_no_grant = plugin.is_ok_and(|plugin| plugin.grant.is_none());
-        host.with_secret_cleanup(|| host.revoke(&self.plugin))?;
+        host.revoke(&self.plugin)?;
         let remark = if had_no_grant {
             ", which had no grant"
         } else {

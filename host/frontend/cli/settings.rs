@@ -48,7 +48,7 @@ impl Selection {
         } else {
             Access::reset
         };
-        let changed = host.with_secret_cleanup(|| reset(&host.as_operator(), &self.name))?;
+        let changed = reset(&host.as_operator(), &self.name)?;
         self.report(&host, "Reset", &changed)
     }
 

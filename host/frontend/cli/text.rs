@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 
+use crate::base::text::is_invisible;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
@@ -99,7 +100,9 @@ impl Text {
     }
 }
 
-/// Whether `c` commands a terminal, reorders the text around it, or is invisible.
+/// Whether `c` commands a terminal, reorders the text around it, or hides in it.
+///
+/// The joiners and selectors of ordinary writing and of emoji are left alone, so that descriptions read well.
 fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(
@@ -134,7 +137,7 @@ pub(super) fn escape_controls(text: &str) -> Cow<'_, str> {
 /// the JSON spells stays the same.
 pub(super) fn escape_controls_in_json(json: &str) -> Cow<'_, str> {
     // Below DEL, the only such characters that JSON leaves bare are the whitespace of its layout.
-    let is_unsafe = |c: char| c >= '\x7f' && needs_escape(c);
+    let is_unsafe = |c: char| c >= '\x7f' && is_invisible(c);
     if !json.contains(is_unsafe) {
         return json.into();
     }

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use super::server::Endpoint;
 use super::{Context, can_interject, is_in_session};
-use crate::base::text::clip;
+use crate::base::text::{clip, reveal_invisible};
 use crate::model::{Approval, ApprovalDecision};
 
 /// How many of a call's arguments the question shows.
@@ -243,7 +243,7 @@ fn question_text(tool: &str, arguments: &Value) -> String {
         let line = format!("{quoted_key}: {value}");
         is_shortened |= line.len() > MAX_ARGUMENT_BYTES;
         text.push('\n');
-        push_escaped(&mut text, &clip(&line, MAX_ARGUMENT_BYTES));
+        text.push_str(&reveal_invisible(&clip(&line, MAX_ARGUMENT_BYTES)));
     }
     if is_shortened {
         text.push_str(
@@ -251,23 +251,6 @@ fn question_text(tool: &str, arguments: &Value) -> String {
         );
     }
     text
-}
-
-fn push_escaped(text: &mut String, untrusted: &str) {
-    for character in untrusted.chars() {
-        if can_disguise_text(character) {
-            text.extend(character.escape_unicode());
-        } else {
-            text.push(character);
-        }
-    }
-}
-
-/// Whether this is a control character, or an invisible one that reorders or breaks a line.
-fn can_disguise_text(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

@@ -5,38 +5,25 @@ use rusqlite::{Connection, OptionalExtension as _, params};
 use super::columns::{Json, now_ms};
 use super::error::SqliteError;
 use super::log;
-use crate::base::digest::Digest;
 use crate::model::{Approval, LogPolicy, Principal};
 use crate::store::approvals::{MAX_WAITING, MAX_WAITING_BYTES};
-use crate::store::{ApprovalStatus, Verdict};
+use crate::store::{ApprovalStatus, Fingerprint, Verdict};
 
-pub(super) fn spend_or_request(
+pub(super) fn check_or_request(
     db: &Connection,
-    fingerprint: Digest,
+    fingerprint: Fingerprint,
     request: Approval,
 ) -> Result<ApprovalStatus, SqliteError> {
-    let fingerprint = fingerprint.as_bytes();
     remove_expired(db)?;
-
-    let spend =
-        "DELETE FROM approvals WHERE fingerprint = ?1 AND approved IS NOT NULL RETURNING approved";
-    if let Some(is_approved) = db
-        .query_one(spend, [fingerprint], |row| row.get(0))
-        .optional()?
-    {
-        return Ok(if is_approved {
-            ApprovalStatus::Approved
-        } else {
-            ApprovalStatus::Denied
+    if let Some((earlier, is_approved)) = find(db, fingerprint)? {
+        return Ok(match is_approved {
+            None => ApprovalStatus::Waiting(Box::new(earlier)),
+            Some(true) => ApprovalStatus::Approved,
+            Some(false) => {
+                remove(db, &earlier)?;
+                ApprovalStatus::Denied
+            }
         });
-    }
-
-    let find = "SELECT approval FROM approvals WHERE fingerprint = ?1";
-    if let Some(Json(earlier)) = db
-        .query_one(find, [fingerprint], |row| row.get(0))
-        .optional()?
-    {
-        return Ok(ApprovalStatus::Waiting(earlier));
     }
 
     if !has_room(db, &request.principal)? {
@@ -46,9 +33,48 @@ pub(super) fn spend_or_request(
     let json = serde_json::to_string(&request)?;
     db.execute(
         "INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, NULL, ?5)",
-        params![request.id, fingerprint, request.principal, expires, json],
+        params![
+            request.id,
+            fingerprint.current.as_bytes(),
+            request.principal,
+            expires,
+            json
+        ],
     )?;
     Ok(ApprovalStatus::Waiting(Box::new(request)))
+}
+
+pub(super) fn spend(db: &Connection, fingerprint: Fingerprint) -> Result<bool, SqliteError> {
+    remove_expired(db)?;
+    let Some((approval, Some(true))) = find(db, fingerprint)? else {
+        return Ok(false);
+    };
+    remove(db, &approval)?;
+    Ok(true)
+}
+
+/// The approval for the call with this fingerprint, and its answer if it has one.
+fn find(
+    db: &Connection,
+    fingerprint: Fingerprint,
+) -> rusqlite::Result<Option<(Approval, Option<bool>)>> {
+    let found = db.query_row(
+        "SELECT approval, approved FROM approvals WHERE fingerprint IN (?1, ?2)",
+        [
+            fingerprint.current.as_bytes(),
+            fingerprint.without_folders.as_bytes(),
+        ],
+        |row| {
+            let Json(approval) = row.get(0)?;
+            Ok((approval, row.get(1)?))
+        },
+    );
+    found.optional()
+}
+
+fn remove(db: &Connection, approval: &Approval) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM approvals WHERE id = ?1", [&approval.id])?;
+    Ok(())
 }
 
 pub(super) fn remove_expired(db: &Connection) -> rusqlite::Result<()> {

@@ -30,7 +30,7 @@ pub(super) fn claim(
     }
     let mut insert =
         db.prepare_cached("INSERT INTO idempotency VALUES (?1, ?2, ?3, ?4, ?5, NULL, FALSE)")?;
-    let fingerprint = key.fingerprint.as_bytes();
+    let fingerprint = key.fingerprint.current.as_bytes();
     insert.execute(params![
         key.principal,
         key.key,
@@ -43,7 +43,8 @@ pub(super) fn claim(
 
 /// What the row of an earlier call means for a call that comes with `key`.
 fn status_of(row: &Row<'_>, key: &IdempotencyKey) -> rusqlite::Result<KeyStatus> {
-    if row.get::<_, [u8; 32]>("fingerprint")? != key.fingerprint.as_bytes()[..] {
+    let stored: [u8; 32] = row.get("fingerprint")?;
+    if !key.fingerprint.matches(&stored) {
         return Ok(KeyStatus::UsedForAnotherCall);
     }
     if let Some(Json(outcome)) = row.get("outcome")? {

@@ -32,10 +32,9 @@ use self::upkeep::Progress;
 use self::worker::{Priority, Worker};
 use super::approvals::not_waiting;
 use super::{
-    ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, IdempotencyKey, KeyStatus,
-    Replacement, Revision, Store, StoredSettings, Verdict,
+    ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, Fingerprint, IdempotencyKey,
+    KeyStatus, Replacement, Revision, Store, StoredSettings, Verdict,
 };
-use crate::base::digest::Digest;
 use crate::base::error::Error;
 use crate::model::{
     Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
@@ -141,12 +140,17 @@ impl Store for SqliteStore {
         self.write(Durability::Buffered, change).await
     }
 
-    async fn spend_or_request_approval(
+    async fn check_or_request_approval(
         &self,
-        fingerprint: Digest,
+        fingerprint: Fingerprint,
         request: Approval,
     ) -> Result<ApprovalStatus, Error> {
-        let spend = move |db: &_| approvals::spend_or_request(db, fingerprint, request);
+        let check = move |db: &_| approvals::check_or_request(db, fingerprint, request);
+        self.write(Durability::Synced, check).await
+    }
+
+    async fn spend_approval(&self, fingerprint: Fingerprint) -> Result<bool, Error> {
+        let spend = move |db: &_| approvals::spend(db, fingerprint);
         self.write(Durability::Synced, spend).await
     }
 

@@ -176,7 +176,7 @@ fn a_database_of_schema_1_keeps_its_log_and_its_keys_and_can_shrink() {
     old.execute(
         "INSERT INTO idempotency VALUES ('ann', 'old', ?1, ?2, 0, ?3)",
         params![
-            old_key.fingerprint.as_bytes(),
+            old_key.fingerprint.without_folders.as_bytes(),
             now_ms(),
             serde_json::to_string(&outcome).unwrap()
         ],

@@ -2,7 +2,7 @@
 
 import { path, send } from "./api.js";
 import { h, patch } from "./dom.js";
-import { fromNow, json } from "./format.js";
+import { fromNow, revealedJson } from "./format.js";
 import { act, block, empty, heading, lacks, toast, toolLink } from "./parts.js";
 import { may, state } from "./store.js";
 
@@ -31,7 +31,7 @@ function approvalCard({ id, tool, principal, arguments: values, requestedAt, exp
     "article.card.approval",
     { "data-key": id },
     h("h2", h("strong", principal), " wants to call ", toolLink(tool)),
-    block(json(values)),
+    block(revealedJson(values)),
     h(
       "div.actions",
       h("button.primary", { onclick: decide(true) }, "Approve"),

@@ -34,5 +34,12 @@ export function fromNow(time) {
 
 export const json = (value) => JSON.stringify(value, null, 2);
 
+// Controls, characters that reorder or join text, other kinds of space, and those that fonts need not draw.
+const INVISIBLE = /(?![\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+
+/** JSON with each invisible character written as an escape, so that whoever approves it sees all that will run. */
+export const revealedJson = (value) =>
+  json(value).replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
+
 /** A message of the host's, which starts in lower case, as a sentence. */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");

@@ -3,7 +3,7 @@
 import { path, send } from "./api.js";
 import { h, patch } from "./dom.js";
 import { parseField, schemaFields } from "./form.js";
-import { json, sentence } from "./format.js";
+import { json, revealedJson, sentence } from "./format.js";
 import { act, badge, block, card, prose } from "./parts.js";
 import { may, refresh } from "./store.js";
 
@@ -50,7 +50,7 @@ export function runner(tool) {
     patch(result, h("p.muted", "Running…"));
     try {
       const answer = await send("POST", "v1/calls", { id, name: tool.name, arguments: values });
-      patch(result, answer.ok ? success(answer) : failure(answer.error, (approval) => approveAndRun(approval, values)));
+      patch(result, answer.ok ? success(answer) : failure(answer.error, values, approveAndRun));
     } finally {
       cancel.hidden = true;
       refresh();
@@ -95,11 +95,12 @@ function success({ output, messages = [], content = [] }) {
   ];
 }
 
-function failure({ code, message, details }, approveAndRun) {
+function failure({ code, message, details }, values, approveAndRun) {
   const approval = code === "APPROVAL_REQUIRED" && may("approve") && details?.approvalId;
   return [
     h("div", badge(code, approval ? "warn" : "bad")),
     h("p.message", approval ? "This call waits for a yes, which you may give." : message),
-    approval && h("div", h("button", { onclick: () => approveAndRun(approval) }, "Approve and run")),
+    approval && block(revealedJson(values)),
+    approval && h("div", h("button", { onclick: () => approveAndRun(approval, values) }, "Approve and run")),
   ];
 }
