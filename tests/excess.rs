@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Map, Value, json};
 
 use crate::support::{Bay, Ran};
+use crate::tiny::answering;
 
 /// 1.5 GiB of data and a minute of processor time, which is lavish even for a debug build.
 const CAPS: &str = r#"ulimit -d 1572864 && ulimit -t 60 && exec "$@""#;
@@ -133,6 +134,53 @@ fn a_manifest_past_a_limit_is_refused() {
     ] {
         assert_refused(&with_manifest(&rest), &[], cause);
     }
+}
+
+/// A `config` that repeats a list of a thousand small objects `copies` times.
+fn repeating_config(copies: usize) -> String {
+    let rows = list(1000, |_| "{a: 1}".into());
+    let repeats = list(copies, |_| "*rows".into());
+    format!("x-rows: &rows {rows}\nconfig: {{ rows: {repeats} }}")
+}
+
+#[test]
+fn aliases_are_bounded_in_one_manifest_and_in_all_together() {
+    let heavy = with_manifest(&repeating_config(100));
+    assert_refused(&heavy, &[], "aliases make the document too large");
+
+    // Each of these adds 3.7MiB, so eight fit.
+    let bay = Bay::new();
+    bay.write("manifests/shared.wasm", answering(1));
+    for at in 0..12 {
+        let head = format!("name: p{at}\ndescription: Answer.\ncomponent: shared.wasm\n");
+        bay.write(
+            &format!("manifests/p{at}.yaml"),
+            head + &repeating_config(10),
+        );
+    }
+    let ran = run_capped(&bay, &["check"], Stdio::null()).exits(1);
+    let said = ran.stdout + &ran.stderr;
+    assert_eq!(
+        said.matches("to all manifests together").count(),
+        4,
+        "{said}"
+    );
+}
+
+#[test]
+fn a_thousand_tools_may_share_a_schema_through_an_alias() {
+    let properties = named(
+        10,
+        |_| json!({ "type": "string", "description": "A field." }),
+    );
+    let schema = json!({ "properties": properties });
+    let tools = list(1000, |at| format!("{{name: t{at}, input_schema: *schema}}"));
+    let bay = Bay::new();
+    let manifest = format!(
+        "name: many\ndescription: Repeat.\nexport: echo\nx-schema: &schema {schema}\ntools: {tools}"
+    );
+    bay.plugin("many", "probe", &manifest);
+    run_capped(&bay, &["check"], Stdio::null()).exits(0);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod access;
 mod architecture;
+mod arguments;
 mod authoring;
 mod bundled;
 mod call_log;

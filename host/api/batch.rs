@@ -9,7 +9,7 @@ use futures_util::{Stream, StreamExt as _, stream};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Host, deferred};
+use super::Host;
 use crate::model::{Call, CallError, CallResult, ErrorCode, Status};
 
 /// The calls of one batch that may have begun and not yet been answered.
@@ -81,7 +81,7 @@ impl Host {
         F: Fn(CallResult) -> R + Send + Sync + 'static,
         R: Future<Output: Send + 'static> + Send + 'static,
     {
-        let call = deferred::unwrap_call_tool(call?)?;
+        let call = self.unwrap_call_tool(call?)?;
         // The first permit is taken before the tool is looked at, which gives an earlier call time to
         // finish loading the plugin.
         let first_permit = permits.clone().acquire_owned().await;

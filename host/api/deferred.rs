@@ -11,8 +11,9 @@ use crate::base::json::{SHORT_TEXT, parse_within};
 use crate::base::name::Name;
 use crate::catalog::describe;
 use crate::catalog::describe::{CALL_TOOL, SEARCH_TOOLS};
-use crate::executor::invalid_arguments;
+use crate::executor::Subject;
 use crate::model::{Call, CallError, CallResult, ErrorCode, Output, ToolDefinition};
+use crate::schema::Effort;
 
 const DEFAULT_MATCHES: usize = 5;
 const MAX_MATCHES: usize = 50;
@@ -20,27 +21,6 @@ const MAX_MATCHES: usize = 50;
 const MAX_LOADING_WAIT: Duration = Duration::from_secs(10);
 /// The memory that the text of these tools' own arguments may take once parsed.
 const MAX_ARGUMENTS_WEIGHT: usize = 32 << 10;
-
-/// Turns a call of `call_tool` into the call that it carries, and leaves any other as it is.
-pub(super) fn unwrap_call_tool(mut call: Call) -> Result<Call, Box<CallResult>> {
-    if call.name != Name::CALL_TOOL {
-        return Ok(call);
-    }
-    let refuse = |call: Call, error| Box::new(CallResult::new(call.id, call.name, Err(error)));
-    let long_text = take_long_text(&mut call.arguments);
-    let mut inner = match checked_arguments(&CALL_TOOL, call.arguments.take()) {
-        Ok(inner) => inner,
-        Err(error) => return Err(refuse(call, error)),
-    };
-    if inner["name"] == Name::CALL_TOOL {
-        let error = ErrorCode::InvalidArguments
-            .because("`call_tool` cannot carry itself: name the tool to run");
-        return Err(refuse(call, error));
-    }
-    call.name = inner["name"].as_str().unwrap_or_default().to_owned();
-    call.arguments = long_text.map_or_else(|| inner["arguments"].take(), Value::String);
-    Ok(call)
-}
 
 /// Takes the carried call's arguments out of those of `call_tool`, if they are a long text. The executor
 /// then parses them, within the memory budget.
@@ -66,14 +46,35 @@ fn take_long_text(arguments: &mut Value) -> Option<String> {
 }
 
 impl Host {
+    /// Turns a call of `call_tool` into the call that it carries, and leaves any other as it is.
+    pub(super) fn unwrap_call_tool(&self, mut call: Call) -> Result<Call, Box<CallResult>> {
+        if call.name != Name::CALL_TOOL {
+            return Ok(call);
+        }
+        let refuse = |call: Call, error| Box::new(CallResult::new(call.id, call.name, Err(error)));
+        let long_text = take_long_text(&mut call.arguments);
+        let mut own = match self.checked_arguments(&CALL_TOOL, &mut call) {
+            Ok(own) => own,
+            Err(error) => return Err(refuse(call, error)),
+        };
+        if own["name"] == Name::CALL_TOOL {
+            let error = ErrorCode::InvalidArguments
+                .because("`call_tool` cannot carry itself: name the tool to run");
+            return Err(refuse(call, error));
+        }
+        call.name = own["name"].as_str().unwrap_or_default().to_owned();
+        call.arguments = long_text.map_or_else(|| own["arguments"].take(), Value::String);
+        Ok(call)
+    }
+
     /// Answers a call of `search_tools` with the tools that its principal can call now.
     pub(super) async fn search_tools(&self, mut call: Call) -> CallResult {
-        let outcome = self.find_tools(call.arguments.take(), &call).await;
+        let outcome = self.find_tools(&mut call).await;
         CallResult::new(call.id, call.name, outcome)
     }
 
-    async fn find_tools(&self, arguments: Value, call: &Call) -> Result<Output, CallError> {
-        let arguments = checked_arguments(&SEARCH_TOOLS, arguments)?;
+    async fn find_tools(&self, call: &mut Call) -> Result<Output, CallError> {
+        let arguments = self.checked_arguments(&SEARCH_TOOLS, call)?;
         let limit = arguments["limit"]
             .as_f64()
             .map_or(DEFAULT_MATCHES, |limit| MAX_MATCHES.min(limit as usize));
@@ -104,22 +105,42 @@ impl Host {
         output.messages = messages;
         Ok(output)
     }
-}
 
-/// Decodes the arguments of `search_tools` or `call_tool`, and checks them against its schema.
-fn checked_arguments(tool: &ToolDefinition, arguments: Value) -> Result<Value, CallError> {
-    let mut arguments = decode(arguments);
-    if let Value::Object(fields) = &mut arguments {
-        // Models write null for what they mean to leave out.
-        fields.retain(|_, value| !value.is_null());
-        if let Some(inner) = fields.get_mut("arguments") {
-            *inner = decode(inner.take());
+    /// Takes the arguments out of a call of `search_tools` or `call_tool`, and repairs and checks them.
+    fn checked_arguments(
+        &self,
+        tool: &ToolDefinition,
+        call: &mut Call,
+    ) -> Result<Value, CallError> {
+        let mut arguments = decode(call.arguments.take());
+        let mut carried = None;
+        if let Value::Object(fields) = &mut arguments {
+            // Models write null for what they mean to leave out.
+            fields.retain(|_, value| !value.is_null());
+            if let Some(inner) = fields.get_mut("arguments") {
+                *inner = decode(inner.take());
+                // The carried arguments may be large, and are for their own tool's schema to judge.
+                carried = inner.as_object_mut().map(std::mem::take);
+            }
         }
+
+        let policy = &self.snapshot().operator.repair;
+        if policy.enabled
+            && let Ok(Some(repaired)) =
+                tool.input
+                    .repair(&arguments, &policy.drop_keys, Effort::Quick)
+        {
+            arguments = repaired.arguments;
+            call.dropped_keys = repaired.dropped_keys;
+        }
+        tool.input
+            .check(&arguments)
+            .map_err(|violations| Subject::Arguments.error(&tool.name, &violations))?;
+        if let Some(carried) = carried {
+            arguments["arguments"] = carried.into();
+        }
+        Ok(arguments)
     }
-    tool.input
-        .check(&arguments)
-        .map_err(|violations| invalid_arguments(&tool.name, &violations))?;
-    Ok(arguments)
 }
 
 /// Reads null and blank text as no arguments, and other text as JSON, as for any tool. Text that is

@@ -98,7 +98,7 @@ impl Host {
     /// Like [`Self::call`], but a large output still holds its part of the memory budget. Others wait
     /// for that, so the result must be written out without waiting for any client.
     async fn call_reserved(&self, call: Call) -> CallResult {
-        match deferred::unwrap_call_tool(call) {
+        match self.unwrap_call_tool(call) {
             Ok(call) if call.name == Name::SEARCH_TOOLS => Box::pin(self.search_tools(call)).await,
             Ok(call) => self.0.executor.call(call).await,
             Err(refused) => *refused,

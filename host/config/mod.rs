@@ -13,6 +13,6 @@ mod places;
 mod stdout_format;
 
 pub(crate) use self::manifest::{Assets, Manifest, ToolEntry, ToolKeys};
-pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides, RepairPolicy};
+pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides};
 pub(crate) use self::places::resolve_places;
 pub(crate) use self::stdout_format::StdoutFormat;

@@ -16,6 +16,7 @@ mod lookup;
 mod nested;
 mod recorder;
 mod run;
+mod slow_checks;
 mod validate;
 
 use std::sync::Arc;
@@ -25,7 +26,8 @@ use tracing::{Instrument as _, debug_span};
 use self::admission::Admission;
 use self::recorder::CallRecorder;
 use self::run::Run;
-pub(crate) use self::validate::invalid_arguments;
+use self::slow_checks::SlowChecks;
+pub(crate) use self::validate::Subject;
 use crate::backend::{Caller, Outcome};
 use crate::base::budget::MemoryBudget;
 use crate::base::error::Error;
@@ -42,9 +44,10 @@ pub(crate) struct Executor {
     pub(crate) log_buffer: LogBuffer,
     pub(crate) buffers: Arc<MemoryBudget>,
     admission: Admission,
+    slow_checks: SlowChecks,
 }
 
-/// A call whose tool is known and whose arguments are valid.
+/// A call whose tool is known.
 struct Job<'a> {
     call: Call,
     tool: Arc<Tool>,
@@ -52,7 +55,7 @@ struct Job<'a> {
     snapshot: Arc<Snapshot>,
     /// The running call that made this one, if it is a nested call.
     caller: Option<&'a Caller>,
-    /// The length of the arguments as JSON.
+    /// The length of the arguments as JSON, once they have been validated.
     size: usize,
 }
 
@@ -71,6 +74,7 @@ impl Executor {
             log_buffer: LogBuffer::default(),
             buffers: MemoryBudget::new(limits.buffers),
             admission: Admission::new(limits, sharing),
+            slow_checks: SlowChecks::new(),
         }
     }
 
@@ -143,17 +147,18 @@ impl Executor {
         if buffers::is_long_text(&call, &tool) {
             Box::pin(self.parse_arguments(&mut call)).await?;
         }
-        let size =
-            debug_span!("validate").in_scope(|| validate::call(&tool, &mut call, &recorder.id));
-        recorder.note_arguments(&call.arguments);
 
-        Ok(Job {
-            size: size?,
+        let mut job = Job {
+            size: 0,
             call,
             tool,
             snapshot,
             caller,
-        })
+        };
+        self.validate(&mut job, recorder)
+            .instrument(debug_span!("validate"))
+            .await?;
+        Ok(job)
     }
 
     async fn approve_and_run(
@@ -168,8 +173,8 @@ impl Executor {
             }
             match self.run(&mut job, recorder).await? {
                 Run::Finished(output) => {
-                    return debug_span!("validate_output")
-                        .in_scope(|| validate::output(&job.tool, output));
+                    let validating = self.validate_output(&job, output);
+                    return validating.instrument(debug_span!("validate_output")).await;
                 }
                 Run::Outdated => {
                     job = Box::pin(self.new_job(job.call, job.caller, recorder)).await?;

@@ -82,6 +82,10 @@ impl<'a> CallRecorder<'a> {
         self.detail.arguments = self.payload(arguments);
     }
 
+    pub(super) fn note_dropped_keys(&mut self, keys: Vec<String>) {
+        self.detail.dropped_keys.extend(keys);
+    }
+
     /// Notes that the tool is about to run.
     pub(super) fn note_start(&mut self, invocation: Arc<Invocation>) {
         self.invocation = Some(invocation);

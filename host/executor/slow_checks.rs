@@ -1,75 +1,61 @@
-//! Running the checks that take too long for a thread that serves requests.
+//! Keeping slow schema checks off the threads that serve requests.
 //!
-//! They run on a few blocking threads. One principal's checks for one tool take turns, so however many
-//! of them arrive, they hold one thread and one place in the line for it.
+//! Each check is first tried at once, for a fraction of a millisecond. One that needs more starts again on
+//! a blocking thread, under the call's deadline. A principal's checks take turns there, so however many
+//! arrive, they hold one thread for arguments and one for outputs.
 
 use std::collections::HashMap;
-use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
-use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use tokio::sync::{Mutex as AsyncMutex, Semaphore};
 
-use super::Job;
-use crate::base::name::Name;
+use super::validate::Subject;
+use super::{Job, aborted};
+use crate::base::budget::SharedReservation;
 use crate::base::units::Span;
+use crate::catalog::Tool;
 use crate::model::{CallError, ErrorCode};
-use crate::schema::Effort;
+use crate::schema::{CheckError, Effort};
 
-/// With two threads, one caller's slow check never keeps another caller's waiting.
-const MIN_THREADS: usize = 2;
+/// One more than a principal can hold. It is no more, since each check may need tens of megabytes.
+const THREADS: usize = 3;
 
 /// Shares the blocking threads among slow checks.
 pub(super) struct SlowChecks {
     threads: Arc<Semaphore>,
-    /// Whose turn it is, for each principal and tool that have a check running or waiting.
-    turns: parking_lot::Mutex<HashMap<(String, Name), Weak<AsyncMutex<()>>>>,
+    /// The lock that gives the turn, for each principal and subject with a check running or waiting.
+    turns: parking_lot::Mutex<HashMap<(String, Subject), Weak<AsyncMutex<()>>>>,
 }
 
 impl SlowChecks {
     pub(super) fn new() -> Self {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Self {
-            threads: Arc::new(Semaphore::new(MIN_THREADS.max(cores / 2))),
+            threads: Arc::new(Semaphore::new(THREADS)),
             turns: parking_lot::Mutex::default(),
         }
     }
 
-    /// Runs `check` in its turn. It is interrupted when the job's time is up, or when the future is dropped.
-    pub(super) async fn run<T: Send + 'static>(
-        &self,
-        job: &Job<'_>,
-        subject: &str,
-        check: impl FnOnce(Effort<'_>) -> T + Send + 'static,
-    ) -> Result<T, CallError> {
-        let start = Instant::now();
-        let deadline = job.deadline(start);
-        let stop = StopOnDrop(Arc::default());
-        let work = async {
-            let turn = self.turn_of(job).lock_owned().await;
-            let thread = self.threads.clone().acquire_owned().await;
-            let stop = stop.0.clone();
-            let running = tokio::task::spawn_blocking(move || {
-                // An interrupted check keeps its place until it has really stopped.
-                let _held = (turn, thread);
-                check(Effort::Full(&stop))
-            });
-            running.await
-        };
-        match tokio::time::timeout_at(deadline.into(), work).await {
-            Ok(Ok(verdict)) => Ok(verdict),
-            Ok(Err(_)) => Err(super::aborted()),
-            Err(_) => Err(ErrorCode::Timeout.because(format!(
-                "{subject} could not be checked within {}: make the value smaller, or allow more time",
-                Span(deadline.saturating_duration_since(start))
-            ))),
+    /// The way to check the arguments or the output of `job`, whose memory `reservation` holds.
+    pub(super) fn checker<'a>(
+        &'a self,
+        job: &'a Job<'_>,
+        subject: Subject,
+        reservation: SharedReservation,
+    ) -> Checker<'a> {
+        Checker {
+            slow_checks: self,
+            job,
+            subject,
+            reservation,
+            slow_since: None,
         }
     }
 
-    fn turn_of(&self, job: &Job<'_>) -> Arc<AsyncMutex<()>> {
-        let key = (job.call.principal.name().to_owned(), job.tool.name().clone());
+    fn turn_of(&self, principal: &str, subject: Subject) -> Arc<AsyncMutex<()>> {
+        let key = (principal.to_owned(), subject);
         let mut turns = self.turns.lock();
         if let Some(turn) = turns.get(&key).and_then(Weak::upgrade) {
             return turn;
@@ -78,6 +64,81 @@ impl SlowChecks {
         let turn = Arc::default();
         turns.insert(key, Arc::downgrade(&turn));
         turn
+    }
+}
+
+/// Runs the checks of one value, which share one deadline.
+pub(super) struct Checker<'a> {
+    slow_checks: &'a SlowChecks,
+    job: &'a Job<'a>,
+    subject: Subject,
+    /// The memory of the value. A blocking thread keeps a clone for as long as it has the value.
+    pub(super) reservation: SharedReservation,
+    /// When the first check went to a blocking thread.
+    slow_since: Option<Instant>,
+}
+
+impl Checker<'_> {
+    /// Runs `check` on `value`. An interrupted check is run again, so it must be safe to repeat.
+    ///
+    /// If the deadline passes, the value is lost.
+    pub(super) async fn run<T, F>(&mut self, value: &mut Value, check: F) -> Result<T, CallError>
+    where
+        T: Send + 'static,
+        F: Fn(&Tool, &mut Value, Effort<'_>) -> Result<T, CheckError> + Send + 'static,
+    {
+        let tool = &self.job.tool;
+        let verdict = match check(tool, value, Effort::Quick) {
+            Err(CheckError::Interrupted) => Box::pin(self.run_slowly(value, check)).await?,
+            verdict => verdict,
+        };
+        verdict.map_err(|error| match error {
+            CheckError::Invalid(violations) => self.subject.error(tool.name(), &violations),
+            CheckError::Interrupted => aborted(),
+        })
+    }
+
+    /// What is left of the call's time, if slow checks have used any of it.
+    pub(super) fn time_left(&self) -> Option<Duration> {
+        let deadline = self.job.deadline(self.slow_since?);
+        Some(deadline.saturating_duration_since(Instant::now()))
+    }
+
+    async fn run_slowly<T, F>(&mut self, value: &mut Value, check: F) -> Result<T, CallError>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tool, &mut Value, Effort<'_>) -> T + Send + 'static,
+    {
+        let start = *self.slow_since.get_or_insert_with(Instant::now);
+        let deadline = self.job.deadline(start);
+        let principal = self.job.call.principal.name();
+        let turn = self.slow_checks.turn_of(principal, self.subject);
+        let stop = StopOnDrop(Arc::default());
+        let work = async {
+            let turn = turn.lock_owned().await;
+            let thread = self.slow_checks.threads.clone().acquire_owned().await;
+            let held = (turn, thread, self.reservation.clone());
+            let stop = stop.0.clone();
+            let tool = self.job.tool.clone();
+            let mut taken = value.take();
+            let running = tokio::task::spawn_blocking(move || {
+                // An interrupted check keeps its place until it has really stopped.
+                let _held = held;
+                let verdict = check(&tool, &mut taken, Effort::Full(&stop));
+                (taken, verdict)
+            });
+            running.await
+        };
+        let Ok(finished) = tokio::time::timeout_at(deadline.into(), work).await else {
+            return Err(ErrorCode::Timeout.because(format!(
+                "{} could not be checked within {}: use smaller values, or allow more time",
+                self.subject,
+                Span(deadline.saturating_duration_since(start))
+            )));
+        };
+        let (checked, verdict) = finished.map_err(|_| aborted())?;
+        *value = checked;
+        Ok(verdict)
     }
 }
 

@@ -1,68 +1,224 @@
 //! Holding a call's arguments and its output to the tool's schemas.
+//!
+//! This is the only step that changes arguments, so approval, idempotency keys and the log all see what runs.
+
+use std::fmt;
 
 use serde_json::{Value, json};
 
+use super::slow_checks::Checker;
+use super::{CallRecorder, Executor, Job};
 use crate::backend::Outcome;
+use crate::base::budget::Purpose;
 use crate::base::json::{json_len, json_number};
 use crate::base::units::Size;
 use crate::catalog::Tool;
-use crate::model::{Call, CallError, ErrorCode, Output};
+use crate::model::{CallError, ErrorCode, Output};
 use crate::schema::{Violation, summary};
 
 /// The longest id or idempotency key.
 const MAX_KEY_LEN: usize = 256;
 const MAX_DEPTH: usize = 100;
 
-/// Checks a call and brings its arguments to the form that the tool gets. It gives their length as JSON.
-pub(super) fn call(tool: &Tool, call: &mut Call, call_id: &str) -> Result<usize, CallError> {
-    let key = call.idempotency_key.as_deref().unwrap_or_default();
-    if call_id.len() > MAX_KEY_LEN || key.len() > MAX_KEY_LEN {
-        return Err(refuse(format!(
-            "a call's id and idempotency key have at most {MAX_KEY_LEN} bytes: shorten them"
-        )));
+/// Which of a call's values is checked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    Arguments,
+    Output,
+}
+
+impl Subject {
+    /// The error for a value that breaks its schema in `tool`.
+    pub(crate) fn error(self, tool: &str, violations: &[Violation]) -> CallError {
+        let summary = summary(violations);
+        let error = match self {
+            Self::Arguments => refuse(format!("invalid arguments for `{tool}`: {summary}")),
+            Self::Output => ErrorCode::InvalidOutput.because(format!(
+                "the output breaks the schema of `{tool}`: {summary}"
+            )),
+        };
+        error.with_details(json!({ "violations": violations }))
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Arguments => "the arguments",
+            Self::Output => "the output",
+        })
+    }
+}
+
+impl Executor {
+    /// Checks the job's call, brings its arguments to the form that the tool gets, and notes their size.
+    pub(super) async fn validate(
+        &self,
+        job: &mut Job<'_>,
+        recorder: &mut CallRecorder<'_>,
+    ) -> Result<(), CallError> {
+        let key = job.call.idempotency_key.as_deref().unwrap_or_default();
+        if recorder.id.len() > MAX_KEY_LEN || key.len() > MAX_KEY_LEN {
+            return Err(refuse(format!(
+                "a call's id and idempotency key have at most {MAX_KEY_LEN} bytes: shorten them"
+            )));
+        }
+
+        let arguments = job.call.arguments.take();
+        let reservation = std::mem::take(&mut job.call.reservation);
+        let mut draft = Draft {
+            executor: self,
+            job,
+            checker: self
+                .slow_checks
+                .checker(job, Subject::Arguments, reservation),
+            arguments,
+            dropped_keys: Vec::new(),
+        };
+        let size = draft.finish().await;
+        let time_left = draft.checker.time_left();
+        let Draft {
+            arguments,
+            dropped_keys,
+            checker: Checker { reservation, .. },
+            ..
+        } = draft;
+
+        recorder.note_arguments(&arguments);
+        recorder.note_dropped_keys(std::mem::take(&mut job.call.dropped_keys));
+        recorder.note_dropped_keys(dropped_keys);
+        job.call.arguments = arguments;
+        job.call.reservation = reservation;
+        job.call.timeout = time_left.or(job.call.timeout);
+        job.size = size?;
+        Ok(())
     }
 
-    let arguments = &mut call.arguments;
-    let schema = &tool.definition.input;
-    let limit = tool.policy.limits.arguments;
-    decode(arguments, limit)?;
-    normalize_numbers(arguments, 0)?;
-    if let Some(backend) = tool.installed.plugin.backend() {
-        backend.normalize(tool.name(), arguments);
+    pub(super) async fn validate_output(&self, job: &Job<'_>, mut output: Output) -> Outcome {
+        let Some(schema) = job.tool.definition.output.clone() else {
+            return Ok(output);
+        };
+        self.slow_checks
+            .checker(job, Subject::Output, output.reservation.clone())
+            .run(&mut output.data, move |_, data, effort| {
+                schema.check_with(data, effort)
+            })
+            .await?;
+        Ok(output)
     }
-    if !schema.fill_defaults(arguments, limit.bytes()) {
-        return Err(refuse(format!(
-            "with the schema's defaults, the arguments would pass {limit} or nest too deep: send less at a time"
-        )));
+}
+
+/// Arguments on their way to the form that the tool gets.
+struct Draft<'a> {
+    executor: &'a Executor,
+    job: &'a Job<'a>,
+    checker: Checker<'a>,
+    arguments: Value,
+    /// The keys that repair has taken out.
+    dropped_keys: Vec<String>,
+}
+
+impl Draft<'_> {
+    /// Takes every step, and gives the length of the valid arguments as JSON.
+    async fn finish(&mut self) -> Result<usize, CallError> {
+        let tool = &self.job.tool;
+        let schema = &tool.definition.input;
+        let limit = tool.policy.limits.arguments;
+        decode(&mut self.arguments, limit)?;
+        normalize(tool, &mut self.arguments)?;
+        if !schema.aliases.is_empty() {
+            self.restore_names().await?;
+        }
+        let size = size_within(&self.arguments, limit)?;
+
+        // Defaults are filled in afterwards, so that a repaired call gets the same ones as a correct call.
+        if !self.is_valid().await? {
+            Box::pin(self.repair()).await?;
+        } else if !schema.has_defaults() {
+            return Ok(size);
+        }
+        if !schema.fill_defaults(&mut self.arguments, limit.bytes()) {
+            return Err(refuse(format!(
+                "with the schema's defaults, the arguments would pass {limit} or nest too deep: send less at a time"
+            )));
+        }
+        let size = size_within(&self.arguments, limit)?;
+        self.check().await?;
+        Ok(size)
     }
+
+    async fn restore_names(&mut self) -> Result<(), CallError> {
+        let restoring = self
+            .checker
+            .run(&mut self.arguments, |tool, value, effort| {
+                tool.definition.input.restore_names(value, effort)
+            });
+        restoring.await
+    }
+
+    async fn is_valid(&mut self) -> Result<bool, CallError> {
+        let judging = self
+            .checker
+            .run(&mut self.arguments, |tool, value, effort| {
+                tool.definition.input.is_valid(value, effort)
+            });
+        judging.await
+    }
+
+    async fn check(&mut self) -> Result<(), CallError> {
+        let checking = self
+            .checker
+            .run(&mut self.arguments, |tool, value, effort| {
+                tool.definition.input.check_with(value, effort)
+            });
+        checking.await
+    }
+
+    /// Repairs what can be repaired, if the operator allows it. An error then names only what is left.
+    async fn repair(&mut self) -> Result<(), CallError> {
+        let snapshot = self.job.snapshot.clone();
+        if !snapshot.operator.repair.enabled {
+            return Ok(());
+        }
+        let repairing = self
+            .checker
+            .run(&mut self.arguments, move |tool, value, effort| {
+                let droppable_keys = &snapshot.operator.repair.drop_keys;
+                tool.definition.input.repair(value, droppable_keys, effort)
+            });
+        let Some(repaired) = repairing.await? else {
+            return Ok(());
+        };
+
+        // JSON that came inside a string takes far more memory now than was reserved for it.
+        let principal = self.job.call.principal.name();
+        let account = self.executor.buffers.account(principal);
+        let reservation = account
+            .reserve(repaired.weight, Purpose::Request)
+            .map_err(|shortage| CallError::no_room_for_call(&shortage))?;
+        self.arguments = repaired.arguments;
+        self.dropped_keys = repaired.dropped_keys;
+        self.checker.reservation = reservation.share();
+        normalize(&self.job.tool, &mut self.arguments)
+    }
+}
+
+/// The length of `arguments` as JSON, if that is within `limit`.
+fn size_within(arguments: &Value, limit: Size) -> Result<usize, CallError> {
     let size = json_len(arguments);
     if size > limit.bytes() {
         return Err(too_large(limit));
     }
-    schema
-        .check(arguments)
-        .map_err(|violations| invalid_arguments(tool.name(), &violations))?;
     Ok(size)
 }
 
-pub(super) fn output(tool: &Tool, output: Output) -> Outcome {
-    if let Some(schema) = &tool.definition.output
-        && let Err(violations) = schema.check(&output.data)
-    {
-        let lead = format!("the output breaks the schema of `{}`", tool.name());
-        return Err(violation_error(
-            ErrorCode::InvalidOutput,
-            &lead,
-            &violations,
-        ));
+/// Gives numbers and names the one spelling that the tool's code expects.
+fn normalize(tool: &Tool, arguments: &mut Value) -> Result<(), CallError> {
+    normalize_numbers(arguments, 0)?;
+    if let Some(backend) = tool.installed.plugin.backend() {
+        backend.normalize(tool.name(), arguments);
     }
-    Ok(output)
-}
-
-/// The error for arguments that break the input schema of `tool`.
-pub(crate) fn invalid_arguments(tool: &str, violations: &[Violation]) -> CallError {
-    let lead = format!("invalid arguments for `{tool}`");
-    violation_error(ErrorCode::InvalidArguments, &lead, violations)
+    Ok(())
 }
 
 /// Takes the other forms in which arguments come: nothing at all, or JSON in a string, as providers send it.
@@ -98,12 +254,6 @@ fn normalize_numbers(value: &mut Value, depth: usize) -> Result<(), CallError> {
         }
         _ => Ok(()),
     }
-}
-
-fn violation_error(code: ErrorCode, lead: &str, violations: &[Violation]) -> CallError {
-    let message = format!("{lead}: {}", summary(violations));
-    code.because(message)
-        .with_details(json!({ "violations": violations }))
 }
 
 fn too_large(limit: Size) -> CallError {

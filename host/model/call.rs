@@ -28,7 +28,7 @@ pub struct Call {
     pub(crate) id: Option<String>,
     pub(crate) name: String,
     pub(crate) arguments: Value,
-    /// The keys that repair has taken out of the arguments, for the log.
+    /// The keys that repair took out of the `call_tool` that carried this call, for the log.
     pub(crate) dropped_keys: Vec<String>,
     /// The memory of the arguments, if the host parsed them.
     pub(crate) reservation: SharedReservation,

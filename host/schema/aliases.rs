@@ -14,6 +14,8 @@ use super::meter::{Meter, TooCostly};
 const MAX_NAME_LEN: usize = 64;
 /// How much of a name its alias keeps, which leaves room for a number.
 const MAX_STEM_LEN: usize = 56;
+/// A name may be far longer than its alias. Paying for that keeps a value from growing many times over.
+const STEPS_PER_ADDED_BYTE: usize = 16;
 
 /// The aliases of one schema. No alias is the name of any property in that schema.
 #[derive(Default)]
@@ -93,7 +95,8 @@ impl Aliases {
             }
         } else if let Value::Object(members) = value {
             meter.spend(members.keys().map(|key| 1 + key.len() / 64).sum())?;
-            self.rename(members, |name| dialect.property(schema, name).is_some());
+            let is_declared = |name: &str| dialect.property(schema, name).is_some();
+            self.rename(members, is_declared, meter)?;
             let other = dialect.get(schema, "additionalProperties");
             for (name, member) in members {
                 if let Some(part) = dialect.property(schema, name).or(other) {
@@ -104,7 +107,12 @@ impl Aliases {
         Ok(())
     }
 
-    fn rename(&self, members: &mut Map<String, Value>, is_declared: impl Fn(&str) -> bool) {
+    fn rename(
+        &self,
+        members: &mut Map<String, Value>,
+        is_declared: impl Fn(&str) -> bool,
+        meter: &mut Meter<'_>,
+    ) -> Result<(), TooCostly> {
         let mut renamed = Vec::new();
         for key in members.keys() {
             if let Some((alias, name)) = self.names.get_key_value(key)
@@ -115,9 +123,11 @@ impl Aliases {
             }
         }
         for (alias, name) in renamed {
+            meter.spend(STEPS_PER_ADDED_BYTE * name.len().saturating_sub(alias.len()))?;
             let member = members.swap_remove(alias).unwrap_or_default();
             members.insert(name.clone(), member);
         }
+        Ok(())
     }
 }
 

@@ -163,7 +163,7 @@ impl Schema {
     }
 
     /// As many of the ways in which an invalid `value` fails as there is time and memory to describe.
-    pub(crate) fn explain(&self, value: &Value, effort: Effort<'_>) -> CheckError {
+    fn explain(&self, value: &Value, effort: Effort<'_>) -> CheckError {
         let explained = |error| Violation::explained(&error, &self.source);
         let detail = cost::affordable_detail(&self.graph, value, &mut Meter::new(effort, value));
         CheckError::Invalid(match detail {
@@ -211,14 +211,15 @@ impl Schema {
         value: &mut Value,
         effort: Effort<'_>,
     ) -> Result<(), CheckError> {
-        if self.aliases.is_empty() {
-            return Ok(());
-        }
         let root = &self.source;
         let mut meter = Meter::new(effort, value);
         Ok(self
             .aliases
             .restore(Dialect::of(root), root, value, 0, &mut meter)?)
+    }
+
+    pub(crate) fn has_defaults(&self) -> bool {
+        self.has_defaults
     }
 
     /// Adds the `default` of each missing property.

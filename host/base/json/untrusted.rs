@@ -44,24 +44,24 @@ pub(crate) fn weight_with_spare_room(text: &[u8]) -> serde_json::Result<usize> {
 }
 
 /// Well-formed JSON text whose parsed size is known.
-pub(crate) struct Weighed<T> {
+pub(super) struct Weighed<T> {
     text: T,
     scale: Scale,
 }
 
 impl<T: AsRef<[u8]>> Weighed<T> {
-    pub(crate) fn new(text: T) -> serde_json::Result<Self> {
+    pub(super) fn new(text: T) -> serde_json::Result<Self> {
         let mut scale = Scale::new(Capacity::Exact);
         read(text.as_ref(), &mut scale)?;
         Ok(Self { text, scale })
     }
 
     /// The bytes of memory that [`Self::parse`] allocates for the value.
-    pub(crate) fn weight(&self) -> usize {
+    pub(super) fn weight(&self) -> usize {
         self.scale.weight
     }
 
-    pub(crate) fn parse(self) -> serde_json::Result<Value> {
+    pub(super) fn parse(self) -> serde_json::Result<Value> {
         let lengths = self.scale.lengths.into_iter();
         read(self.text.as_ref(), &mut Builder { lengths })
     }

@@ -149,7 +149,7 @@ fn mcp(tool: &ListedTool<'_>) -> Value {
         "name": definition.name,
         "title": definition.display_name,
         "description": definition.description,
-        "inputSchema": schemas::for_mcp(&definition.input.source),
+        "inputSchema": schemas::input_for_mcp(&definition.input),
         "outputSchema": output_schema.map(output::with_room_for_messages),
         "annotations": {
             "readOnlyHint": tool.read_only,

@@ -37,6 +37,18 @@ pub(super) fn for_mcp(source: &Value) -> Value {
     schema
 }
 
+/// The schema of a tool's arguments for MCP. Clients hand it to a provider, so it is translated too.
+pub(super) fn input_for_mcp(input: &Schema) -> Value {
+    let mut schema = upgrade(&input.source);
+    if schema != input.source
+        && let Value::Object(root) = &mut schema
+    {
+        // It is no longer of the draft that it names.
+        root.shift_remove("$schema");
+    }
+    for_mcp(&with_aliases(schema, &input.aliases))
+}
+
 /// The schema of `{"result": …}` around `schema`.
 fn wrap_in_result(schema: Value) -> Value {
     let wrapper =

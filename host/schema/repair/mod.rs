@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use super::Schema;
 use super::dialect::Dialect;
 use super::meter::{Meter, TooCostly};
-use crate::base::json::{Weighed, weight};
+use crate::base::json::{ParseError, parse_within, weight};
 
 /// The key by which we know that a workflow tool has added keys of its own.
 const WORKFLOW_MARK: &str = "toolCallId";
@@ -23,13 +23,15 @@ const WORKFLOW_KEYS: [&str; 4] = [WORKFLOW_MARK, "sessionId", "action", "chatInp
 /// The memory for the copies that one repair works on, and for the JSON that it finds in strings.
 const MAX_MEMORY: usize = 64 << 20;
 /// How many bytes of a value are copied in one step.
-const COPIED_BYTES_PER_STEP: usize = 16;
+const COPIED_BYTES_PER_STEP: usize = 64;
 
 /// Arguments that differ from those that were sent.
 pub(crate) struct Repaired {
     pub(crate) arguments: Value,
     /// The keys that a client had added, and that were taken out.
     pub(crate) dropped_keys: Vec<String>,
+    /// About how many bytes of memory the arguments take.
+    pub(crate) weight: usize,
 }
 
 /// Repairs a copy of `arguments`. `None` if there is nothing to repair.
@@ -54,6 +56,7 @@ pub(super) fn repair(
     Ok((copy != *arguments).then_some(Repaired {
         arguments: copy,
         dropped_keys,
+        weight: MAX_MEMORY - repairer.memory_left,
     }))
 }
 
@@ -108,7 +111,7 @@ impl<'a> Repairer<'a> {
             && let Some(mut decoded) = self.decode(value)?
             && self.admits(schema, &decoded, nesting)?
         {
-            self.reserve(weight(&decoded))?;
+            self.reserve(memory_of(&decoded))?;
             let aliases = &self.schema.aliases;
             aliases.restore(self.dialect, schema, &mut decoded, nesting, &mut self.meter)?;
             *value = decoded;
@@ -191,7 +194,7 @@ impl<'a> Repairer<'a> {
             let mut reading = self.copy(value)?;
             self.repair_parts(choice, &mut reading, nesting)?;
             // The copy is about to be dropped, or to take the place of the value.
-            self.memory_left += weight(value);
+            self.memory_left += memory_of(value);
             if reading == *value || agreed.is_some_and(|agreed| agreed != reading) {
                 return Ok(());
             }
@@ -209,20 +212,17 @@ impl<'a> Repairer<'a> {
             return Ok(None);
         };
         self.meter.spend(2 * text.len())?;
-        let Ok(weighed) = Weighed::new(text.as_bytes()) else {
-            return Ok(None);
+        let decoded = match parse_within(text.as_bytes(), self.memory_left) {
+            Ok(decoded) => decoded,
+            Err(ParseError::Malformed(_)) => return Ok(None),
+            Err(ParseError::TooHeavy(_)) => return Err(TooCostly::Work),
         };
-        if weighed.weight() > self.memory_left {
-            return Err(TooCostly::Work);
-        }
-        Ok(weighed.parse().ok().filter(|decoded| {
-            let is_rounded = decoded.is_f64() && !text.contains(['.', 'e', 'E']);
-            !decoded.is_string() && !is_rounded
-        }))
+        let is_rounded = decoded.is_f64() && !text.contains(['.', 'e', 'E']);
+        Ok((!decoded.is_string() && !is_rounded).then_some(decoded))
     }
 
     fn copy(&mut self, value: &Value) -> Result<Value, TooCostly> {
-        let bytes = weight(value);
+        let bytes = memory_of(value);
         self.meter.spend(bytes / COPIED_BYTES_PER_STEP)?;
         self.reserve(bytes)?;
         Ok(value.clone())
@@ -232,4 +232,9 @@ impl<'a> Repairer<'a> {
         self.memory_left = self.memory_left.checked_sub(bytes).ok_or(TooCostly::Work)?;
         Ok(())
     }
+}
+
+/// The tables of objects and the allocator's rounding take about as much again as the values themselves.
+fn memory_of(value: &Value) -> usize {
+    2 * weight(value)
 }
