@@ -292,7 +292,10 @@ fn no_schema_and_argument_together_exhaust_the_host() {
             "too long",
         ),
     ] {
-        let bay = with_manifest(&format!("input_schema: {schema}"));
+        // The limit on steps must end each check, however slow the machine is.
+        let bay = with_manifest(&format!(
+            "limits: {{ timeout: 5min }}\ninput_schema: {schema}"
+        ));
         let input = File::open(bay.write("arguments.json", arguments.to_string())).unwrap();
         let error = run_capped(&bay, &["call", "bad", "-"], input.into())
             .exits(1)

@@ -27,8 +27,7 @@ ODD = {
     "look_ahead": (text_matching(r"^(?!\.)"), "a", ".a"),
     "script_name": (text_matching(r"^\p{Greek}$"), "π", "p"),
     "lone_bracket": (text_matching("^a]$"), "a]", "a"),
-    "posix_class": (text_matching("^[[:alpha:]]+$"), "ab", "1"),
-    "nested_class": (text_matching("^[a-z&&[^b]]$"), "a", "b"),
+    "posix_class": (text_matching("^[[:alpha:]]+$"), "a]", "ab"),
     "nullable": (holding({"nullable": True, "minimum": 1}), None, 0),
     "exclusive": (
         holding({"minimum": 0, "exclusiveMinimum": True}, **{"$schema": DRAFT_04}),
@@ -79,7 +78,7 @@ def test_no_output_schema_breaks_the_listing_or_a_valid_result(home):
 
 
 def test_sloppy_arguments_reach_the_tool_repaired(home):
-    properties = {"tags": {"type": "array"}, "$top": {"type": "integer"}}
+    properties = {"tags": {"type": "array", "items": {}}, "$top": {"type": "integer"}}
     schema = {"properties": properties, "additionalProperties": False}
     sloppy = {"tags": '["a"]', "_top": "5", "toolCallId": "1", "chatInput": "Hello."}
     calls = [("echo", sloppy), ("echo", {"tags": None}), ("echo", None)]

@@ -28,6 +28,20 @@ fn there_are_no_prompts_or_resources(mode: Mode) {
     assert_eq!(reply["error"]["code"], -32602, "{reply}");
 }
 
+on_every_transport_and_era!(null_arguments_are_no_arguments);
+
+fn null_arguments_are_no_arguments(mode: Mode) {
+    let bay = bay();
+    let mut client = connect(&bay, mode);
+    let result = client.call("add", Value::Null);
+    assert_eq!(code(&result), "INVALID_ARGUMENTS");
+    assert_eq!(text(&result), text(&client.call("add", json!({}))));
+    assert_eq!(
+        text(&client.call("identity", json!({ "value": null }))),
+        "null"
+    );
+}
+
 fn header(name: &str, value: &str) -> (String, String) {
     (name.to_owned(), value.to_owned())
 }

@@ -13,6 +13,7 @@ mod events;
 mod http;
 mod listing;
 mod memory;
+mod null_arguments;
 mod server;
 mod stdio;
 

@@ -24,6 +24,7 @@ use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
 use crate::frontend::mcp::batch;
 use crate::frontend::mcp::memory::MessageMemory;
+use crate::frontend::mcp::null_arguments;
 use crate::model::{CallError, Principal};
 
 const BUFFER_CAPACITY: usize = 64 << 10;
@@ -200,6 +201,9 @@ fn parse(line: &[u8]) -> Received {
             request.extensions.insert(meta);
         }
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
+    }
+    if let Some(corrected) = null_arguments::corrected(line) {
+        return parse(&corrected);
     }
     serde_json::from_slice(line).map_err(|_| error_reply(line, diagnose(line)))
 }
