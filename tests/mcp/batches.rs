@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::client::{Client, Response, http, initialize};
-use super::{HTTP, STDIO, assert_answers, bay, code, connect, connect_with_forms, text};
+use super::client::{Client, Mode, Response, http, initialize};
+use super::{
+    HTTP, PRINCIPALS, STDIO, assert_answers, bay, code, connect, connect_with_forms, text,
+};
+use crate::support::Bay;
 
 fn call(id: impl Into<Value>, name: &str, arguments: Value) -> Value {
     let params = json!({ "name": name, "arguments": arguments, "_meta": { "progressToken": 1 } });
@@ -137,4 +140,49 @@ fn over_http_each_call_of_a_batch_has_its_own_key_and_asks_no_question() {
     assert_eq!(text(&replies[0]["result"]), "2");
     assert_eq!(text(&replies[1]["result"]), "4");
     assert_eq!(code(&replies[2]["result"]), "APPROVAL_REQUIRED");
+}
+
+/// A client of a host whose memory budget has room to write out one large reply at a time.
+fn connect_with_little_memory(bay: &Bay, mode: Mode) -> Client {
+    bay.operator(&format!("{PRINCIPALS}host: {{ buffers: 16MiB }}"));
+    connect(bay, mode)
+}
+
+#[test]
+fn each_large_reply_of_a_batch_gives_its_memory_back_for_the_next() {
+    for mode in [STDIO, HTTP] {
+        let bay = bay();
+        let mut client = connect_with_little_memory(&bay, mode);
+        let large = |id| call(id, "output", json!({ "bytes": 1_000_000 }));
+        client.write_raw(&json!([large(101), large(102)]));
+        let replies = replies(&mut client);
+        let lengths: Vec<usize> = replies
+            .iter()
+            .map(|reply| text(&reply["result"]).len())
+            .collect();
+        assert_eq!(lengths, [1_000_000; 2], "{mode:?}");
+    }
+}
+
+#[test]
+fn the_messages_of_a_batch_are_charged_to_the_memory_budget_together() {
+    let filler = json!({ "items": vec![0; 10_000] });
+    for mode in [STDIO, HTTP] {
+        let bay = bay();
+        let mut client = connect_with_little_memory(&bay, mode);
+        let mut heavy_notification = notification();
+        heavy_notification["params"] = json!({ "_meta": filler });
+        let mut heavy_ping = ping(101);
+        heavy_ping["params"] = json!({ "_meta": filler });
+
+        client.write_raw(&json!([heavy_ping]));
+        assert_eq!(replies(&mut client)[0]["result"], json!({}), "{mode:?}");
+
+        let mut batch = vec![heavy_notification; 40];
+        batch.push(heavy_ping);
+        client.write_raw(&batch.into());
+        let refusal = client.take(|message| message.get("method").is_none());
+        assert!(refusal.to_string().contains("`host.buffers`"), "{refusal}");
+        assert_answers(&mut client);
+    }
 }

@@ -1,6 +1,5 @@
 //! The routes of `/mcp`. They pass the same checks as REST, and then go to the MCP service.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody as _, to_bytes};
@@ -9,7 +8,6 @@ use bytes::Bytes;
 use futures_util::StreamExt as _;
 use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
-use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service as _;
@@ -38,26 +36,15 @@ pub(super) async fn send_mcp_message(
     let memory = reserving.await?;
     request.head.extensions.insert(memory.clone());
 
-    let response = poll_blocking_if_large(&memory, forward(request, text.into())).await;
+    let response = memory
+        .poll_blocking_if_large(forward(request, text.into()))
+        .await;
     if response.body().size_hint().exact().is_some() {
         return Ok(CountedResponse(count_response(response, access)));
     }
     Ok(CountedResponse(
         response.map(|events| read_ahead(events, memory, access)),
     ))
-}
-
-/// Runs `work`, in which rmcp parses a message or writes its reply. While either is large, the thread's
-/// other tasks move to another thread.
-async fn poll_blocking_if_large<T>(memory: &MessageMemory, work: impl Future<Output = T>) -> T {
-    let mut work = pin!(work);
-    std::future::poll_fn(|context| {
-        if memory.is_large() && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
-            return tokio::task::block_in_place(|| work.as_mut().poll(context));
-        }
-        work.as_mut().poll(context)
-    })
-    .await
 }
 
 /// Takes a request's events from rmcp as they come, whether or not the client reads them.
@@ -68,7 +55,7 @@ fn read_ahead(events: Body, memory: Arc<MessageMemory>, access: Access) -> Body 
     let (sender, mut queue) = mpsc::unbounded_channel();
     let reader = AbortOnDropHandle::new(tokio::spawn(async move {
         let mut events = events.into_data_stream();
-        while let Some(event) = poll_blocking_if_large(&memory, events.next()).await {
+        while let Some(event) = memory.poll_blocking_if_large(events.next()).await {
             _ = sender.send(event.map(|event| access.account().count_bytes(event)));
         }
     }));

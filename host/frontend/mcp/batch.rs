@@ -4,7 +4,6 @@
 //! batch apart here, hands rmcp the messages one by one, and gathers the replies itself.
 
 use rmcp::ErrorData;
-use rmcp::model::RequestId;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -14,19 +13,26 @@ const MAX_MESSAGES: usize = 64;
 
 /// What a transport needs to know of a message before rmcp parses all of it.
 #[derive(Default, Deserialize)]
-pub(super) struct Envelope {
+pub(super) struct Envelope<'a> {
+    /// It stays text, since rmcp would parse an id of any size and shape before refusing it.
     #[cfg_attr(
         not(feature = "http"),
         expect(dead_code, reason = "stdio has the parsed message")
     )]
-    pub(super) id: Option<RequestId>,
-    pub(super) method: Option<String>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    method: Option<String>,
 }
 
-impl Envelope {
+impl<'a> Envelope<'a> {
     /// A malformed message has an empty envelope. The full parse will say what is wrong with it.
-    pub(super) fn of(message: &[u8]) -> Self {
+    pub(super) fn of(message: &'a [u8]) -> Self {
         serde_json::from_slice(message).unwrap_or_default()
+    }
+
+    #[cfg(feature = "http")]
+    pub(super) fn id(&self) -> Option<rmcp::model::RequestId> {
+        serde_json::from_str(self.id?.get()).ok()
     }
 
     pub(super) fn has_method(&self, method: &str) -> bool {

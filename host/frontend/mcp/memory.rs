@@ -47,10 +47,37 @@ impl MessageMemory {
             reply: OnceLock::new(),
         }))
     }
+}
+
+#[cfg(feature = "http")]
+impl MessageMemory {
+    /// The memory of one message of this batch.
+    ///
+    /// Each reply has a reservation of its own. It may hold a turn, which must not wait for the other calls.
+    pub(super) fn for_member(&self) -> Arc<Self> {
+        Arc::new(Self {
+            request: self.request.clone(),
+            reply: OnceLock::new(),
+        })
+    }
+
+    /// Runs `work`, in which rmcp parses the message or writes its reply. While either is large, the
+    /// thread's other tasks move to another thread.
+    pub(crate) async fn poll_blocking_if_large<T>(&self, work: impl Future<Output = T>) -> T {
+        use tokio::runtime::{Handle, RuntimeFlavor};
+
+        let mut work = std::pin::pin!(work);
+        std::future::poll_fn(|context| {
+            if self.is_large() && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+                return tokio::task::block_in_place(|| work.as_mut().poll(context));
+            }
+            work.as_mut().poll(context)
+        })
+        .await
+    }
 
     /// Whether parsing the request or writing the reply takes long enough to hold up other work.
-    #[cfg(feature = "http")]
-    pub(crate) fn is_large(&self) -> bool {
+    fn is_large(&self) -> bool {
         self.request.is_large() || self.reply.get().is_some_and(SharedReservation::is_large)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::ready;
+use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse as _, Response};
@@ -16,8 +17,8 @@ use serde_json::json;
 
 use super::exchange::Exchange;
 use super::{JSON, has_content_type};
-use crate::frontend::mcp::ReplyOnly;
 use crate::frontend::mcp::batch::{Envelope, split};
+use crate::frontend::mcp::{MessageMemory, ReplyOnly};
 
 /// How many of a batch's messages are served at once. This bounds the replies that wait to be sent.
 const MAX_IN_FLIGHT: usize = 8;
@@ -66,9 +67,13 @@ fn head_of_message(batch_head: &Parts, index: usize) -> Parts {
 }
 
 /// The JSON of the reply to one message. A notification has none, and neither has a cancelled request.
-async fn reply_to(exchange: Exchange, head: Parts, message: Bytes) -> Option<Bytes> {
-    let id = Envelope::of(&message).id;
-    let response = exchange.serve_message(head, message).await;
+async fn reply_to(exchange: Exchange, mut head: Parts, message: Bytes) -> Option<Bytes> {
+    let id = Envelope::of(&message).id();
+    let batch_memory = head.extensions.get::<Arc<MessageMemory>>();
+    let memory = batch_memory.map_or_else(Arc::default, |batch| batch.for_member());
+    head.extensions.insert(memory.clone());
+    let serving = exchange.serve_message(head, message);
+    let response = memory.poll_blocking_if_large(serving).await;
     let is_json = has_content_type(&response, JSON);
     if !is_json && response.status().is_success() {
         return None;

@@ -50,7 +50,7 @@ impl Exchange {
             // The protocol allows a ping before `initialize`, but rmcp wants a session for it.
             let envelope = Envelope::of(&message);
             if envelope.has_method("ping")
-                && let Some(id) = envelope.id
+                && let Some(id) = envelope.id()
             {
                 let pong = ServerJsonRpcMessage::response(ServerResult::empty(()), id);
                 return axum::Json(pong).into_response();

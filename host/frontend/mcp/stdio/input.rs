@@ -84,12 +84,15 @@ struct PartialLine {
 
 impl MessageDecoder {
     fn parse_line(&self, line: &[u8]) -> Line {
-        let parse_message = |message: &[u8]| {
+        // A batch's messages are all in memory at once, so each stays reserved until the last is parsed.
+        let mut reserved = Vec::new();
+        let mut parse_message = |message: &[u8]| {
             if line.len() <= SHORT_TEXT {
-                parse(message)
-            } else {
-                parse_long(message, self.budget.account(self.client.name()))
+                return parse(message);
             }
+            let memory = reserve(message, self.budget.account(self.client.name()))?;
+            reserved.push(memory.clone());
+            parse_reserved(message, memory)
         };
         if !batch::is_batch(line) {
             return Line::Single(parse_message(line));
@@ -175,16 +178,20 @@ struct ToolCall {
     params: CallToolRequestParams,
 }
 
-/// Parses a line if the budget has room for it. A request takes its reservation along.
-fn parse_long(line: &[u8], account: Account<'_>) -> Received {
+/// Reserves what it takes to parse a message, if the budget has room for that.
+fn reserve(line: &[u8], account: Account<'_>) -> Result<Arc<MessageMemory>, Box<JsonRpcError>> {
     let reserved = MessageMemory::reserve(account, line, Reservation::default());
-    let memory = reserved.map_err(|rejection| match rejection {
+    reserved.map_err(|rejection| match rejection {
         Rejection::Malformed(error) => error_reply(line, not_json(&error)),
         Rejection::NoRoom(shortage) => {
             let refusal = CallError::no_room_for_call(&shortage).to_string();
             error_reply(line, ErrorData::invalid_request(refusal, None))
         }
-    })?;
+    })
+}
+
+/// Parses a message for which `memory` was reserved. A request takes that along.
+fn parse_reserved(line: &[u8], memory: Arc<MessageMemory>) -> Received {
     let mut message = parse(line)?;
     if let JsonRpcMessage::Request(request) = &mut message {
         request.request.extensions_mut().insert(memory);
