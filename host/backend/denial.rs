@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::base::origin::Origin;
+use crate::model::Placement;
 use crate::policy::Purpose;
 
 /// Something that a guest tried and was refused. It prints in words that follow "denied".
@@ -14,8 +15,14 @@ pub(crate) enum Denial {
     UngrantedOrigin(Origin),
     /// The manifest does not ask for the origin.
     UnaskedOrigin(Origin),
-    /// A granted name led only to addresses that are not public.
+    /// A granted name led only to private or loopback addresses.
     PrivateAddress(Origin),
+    /// A granted name led only to addresses that are neither public nor on an intranet.
+    ReservedAddress(Origin),
+    /// The proxy could have reached the origin only by its name, which only a pattern grants.
+    NameForProxy(Origin),
+    /// The guest gave a value of its own to the header or parameter that a secret goes in.
+    ReplacedBySecret(Origin, Placement),
     /// A request that no grant allows, and why.
     Request(String),
     /// A change in a folder that is granted only for reading.
@@ -36,7 +43,10 @@ impl Denial {
     /// What a new grant would have to allow, if a grant can help at all.
     pub(crate) fn remedy(&self) -> Option<Purpose> {
         match self {
-            Self::UngrantedOrigin(origin) => Some(Purpose::AllowOrigin(origin.clone())),
+            Self::UngrantedOrigin(origin) | Self::NameForProxy(origin) => {
+                Some(Purpose::AllowOrigin(origin.clone()))
+            }
+            Self::PrivateAddress(origin) => Some(Purpose::AllowPrivate(origin.clone())),
             Self::ReadOnlyFolder(_) => Some(Purpose::AllowWrites),
             _ => None,
         }
@@ -53,7 +63,19 @@ impl fmt::Display for Denial {
             ),
             Self::PrivateAddress(origin) => write!(
                 f,
-                "a request to {origin}, which leads to a private or loopback address: the grant must name that address too"
+                "a request to {origin}, which leads to a private or loopback address: the grant must allow that"
+            ),
+            Self::ReservedAddress(origin) => write!(
+                f,
+                "a request to {origin}, which leads to a link-local or reserved address: the grant must name that address too"
+            ),
+            Self::NameForProxy(origin) => write!(
+                f,
+                "asking the proxy for {origin} by name: that needs a grant of exactly this origin"
+            ),
+            Self::ReplacedBySecret(origin, placement) => write!(
+                f,
+                "the tool's own value for {placement}: the request went to {origin} with the granted secret in its place"
             ),
             Self::Request(cause) => write!(f, "a request {cause}"),
             Self::ReadOnlyFolder(path) => write!(

@@ -1,5 +1,6 @@
 //! Small types and helpers that every other layer uses. Nothing here knows what a tool is.
 
+pub(crate) mod address;
 pub(crate) mod budget;
 pub(crate) mod digest;
 pub(crate) mod document;

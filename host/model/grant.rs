@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FolderAccess, PluginRequest, SecretUse};
+use crate::base::address::PrivateException;
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
@@ -23,9 +24,12 @@ pub(crate) struct Grant {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     #[schemars(with = "BTreeMap<Name, FolderGrant>")]
     pub(crate) folders: IndexMap<Name, FolderGrant>,
-    /// Origins. A private or loopback address is reached only where it is named exactly.
+    /// Origins. A private or loopback address in a URL is reached only where it is named exactly.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) http: Vec<OriginPattern>,
+    /// Lets the names of granted origins lead to private addresses. It grants no origin by itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) allow_private: Vec<PrivateException>,
     /// Secrets, by the manifest's names for them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) secrets: BTreeMap<Name, SecretGrant>,
@@ -108,13 +112,15 @@ impl SecretGrant {
 /// The operator's choices in granting a plugin what it asks for.
 ///
 /// Granting again keeps the folders' paths and mounts, the secrets and the pin of the earlier grant,
-/// unless they are given anew. It does not keep an earlier [`Self::read_only`] or [`Self::http`].
+/// unless they are given anew. It does not keep an earlier [`Self::read_only`], [`Self::http`] or
+/// [`Self::allow_private`].
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct GrantOptions {
     pub(crate) folders: BTreeMap<String, PathBuf>,
     pub(crate) secrets: BTreeMap<String, String>,
     pub(crate) http: Vec<String>,
+    pub(crate) allow_private: Vec<String>,
     pub(crate) read_only: bool,
     pub(crate) pin: bool,
 }
@@ -140,6 +146,15 @@ impl GrantOptions {
     /// Grants the origins given this way, in place of all that are asked for.
     pub fn http(mut self, origin: impl Into<String>) -> Self {
         self.http.push(origin.into());
+        self
+    }
+
+    /// Lets granted names lead to private addresses.
+    ///
+    /// Origins such as `https://*.corp.example` may lead to any private or loopback address. A range such
+    /// as `100.64.0.0/10` may be reached by any granted name.
+    pub fn allow_private(mut self, origins_or_range: impl Into<String>) -> Self {
+        self.allow_private.push(origins_or_range.into());
         self
     }
 

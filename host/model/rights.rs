@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use http::HeaderName;
 
 use super::{AssetFolder, FolderAccess};
+use crate::base::address::PrivateException;
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::secret::Secret;
@@ -52,6 +53,7 @@ pub(crate) struct Mount {
 pub(crate) struct HttpRights {
     pub(crate) asked: Vec<OriginPattern>,
     pub(crate) granted: Vec<OriginPattern>,
+    pub(crate) allow_private: Vec<PrivateException>,
 }
 
 /// A secret that the host adds to a guest's requests to one origin.

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::{io, iter};
 
+use http::StatusCode;
 use hyper_util::client::legacy;
 
 /// The cause of a failed request, as far as its sender can act on it.
@@ -10,6 +11,10 @@ use hyper_util::client::legacy;
 pub(crate) enum NetError {
     #[error("the name leads only to private addresses that are not allowed")]
     PrivateAddress,
+    #[error("the name leads only to link-local or reserved addresses")]
+    ReservedAddress,
+    #[error("the request's host or path is malformed")]
+    InvalidTarget,
     #[error("the name cannot be resolved")]
     Dns,
     #[error("the server's certificate is not valid")]
@@ -24,6 +29,19 @@ pub(crate) enum NetError {
     Unreachable,
     #[error("the connection ended early")]
     Terminated,
+    // Guests read these messages, so they show neither the proxy's address nor its credentials.
+    #[error("`{0}` is not the address of an HTTP proxy: write it like http://proxy.example:3128")]
+    ProxyVariable(&'static str),
+    #[error("the proxy cannot be reached: check `HTTP_PROXY` and `HTTPS_PROXY`")]
+    ProxyUnreachable,
+    #[error(
+        "the proxy wants other credentials: write its variable like http://USER:PASSWORD@HOST:PORT"
+    )]
+    ProxyCredentials,
+    #[error("the proxy answered the request for a tunnel with {0}")]
+    ProxyRefused(StatusCode),
+    #[error("the name cannot be resolved on this machine")]
+    UnresolvedBehindProxy,
 }
 
 impl From<legacy::Error> for NetError {

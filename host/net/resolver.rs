@@ -3,7 +3,6 @@
 //! The connector uses exactly the addresses that were checked here, so a name cannot pass the check
 //! with one address and then lead to another.
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -12,17 +11,23 @@ use futures_util::future::BoxFuture;
 use hyper_util::client::legacy::connect::dns::Name;
 
 use super::NetError;
-use crate::base::origin::is_public;
+use crate::base::address::{AllowedAddresses, is_internal};
 
 /// A resolver that gives public addresses, and the private ones that it was told to allow.
 #[derive(Clone)]
 pub(super) struct Resolver {
-    allowed: Arc<[IpAddr]>,
+    allowed: Arc<AllowedAddresses>,
 }
 
 impl Resolver {
-    pub(super) fn new(allowed: Arc<[IpAddr]>) -> Self {
-        Self { allowed }
+    pub(super) fn new(allowed: AllowedAddresses) -> Self {
+        Self {
+            allowed: Arc::new(allowed),
+        }
+    }
+
+    pub(super) async fn resolve(&self, name: &str) -> Result<Vec<IpAddr>, NetError> {
+        keep_allowed(&look_up(name).await?, &self.allowed)
     }
 }
 
@@ -36,27 +41,49 @@ impl tower_service::Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let allowed = self.allowed.clone();
+        let resolver = self.clone();
         Box::pin(async move {
-            let mut addresses = look_up(name.as_str()).await.map_err(|_| NetError::Dns)?;
-            addresses.retain(|address| is_public(address.ip()) || allowed.contains(&address.ip()));
-            if addresses.is_empty() {
-                return Err(NetError::PrivateAddress);
-            }
-            Ok(addresses.into_iter())
+            let addresses = resolver.resolve(name.as_str()).await?;
+            // The connector replaces the port.
+            let sockets = addresses.into_iter().map(|ip| SocketAddr::new(ip, 0));
+            Ok(sockets.collect::<Vec<_>>().into_iter())
         })
     }
 }
 
-/// The addresses of `name`. Their port is 0, which the connector replaces.
-async fn look_up(name: &str) -> io::Result<Vec<SocketAddr>> {
-    // RFC 6761 reserves the names under `localhost` for loopback, whatever a resolver would say.
-    let top_level = name.trim_end_matches('.').rsplit('.').next();
-    if top_level == Some("localhost") {
-        return Ok(vec![
-            (Ipv4Addr::LOCALHOST, 0).into(),
-            (Ipv6Addr::LOCALHOST, 0).into(),
-        ]);
+/// The addresses of `name`, unchecked.
+pub(super) async fn look_up(name: &str) -> Result<Vec<IpAddr>, NetError> {
+    if is_localhost(name) {
+        return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
     }
-    Ok(tokio::net::lookup_host((name, 0)).await?.collect())
+    let found = tokio::net::lookup_host((name, 0)).await;
+    let sockets = found.map_err(|_| NetError::Dns)?;
+    Ok(sockets.map(|socket| socket.ip()).collect())
+}
+
+/// Those of a name's addresses that are allowed. It fails if there are none.
+pub(super) fn keep_allowed(
+    found: &[IpAddr],
+    allowed: &AllowedAddresses,
+) -> Result<Vec<IpAddr>, NetError> {
+    let mut kept = found.to_vec();
+    kept.retain(|address| allowed.contains(*address));
+    if !kept.is_empty() {
+        Ok(kept)
+    } else if found.iter().copied().any(is_internal) {
+        Err(NetError::PrivateAddress)
+    } else {
+        Err(NetError::ReservedAddress)
+    }
+}
+
+/// RFC 6761 reserves the names under `localhost` for loopback, whatever a resolver would say.
+pub(super) fn is_localhost(name: &str) -> bool {
+    name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+}
+
+/// Whether `address` means whichever machine connects to it.
+pub(super) fn is_this_machine(address: IpAddr) -> bool {
+    let address = address.to_canonical();
+    address.is_loopback() || address.is_unspecified()
 }

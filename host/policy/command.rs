@@ -6,6 +6,7 @@
 use std::fmt;
 
 use super::capability::ALL;
+use crate::base::address::PrivateException;
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::text::shell_word;
@@ -30,6 +31,8 @@ pub(crate) enum Purpose {
     /// It asks for every folder's path anew.
     ChooseOtherFolders,
     AllowOrigin(Origin),
+    /// It lets the name of this granted origin lead to private addresses.
+    AllowPrivate(Origin),
     AllowWrites,
 }
 
@@ -41,6 +44,7 @@ pub(super) struct GrantFlags {
     /// The secrets whose sources the operator is to fill in.
     pub(super) secrets: Vec<Name>,
     pub(super) origins: Vec<OriginPattern>,
+    pub(super) allow_private: Vec<PrivateException>,
     pub(super) read_only: bool,
 }
 
@@ -54,6 +58,7 @@ impl fmt::Display for GrantCommand<'_> {
             folders,
             secrets,
             origins,
+            allow_private,
             read_only,
         } = flags;
 
@@ -66,6 +71,9 @@ impl fmt::Display for GrantCommand<'_> {
         }
         for origin in origins {
             write!(f, " --http {}", shell_word(&origin.to_string()))?;
+        }
+        for exception in allow_private {
+            write!(f, " --allow-private {}", shell_word(&exception.to_string()))?;
         }
         if read_only {
             f.write_str(" --read-only")?;

@@ -6,6 +6,7 @@ mod exposure;
 mod fairness;
 mod https;
 mod model;
+mod network;
 mod server;
 #[cfg(unix)]
 mod suite;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::HOST;
-use http::{HeaderValue, Method, Request, Response, Uri};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt as _;
 use wasmtime::StoreContextMut;
@@ -24,7 +24,7 @@ use crate::backend::{Denial, Invocation};
 use crate::base::origin::Origin;
 use crate::base::text::excerpt;
 use crate::model::HttpRights;
-use crate::net::{Client, NetError};
+use crate::net::{Client, NameRules, NetError};
 
 /// What a request costs of the `transfer` limit besides its bodies. This also bounds the number of requests.
 const REQUEST_COST: u64 = 16 << 10;
@@ -100,6 +100,9 @@ impl HttpSender {
             .map_err(|_| Error::ConnectionLimitReached)?;
 
         let mut query = request.uri().query().map(str::to_owned);
+        for placement in secrets.conflicts(&origin, request.headers(), query.as_deref()) {
+            invocation.deny(Denial::ReplacedBySecret(origin.clone(), placement));
+        }
         secrets.add_to_request(&origin, request.headers_mut(), &mut query)?;
         point_at(&mut request, &origin, query).map_err(|_| Error::HttpRequestUriInvalid)?;
         if let Some(traceparent) = &invocation.context.traceparent
@@ -109,13 +112,14 @@ impl HttpSender {
         }
 
         let request = request.map(|body| self.metered(body).map_err(Into::into).boxed_unsync());
-        let sent = self
-            .client
-            .send(request, origins.rights.named_addresses(&origin))
-            .await;
+        let rules = NameRules {
+            addresses: origins.rights.allowed_addresses(&origin),
+            proxy_may_resolve: origins.rights.is_granted_exactly(&origin),
+        };
+        let sent = self.client.send(request, rules).await;
         let response = sent.map_err(|error| {
-            if error == NetError::PrivateAddress {
-                invocation.deny(Denial::PrivateAddress(origin));
+            if let Some(denial) = to_denial(error, origin, origins.rights) {
+                invocation.deny(denial);
             }
             to_wasi_error(error)
         })?;
@@ -188,10 +192,27 @@ fn point_at(
     Ok(())
 }
 
+/// The denial behind `error`, if it is the grant that kept the request from being sent.
+fn to_denial(error: NetError, origin: Origin, rights: &HttpRights) -> Option<Denial> {
+    match error {
+        NetError::PrivateAddress => Some(Denial::PrivateAddress(origin)),
+        NetError::ReservedAddress => Some(Denial::ReservedAddress(origin)),
+        NetError::UnresolvedBehindProxy => Some(Denial::NameForProxy(origin)),
+        // Many proxies allow sites by name, and so forbid a tunnel to a bare address.
+        NetError::ProxyRefused(StatusCode::FORBIDDEN)
+            if origin.address().is_none() && !rights.is_granted_exactly(&origin) =>
+        {
+            Some(Denial::NameForProxy(origin))
+        }
+        _ => None,
+    }
+}
+
 fn to_wasi_error(error: NetError) -> Error {
     match error {
-        NetError::PrivateAddress => Error::DestinationIpProhibited,
-        NetError::Dns => Error::DnsError {
+        NetError::PrivateAddress | NetError::ReservedAddress => Error::DestinationIpProhibited,
+        NetError::InvalidTarget => Error::HttpRequestUriInvalid,
+        NetError::Dns | NetError::UnresolvedBehindProxy => Error::DnsError {
             rcode: None,
             info_code: None,
         },
@@ -201,6 +222,11 @@ fn to_wasi_error(error: NetError) -> Error {
         NetError::Timeout => Error::ConnectionTimeout,
         NetError::Unreachable => Error::DestinationUnavailable,
         NetError::Terminated => Error::ConnectionTerminated,
+        // WASI has no codes for these.
+        NetError::ProxyVariable(_)
+        | NetError::ProxyUnreachable
+        | NetError::ProxyCredentials
+        | NetError::ProxyRefused(_) => Error::InternalError(Some(error.to_string())),
     }
 }
 

@@ -25,6 +25,28 @@ pub(super) struct Secrets<'a> {
 }
 
 impl Secrets<'_> {
+    /// The places in a request to `origin` where a secret would replace a value of the guest's own.
+    pub(super) fn conflicts(
+        &self,
+        origin: &Origin,
+        headers: &HeaderMap,
+        query: Option<&str>,
+    ) -> Vec<Placement> {
+        let has_own_value = |placement: &Placement| match placement {
+            Placement::Header(name) => headers
+                .get_all(name)
+                .iter()
+                .any(|value| !value.to_str().is_ok_and(HeldSecret::is_placeholder)),
+            Placement::Query(key) => form_urlencoded::parse(query.unwrap_or_default().as_bytes())
+                .any(|(name, value)| name == *key && !HeldSecret::is_placeholder(&value)),
+        };
+        self.held
+            .iter()
+            .filter(|secret| secret.origin == *origin && has_own_value(&secret.placement))
+            .map(|secret| secret.placement.clone())
+            .collect()
+    }
+
     /// Adds the secrets that belong to `origin` to the headers and the query of a request.
     pub(super) fn add_to_request(
         &self,

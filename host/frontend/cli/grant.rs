@@ -18,6 +18,7 @@ use crate::model::{Grant, GrantOptions};
 Examples:
   toolbay grant files --folder workspace=./src --read-only
   toolbay grant fetch --http https://docs.example.com
+  toolbay grant fetch --allow-private 'https://*.corp.example'
   toolbay grant issues --secret token=env:TRACKER_TOKEN --pin
   toolbay grant files --yes && toolbay serve --folder workspace=.
   toolbay grant fetch --print")]
@@ -33,6 +34,9 @@ pub(super) struct GrantPlugin {
     /// Grant only the origins given this way
     #[arg(long, value_name = "ORIGIN")]
     http: Vec<String>,
+    /// Let these origins' names lead to private addresses, or any granted name into this private range
+    #[arg(long, value_name = "ORIGIN|RANGE")]
+    allow_private: Vec<String>,
     /// Grant folders only for reading
     #[arg(long)]
     read_only: bool,
@@ -84,6 +88,9 @@ impl GrantPlugin {
         let mut options = GrantOptions::new();
         for origin in &self.http {
             options = options.http(origin);
+        }
+        for exception in &self.allow_private {
+            options = options.allow_private(exception);
         }
         for (name, path) in &self.folders {
             options = options.folder(name, path);

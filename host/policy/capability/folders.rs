@@ -82,7 +82,10 @@ impl Capability for Folders {
             let needs_path = match command.purpose {
                 Purpose::SupplyMissing => !has_usable_path(name, command.earlier),
                 Purpose::ChooseOtherFolders => true,
-                Purpose::Renew | Purpose::AllowOrigin(_) | Purpose::AllowWrites => false,
+                Purpose::Renew
+                | Purpose::AllowOrigin(_)
+                | Purpose::AllowPrivate(_)
+                | Purpose::AllowWrites => false,
             };
             if needs_path {
                 flags.folders.push(name.clone());

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Capability, Process, Proposal, check_count};
+use crate::base::address::{AllowedAddresses, PrivateException};
 use crate::base::document::KeyError;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::model::{Capabilities, Grant, HttpRights, PluginRequest, Rights, Risk};
@@ -23,7 +24,8 @@ impl Capability for Http {
 
     fn describe_grant(&self, grant: &Grant) -> Vec<String> {
         let describe = |pattern| format!("HTTP to {}", destination(pattern));
-        grant.http.iter().map(describe).collect()
+        let exceptions = grant.allow_private.iter().map(describe_exception);
+        grant.http.iter().map(describe).chain(exceptions).collect()
     }
 
     fn unanswered(&self, request: &PluginRequest, grant: &Grant) -> Vec<String> {
@@ -48,6 +50,15 @@ impl Capability for Http {
             }
             grant.http.push(pattern);
         }
+        for chosen in &proposal.options.allow_private {
+            let exception = chosen.parse()?;
+            if !applies_to(&exception, &grant.http) {
+                return Err(format!(
+                    "`--allow-private {exception}` applies to none of the origins that it would be granted"
+                ));
+            }
+            grant.allow_private.push(exception);
+        }
         Ok(())
     }
 
@@ -63,6 +74,16 @@ impl Capability for Http {
         }
         if let Purpose::AllowOrigin(origin) = &command.purpose {
             origins.push(OriginPattern::Exact(origin.clone()));
+        }
+
+        if let Some(earlier) = command.earlier {
+            let still_applies = |exception: &&PrivateException| applies_to(exception, &origins);
+            let kept = earlier.allow_private.iter().filter(still_applies);
+            flags.allow_private = kept.cloned().collect();
+        }
+        if let Purpose::AllowPrivate(origin) = &command.purpose {
+            let name = OriginPattern::Exact(origin.clone());
+            flags.allow_private.push(PrivateException::Names(name));
         }
 
         // A command with no `--http` grants exactly what is asked for.
@@ -83,6 +104,7 @@ impl Capability for Http {
         rights.http = HttpRights {
             asked: request.capabilities.http.clone(),
             granted: grant.http.clone(),
+            allow_private: grant.allow_private.clone(),
         };
         Ok(())
     }
@@ -122,10 +144,28 @@ impl HttpRights {
         any_grants(&self.granted, &OriginPattern::Exact(origin.clone()))
     }
 
+    /// Whether the operator granted this very origin, and not only a pattern that matches it.
+    pub(crate) fn is_granted_exactly(&self, origin: &Origin) -> bool {
+        self.granted.contains(&OriginPattern::Exact(origin.clone()))
+    }
+
+    /// The addresses that the name in `origin` may lead to.
+    pub(crate) fn allowed_addresses(&self, origin: &Origin) -> AllowedAddresses {
+        let mut allowed = AllowedAddresses {
+            named: self.named_addresses(origin),
+            ..AllowedAddresses::default()
+        };
+        for exception in &self.allow_private {
+            match exception {
+                PrivateException::Names(names) => allowed.all_internal |= names.matches(origin),
+                PrivateException::Range(range) => allowed.ranges.push(*range),
+            }
+        }
+        allowed
+    }
+
     /// The addresses that the grant names with the scheme and port of `origin`.
-    ///
-    /// The name in `origin` may lead to these even if they are private.
-    pub(crate) fn named_addresses(&self, origin: &Origin) -> Vec<IpAddr> {
+    fn named_addresses(&self, origin: &Origin) -> Vec<IpAddr> {
         let mut addresses = Vec::new();
         for pattern in &self.granted {
             let OriginPattern::Exact(named) = pattern else {
@@ -146,6 +186,25 @@ impl HttpRights {
 
 fn describe(pattern: &OriginPattern) -> String {
     format!("make HTTP requests to {}", destination(pattern))
+}
+
+fn describe_exception(exception: &PrivateException) -> String {
+    match exception {
+        PrivateException::Names(names) => {
+            format!("private and loopback addresses, where {names} leads to them")
+        }
+        PrivateException::Range(range) => {
+            format!("the private addresses in {range}, where any granted name leads to them")
+        }
+    }
+}
+
+/// Whether `exception` can make a difference to a request to one of `origins`.
+fn applies_to(exception: &PrivateException, origins: &[OriginPattern]) -> bool {
+    origins.iter().any(|origin| match exception {
+        PrivateException::Names(names) => origin.includes(names) || names.includes(origin),
+        PrivateException::Range(_) => true,
+    })
 }
 
 fn destination(pattern: &OriginPattern) -> String {

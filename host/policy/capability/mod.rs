@@ -128,7 +128,8 @@ macro_rules! register {
         const _: fn(&PluginRequest, &Grant, &Rights) = |request, grant, rights| {
             let PluginRequest { capabilities, $($other_key: _,)* tools: _ } = request;
             let Capabilities { $($key: _,)* } = capabilities;
-            let Grant { $($key: _,)* $($other_key: _,)* sha256: _, manifest: _, asked: _ } = grant;
+            // `allow_private` is part of `http`.
+            let Grant { $($key: _,)* $($other_key: _,)* allow_private: _, sha256: _, manifest: _, asked: _ } = grant;
             let Rights { assets: _, $($key: _,)* $($other_key: _,)* } = rights;
         };
     };

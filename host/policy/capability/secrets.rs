@@ -188,6 +188,13 @@ impl SecretUse {
     }
 }
 
+impl HeldSecret {
+    /// Whether a value that a plugin wrote is meant to be replaced by a secret.
+    pub(crate) fn is_placeholder(value: &str) -> bool {
+        value.contains(PLACEHOLDER)
+    }
+}
+
 impl Capabilities {
     /// Puts a placeholder under each config key at which the plugin expects one of its secrets.
     pub(crate) fn add_secret_placeholders(&self, config: &mut Config) {

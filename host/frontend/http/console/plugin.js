@@ -28,6 +28,7 @@ function granted({ grant, folders }) {
   return [
     Object.entries(grant.folders ?? {}).map(folder),
     (grant.http ?? []).map(origin),
+    (grant.allow_private ?? []).map((exception) => `private addresses, for \`${exception}\``),
     Object.entries(grant.secrets ?? {}).map(([name, secret]) => `the secret \`${name}\`, for \`${secret.origin}\``),
     (grant.env ?? []).map((name) => `the variable \`${name}\``),
     (grant.dependencies ?? []).map((name) => `the tools of \`${name}\``),
