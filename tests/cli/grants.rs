@@ -240,7 +240,7 @@ fn revoking_deletes_a_piped_secret_even_once_the_manifest_is_gone() {
 #[test]
 fn the_config_is_shown_only_to_those_who_may_change_it() {
     let bay = bay_with(&["echo"], "config: {colour: turquoise}");
-    bay.operator("principals: {auditor: {permissions: ['tool:audit']}, admin: {permissions: ['tool:configure']}}");
+    bay.operator("principals: {auditor: {permissions: ['tool:audit']}, admin: {permissions: ['tool:audit', 'tool:configure']}}");
     for name in ["probe", "echo", "probe --json", "echo --json"] {
         let shown = bay.sh(&format!("show {name} --as auditor"));
         assert!(!format!("{shown:?}").contains("turquoise"), "{shown:?}");

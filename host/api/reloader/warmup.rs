@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt as _, stream};
+use futures_util::{FutureExt as _, StreamExt as _, stream};
 
 use super::Reloader;
 use crate::backend::Backend;
@@ -48,9 +48,21 @@ impl Reloader {
 
     /// Has each of `backends` describe its tools in the background, unless it is doing so already.
     pub(super) fn describe(&self, backends: &[Arc<dyn Backend>]) {
-        for describing in backends.iter().filter_map(|backend| backend.describe()) {
-            self.spawn_then_rescan_if(async {
+        for backend in backends {
+            let Some(describing) = backend.describe() else {
+                continue;
+            };
+            let describing = describing.shared();
+            self.spawn_then_rescan_if(describing.clone().map(|()| true));
+
+            // After a failure, it takes another scan to start the next attempt.
+            let source = backend.source().cloned();
+            self.spawn_then_rescan_if(async move {
                 describing.await;
+                let Some(time) = source.and_then(|source| source.retry_at()) else {
+                    return false;
+                };
+                tokio::time::sleep_until(time.into()).await;
                 true
             });
         }

@@ -96,13 +96,15 @@ impl WasmSource {
         Some(Err(setback.as_ref()?.cause.clone()))
     }
 
-    /// Whether an attempt to get a description has failed, and it is time for the next.
-    pub(in crate::backend) fn is_due_for_retry(&self) -> bool {
+    /// When to ask for a description again, if the last attempt failed and another could succeed.
+    pub(crate) fn retry_at(&self) -> Option<Instant> {
         let setback = self.code.setback.lock();
-        let has_waited = setback
-            .as_ref()
-            .is_some_and(|last| last.when.elapsed() >= last.retry_after);
-        has_waited && self.failure().is_none()
+        let last = setback.as_ref().filter(|_| self.failure().is_none())?;
+        Some(last.when + last.retry_after)
+    }
+
+    pub(in crate::backend) fn is_due_for_retry(&self) -> bool {
+        self.retry_at().is_some_and(|time| time <= Instant::now())
     }
 
     /// The work of compiling the code, having `ask` run it, and keeping the answer as its description.
