@@ -38,7 +38,7 @@ def run_suite(home, era):
             yield f"{scenario}:{check['id']}", check
 
 
-@pytest.mark.parametrize(("era", "passes"), [("2025-11-25", 56), ("2026-07-28", 129)])
+@pytest.mark.parametrize(("era", "passes"), [("2025-11-25", 58), ("2026-07-28", 136)])
 def test_only_the_listed_checks_fail(home, era, passes):
     listed = tomllib.loads((HERE / "conformance-failures.toml").read_text())["expected"]
     expected = [pattern for entry in listed for pattern in entry.get(era, [])]
