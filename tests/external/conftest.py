@@ -13,7 +13,19 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests marked `long`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        long = [item for item in items if item.get_closest_marker("long")]
+        config.hook.pytest_deselected(items=long)
+        items[:] = [item for item in items if item not in long]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: it takes minutes, and runs only with --long")
     if "TOOLBAY_BIN" not in os.environ:
         raise pytest.UsageError("start these tests with tests/external/run")
 

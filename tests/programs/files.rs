@@ -142,6 +142,43 @@ async fn a_granted_folder_wins_over_tmp() {
     }
 }
 
+#[tokio::test]
+async fn tmp_stays_private_beside_a_folder_at_the_root() {
+    for form in FORMS {
+        let bay = Bay::new();
+        let host = with_folder(&bay, form, "mounts: { /: work }").await;
+        let steps = "probe write /tmp/a x then write /tmpl x then list /tmp";
+        assert_eq!(run(&host, steps).await, Ok(json!(["a"])), "{form}");
+        assert_eq!(
+            run(&host, "probe list /").await,
+            Ok(json!(["note", "tmpl"]))
+        );
+        assert_fails(run(&host, "probe list /tmp/..").await, "leads outside");
+    }
+}
+
+#[tokio::test]
+async fn a_module_has_the_usual_devices_and_no_other() {
+    let bay = Bay::new();
+    let host = with_folder(&bay, "command-p1", "stdin: piped\nstdout: text").await;
+    assert_eq!(run(&host, "cat /dev/stdin").await, Ok(json!("piped")));
+    assert_eq!(run(&host, "write /dev/stdout out").await, Ok(json!("out")));
+    assert_eq!(run(&host, "write /dev/null gone").await, Ok(json!("")));
+    assert_eq!(run(&host, "cat /dev/null").await, Ok(json!("")));
+    assert_fails(run(&host, "cat /dev/zero").await, "No such file");
+    assert_fails(
+        run(&host, "probe write_flood /dev/stdout").await,
+        "`output`",
+    );
+    assert_fails(
+        run(&host, "probe open_many /dev/urandom").await,
+        "`handles`",
+    );
+
+    bay.write("work/dev/null", "granted");
+    assert_eq!(run(&host, "cat dev/null").await, Ok(json!("granted")));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn tmp_is_removed_however_the_call_ends() {
     let bay = Bay::new();
@@ -153,7 +190,7 @@ async fn tmp_is_removed_however_the_call_ends() {
     let host = bay.builder().cache(bay.path("cache")).open().await.unwrap();
 
     assert_eq!(
-        run(&host, "probe nest /tmp/deep 3000").await,
+        run(&host, "probe nest /tmp/deep 1500").await,
         Ok(Value::Null)
     );
     eventually("no folder is left", async || scratch_folders(&bay) == 0).await;

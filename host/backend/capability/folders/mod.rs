@@ -135,13 +135,14 @@ impl Folders<'_> {
         self.granted_at("/").or(self.mounts.first())
     }
 
-    /// Whether something else is at `/tmp`, be it only an entry of the folder at the root.
-    fn covers_scratch(&self) -> bool {
-        let is_there = |assets: &AssetFolder| assets.guest_path.as_str() == SCRATCH_PATH;
-        let has_tmp = |mount: &Mount| mount.root.join("tmp").symlink_metadata().is_ok();
-        self.granted_at(SCRATCH_PATH).is_some()
+    /// Whether a folder is at `guest_path`, such as `/tmp`, be it only an entry of the folder at the root.
+    pub(in crate::backend) fn covers(&self, guest_path: &str) -> bool {
+        let is_there = |assets: &AssetFolder| assets.guest_path.as_str() == guest_path;
+        let name = guest_path.trim_start_matches('/');
+        let has_entry = |mount: &Mount| mount.root.join(name).symlink_metadata().is_ok();
+        self.granted_at(guest_path).is_some()
             || self.assets.iter().any(is_there)
-            || self.at_root().is_some_and(has_tmp)
+            || self.at_root().is_some_and(has_entry)
     }
 
     fn access(&self, mount: &Mount) -> FolderAccess {
@@ -240,7 +241,10 @@ impl Guest {
 
     /// Whether the guest has a private `/tmp`. A granted folder wins over it.
     pub(in crate::backend) fn has_scratch(&self) -> bool {
-        self.scratch.is_some() && !Enforcers::new(&self.invocation).folders.covers_scratch()
+        self.scratch.is_some()
+            && !Enforcers::new(&self.invocation)
+                .folders
+                .covers(SCRATCH_PATH)
     }
 
     pub(in crate::backend) fn open_scratch(&mut self) -> FsResult<Fd> {

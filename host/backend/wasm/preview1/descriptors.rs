@@ -1,32 +1,32 @@
 //! The table of numbered descriptors.
 //!
-//! Each open file or folder here stands for an entry in the guest's resource table, which is what the
-//! `handles` limit bounds.
+//! Each open file or folder here stands for an entry in the guest's resource table.
 
 use std::sync::Arc;
 
-use wasmtime::component::Resource;
+use wasmtime::component::{Resource, ResourceTableError};
 use wasmtime_wasi::p1::types::{self, Errno, Fd, Fdflags, Fdstat, Filetype, Rights};
 use wasmtime_wasi::p2::bindings::filesystem::types::{self as p2, DirectoryEntry};
 
 use super::Result;
-use crate::backend::capability::SCRATCH_PATH;
+use super::devices::{DEVICES_PATH, Device};
+use crate::backend::capability::{Enforcers, SCRATCH_PATH};
 use crate::backend::wasm::Guest;
 
-/// The descriptors below this one are the standard streams.
-const FIRST_PREOPEN: usize = 3;
+/// The first descriptors, in order. The folders that the host opens come after them.
+const STANDARD_STREAMS: [Device; 3] = [Device::Stdin, Device::Stdout, Device::Stderr];
 
 /// What the guards and wasmtime know an open file or folder by.
 pub(super) type Handle = Resource<p2::Descriptor>;
 
 pub(super) enum Descriptor {
-    Stdin,
-    Stdout,
-    Stderr,
+    Device(Device),
     File(OpenFile),
     Folder(OpenFolder),
     /// The private `/tmp`, until its first use makes it a folder. Most programs never use it.
     Scratch,
+    /// `/dev`, which can only have its devices opened.
+    Devices,
 }
 
 pub(super) struct OpenFile {
@@ -59,6 +59,13 @@ impl OpenFolder {
 pub(super) struct Descriptors {
     slots: Vec<Option<Descriptor>>,
     has_preopens: bool,
+    /// Whether `/tmp` is reached through the folder at `/`, and has no descriptor of its own.
+    ///
+    /// Go picks the folder for a path by comparing letters, not names. Given both `/` and `/tmp`, it
+    /// would look for `/tmpl.js` in the second.
+    is_scratch_under_root: bool,
+    /// The handle for that, once it has been used.
+    scratch: Option<Handle>,
 }
 
 /// A second handle to pass on, since the guards take theirs by value.
@@ -70,11 +77,12 @@ impl Guest {
     /// The place of an open descriptor. Folders are looked for only once the guest asks for one.
     fn slot(&mut self, fd: Fd) -> Result<&mut Option<Descriptor>> {
         let number = u32::from(fd) as usize;
-        if self.preview1.descriptors.slots.is_empty() {
-            let streams = [Descriptor::Stdin, Descriptor::Stdout, Descriptor::Stderr];
-            self.preview1.descriptors.slots.extend(streams.map(Some));
+        let descriptors = &mut self.preview1.descriptors;
+        if descriptors.slots.is_empty() {
+            let streams = STANDARD_STREAMS.map(Descriptor::Device);
+            descriptors.slots.extend(streams.map(Some));
         }
-        if number >= FIRST_PREOPEN && !self.preview1.descriptors.has_preopens {
+        if number >= STANDARD_STREAMS.len() && !descriptors.has_preopens {
             self.add_preopens()?;
         }
         let slot = self.preview1.descriptors.slots.get_mut(number);
@@ -83,15 +91,22 @@ impl Guest {
 
     fn add_preopens(&mut self) -> Result<()> {
         let preopens = self.preopens().map_err(types::Error::trap)?;
+        let has_root = preopens.iter().any(|(_, path)| path == "/");
         let has_scratch = self.has_scratch();
+        let has_devices = !Enforcers::new(&self.invocation).folders.covers("/dev");
+
         let descriptors = &mut self.preview1.descriptors;
         descriptors.has_preopens = true;
+        descriptors.is_scratch_under_root = has_scratch && has_root;
         for (handle, path) in preopens {
             let folder = OpenFolder::new(handle, Some(path));
             descriptors.slots.push(Some(Descriptor::Folder(folder)));
         }
-        if has_scratch {
+        if has_scratch && !has_root {
             descriptors.slots.push(Some(Descriptor::Scratch));
+        }
+        if has_devices {
+            descriptors.slots.push(Some(Descriptor::Devices));
         }
         Ok(())
     }
@@ -103,11 +118,19 @@ impl Guest {
     /// Gives `descriptor` the lowest free number, as POSIX does.
     pub(super) fn add_descriptor(&mut self, descriptor: Descriptor) -> Result<Fd> {
         let slots = &mut self.preview1.descriptors.slots;
-        let number = slots.iter().position(Option::is_none).unwrap_or_else(|| {
-            slots.push(None);
-            slots.len() - 1
-        });
-        slots[number] = Some(descriptor);
+        let number = slots
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or(slots.len());
+        // A device takes no place in the resource table, so the `handles` limit is applied here too.
+        let limit = usize::from(self.invocation.context.limits.handles.get());
+        if number >= STANDARD_STREAMS.len() + limit {
+            return Err(ResourceTableError::Full.into());
+        }
+        match slots.get_mut(number) {
+            Some(free) => *free = Some(descriptor),
+            None => slots.push(Some(descriptor)),
+        }
         Ok(u32::try_from(number)?.into())
     }
 
@@ -141,8 +164,10 @@ impl Guest {
     pub(super) fn file(&mut self, fd: Fd) -> Result<&mut OpenFile> {
         match self.descriptor(fd)? {
             Descriptor::File(file) => Ok(file),
-            Descriptor::Folder(_) | Descriptor::Scratch => Err(Errno::Isdir.into()),
-            Descriptor::Stdin | Descriptor::Stdout | Descriptor::Stderr => Err(Errno::Spipe.into()),
+            Descriptor::Device(_) => Err(Errno::Spipe.into()),
+            Descriptor::Folder(_) | Descriptor::Scratch | Descriptor::Devices => {
+                Err(Errno::Isdir.into())
+            }
         }
     }
 
@@ -153,6 +178,7 @@ impl Guest {
         }
         match self.descriptor(fd)? {
             Descriptor::Folder(folder) => Ok(folder),
+            Descriptor::Devices => Err(Errno::Acces.into()),
             _ => Err(Errno::Notdir.into()),
         }
     }
@@ -165,13 +191,31 @@ impl Guest {
         Ok(borrow(&self.folder(fd)?.handle))
     }
 
-    /// The handle of a file or a folder, or `None` for a standard stream.
+    /// The handle of a file or a folder, or `None` for a device.
     pub(super) fn any_handle(&mut self, fd: Fd) -> Result<Option<Handle>> {
         match self.descriptor(fd)? {
             Descriptor::File(file) => Ok(Some(borrow(&file.handle))),
             Descriptor::Folder(_) | Descriptor::Scratch => self.folder_handle(fd).map(Some),
-            Descriptor::Stdin | Descriptor::Stdout | Descriptor::Stderr => Ok(None),
+            Descriptor::Device(_) | Descriptor::Devices => Ok(None),
         }
+    }
+
+    /// The folder and the path within it that `path` means, when it is given with `fd`.
+    pub(super) fn route(&mut self, fd: Fd, path: String) -> Result<(Handle, String)> {
+        let folder = self.folder(fd)?;
+        let is_root = matches!(folder.preopened_at.as_deref(), Some("/" | "."));
+        let handle = borrow(&folder.handle);
+        let (first, rest) = path.split_once('/').unwrap_or((&path, ""));
+        let is_scratch = is_root && SCRATCH_PATH.strip_prefix('/') == Some(first);
+        if !(is_scratch && self.preview1.descriptors.is_scratch_under_root) {
+            return Ok((handle, path));
+        }
+        let scratch = match self.preview1.descriptors.scratch.take() {
+            Some(scratch) => scratch,
+            None => self.open_scratch()?,
+        };
+        let scratch = self.preview1.descriptors.scratch.insert(scratch);
+        Ok((borrow(scratch), format!("./{rest}")))
     }
 
     /// Where the guest sees a folder that the host opened. A C library asks until this fails.
@@ -179,7 +223,8 @@ impl Guest {
         let path = match self.descriptor(fd)? {
             Descriptor::Folder(folder) => folder.preopened_at.as_deref(),
             Descriptor::Scratch => Some(SCRATCH_PATH),
-            _ => None,
+            Descriptor::Devices => Some(DEVICES_PATH),
+            Descriptor::Device(_) | Descriptor::File(_) => None,
         };
         Ok(path.ok_or(Errno::Badf)?)
     }
@@ -191,10 +236,9 @@ impl Descriptor {
     pub(super) fn status(&self) -> Fdstat {
         let no_flags = Fdflags::empty();
         let (fs_filetype, fs_flags, rights) = match self {
-            Self::Stdin => (Filetype::Unknown, no_flags, Rights::FD_READ),
-            Self::Stdout | Self::Stderr => (Filetype::Unknown, no_flags, Rights::FD_WRITE),
+            Self::Device(device) => (Device::STAT.filetype, no_flags, device.rights()),
             Self::File(file) => (Filetype::RegularFile, file.flags, file.rights),
-            Self::Folder(_) | Self::Scratch => {
+            Self::Folder(_) | Self::Scratch | Self::Devices => {
                 let of_files = Rights::FD_READ | Rights::FD_WRITE | Rights::FD_SEEK;
                 return Fdstat {
                     fs_filetype: Filetype::Directory,

@@ -1,9 +1,9 @@
-//! Reading, writing and seeking, in open files and the standard streams.
+//! Reading, writing and seeking, in open files.
 
 use bytes::Bytes;
 use wasmtime_wasi::filesystem::WasiFilesystemView as _;
 use wasmtime_wasi::p1::types::{
-    self, CiovecArray, Errno, Fd, Fdflags, Filedelta, Filesize, IovecArray, Size, Whence,
+    CiovecArray, Errno, Fd, Fdflags, Filedelta, Filesize, IovecArray, Size, Whence,
 };
 use wasmtime_wasi::p2::bindings::filesystem::types::HostDescriptor as _;
 use wiggle::{GuestMemory, GuestPtr};
@@ -18,7 +18,7 @@ const MAX_BUFFERS: u32 = 1024;
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// A range of the guest's memory.
-type Buffer = GuestPtr<[u8]>;
+pub(super) type Buffer = GuestPtr<[u8]>;
 
 /// The buffers that a read is to fill.
 pub(super) fn read_buffers(memory: &GuestMemory<'_>, list: IovecArray) -> Result<Vec<Buffer>> {
@@ -46,7 +46,7 @@ fn collect_buffers(buffers: impl ExactSizeIterator<Item = Result<Buffer>>) -> Re
 }
 
 /// Buffers may overlap, so their lengths can add up to more than a result can hold.
-fn total_len(buffers: &[Buffer]) -> Result<Size> {
+pub(super) fn total_len(buffers: &[Buffer]) -> Result<Size> {
     let total: u64 = buffers.iter().map(|buffer| u64::from(buffer.len())).sum();
     Ok(Size::try_from(total).map_err(|_| Errno::Inval)?)
 }
@@ -66,27 +66,13 @@ impl Guest {
         fd: Fd,
         buffers: Vec<Buffer>,
     ) -> Result<Size> {
-        match self.descriptor(fd)? {
-            Descriptor::Stdin => self.read_stdin(memory, buffers),
-            Descriptor::Stdout | Descriptor::Stderr => Err(Errno::Badf.into()),
-            _ => {
-                let position = self.file(fd)?.position;
-                let read = self.read_at(memory, fd, buffers, position).await?;
-                self.file(fd)?.position = advanced(position, read.into())?;
-                Ok(read)
-            }
+        if let Descriptor::Device(device) = *self.descriptor(fd)? {
+            return self.read_device(memory, device, &buffers);
         }
-    }
-
-    fn read_stdin(&mut self, memory: &mut GuestMemory<'_>, buffers: Vec<Buffer>) -> Result<Size> {
-        let stdin = &mut self.preview1.stdin;
-        let mut total = 0;
-        for buffer in buffers {
-            let read = fill(memory, buffer, stdin)?;
-            *stdin = stdin.slice(read as usize..);
-            total += read;
-        }
-        Ok(total)
+        let position = self.file(fd)?.position;
+        let read = self.read_at(memory, fd, buffers, position).await?;
+        self.file(fd)?.position = advanced(position, read.into())?;
+        Ok(read)
     }
 
     /// Fills the buffers unless the file ends first, since programs take a short read for its end.
@@ -123,28 +109,9 @@ impl Guest {
         fd: Fd,
         buffers: Vec<Buffer>,
     ) -> Result<Size> {
-        let capture = match self.descriptor(fd)? {
-            Descriptor::Stdout => self.preview1.stdout.as_ref(),
-            Descriptor::Stderr => None,
-            Descriptor::Stdin => return Err(Errno::Badf.into()),
-            _ => return self.write_at_position(memory, fd, buffers).await,
-        };
-        for &buffer in &buffers {
-            let bytes = memory.as_cow(buffer)?;
-            match capture {
-                Some(capture) => capture.keep(&bytes).map_err(types::Error::trap)?,
-                None => self.invocation.print(&bytes),
-            }
+        if let Descriptor::Device(device) = *self.descriptor(fd)? {
+            return self.write_device(memory, device, &buffers);
         }
-        total_len(&buffers)
-    }
-
-    async fn write_at_position(
-        &mut self,
-        memory: &mut GuestMemory<'_>,
-        fd: Fd,
-        buffers: Vec<Buffer>,
-    ) -> Result<Size> {
         let position = self.file(fd)?.position;
         let written = self.write_at(memory, fd, buffers, position).await?;
         if self.file(fd)?.flags.contains(Fdflags::APPEND) {

@@ -14,6 +14,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::descriptors::{Descriptor, Handle, OpenFile, OpenFolder, borrow};
+use super::devices::Device;
 use super::files::fill;
 use super::{Result, guarded};
 use crate::backend::wasm::Guest;
@@ -53,13 +54,17 @@ pub(super) fn new_times(
 impl Guest {
     pub(super) async fn open_path(
         &mut self,
-        folder: Handle,
+        fd: Fd,
         follow: Lookupflags,
         path: String,
         how: Oflags,
         rights: Rights,
         flags: Fdflags,
     ) -> Result<Fd> {
+        if matches!(self.descriptor(fd)?, Descriptor::Devices) {
+            return self.add_descriptor(Descriptor::Device(Device::named(&path)?));
+        }
+        let (folder, path) = self.route(fd, path)?;
         let access = descriptor_flags(rights, flags);
         let opened = self.open(folder, follow.into(), path, how.into(), access);
         let handle = guarded(opened.await)?;
@@ -77,15 +82,7 @@ impl Guest {
 
     pub(super) async fn stat_descriptor(&mut self, fd: Fd) -> Result<Filestat> {
         let Some(handle) = self.any_handle(fd)? else {
-            let stream = DescriptorStat {
-                type_: DescriptorType::Fifo,
-                link_count: 1,
-                size: 0,
-                data_access_timestamp: None,
-                data_modification_timestamp: None,
-                status_change_timestamp: None,
-            };
-            return filestat(&stream, 0);
+            return Ok(Device::STAT);
         };
         let stat = self.filesystem().stat(borrow(&handle)).await?;
         let identity = self.filesystem().metadata_hash(handle).await?;
@@ -94,10 +91,14 @@ impl Guest {
 
     pub(super) async fn stat_path(
         &mut self,
-        folder: Handle,
+        fd: Fd,
         follow: PathFlags,
         path: String,
     ) -> Result<Filestat> {
+        if matches!(self.descriptor(fd)?, Descriptor::Devices) {
+            return Device::named(&path).map(|_| Device::STAT);
+        }
+        let (folder, path) = self.route(fd, path)?;
         let stat = guarded(self.stat(borrow(&folder), follow, path.clone()).await)?;
         let identity = guarded(self.metadata_hash(folder, follow, path).await)?;
         filestat(&stat, identity.lower)

@@ -3,14 +3,12 @@
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::filesystem::WasiFilesystemView as _;
 use wasmtime_wasi::p1::types::{
-    self, Advice, CiovecArray, Clockid, Dircookie, Errno, Event, Exitcode, Fd, Fdflags, Fdstat,
+    Advice, CiovecArray, Clockid, Dircookie, Errno, Event, Exitcode, Fd, Fdflags, Fdstat,
     Filedelta, Filesize, Filestat, Fstflags, IovecArray, Lookupflags, Oflags, Prestat, PrestatDir,
     Riflags, Rights, Roflags, Sdflags, Siflags, Signal, Size, Subscription, Timestamp, Whence,
 };
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p2::bindings::filesystem::types::HostDescriptor as _;
-use wasmtime_wasi::p2::bindings::random::random::Host as _;
-use wasmtime_wasi::random::WasiRandomView as _;
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::descriptors::Descriptor;
@@ -178,23 +176,21 @@ impl WasiSnapshotPreview1 for Guest {
     }
 
     async fn path_create_directory(&mut self, memory: &mut Mem<'_>, fd: Fd, path: Path) -> Result<()> {
-        let folder = self.folder_handle(fd)?;
-        guarded(self.create_directory(folder, read_path(memory, path)?).await)
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
+        guarded(self.create_directory(folder, path).await)
     }
 
     async fn path_filestat_get(
         &mut self, memory: &mut Mem<'_>, fd: Fd, follow: Lookupflags, path: Path,
     ) -> Result<Filestat> {
-        let folder = self.folder_handle(fd)?;
-        self.stat_path(folder, follow.into(), read_path(memory, path)?).await
+        self.stat_path(fd, follow.into(), read_path(memory, path)?).await
     }
 
     async fn path_filestat_set_times(
         &mut self, memory: &mut Mem<'_>, fd: Fd, follow: Lookupflags, path: Path, accessed: Timestamp,
         modified: Timestamp, which: Fstflags,
     ) -> Result<()> {
-        let folder = self.folder_handle(fd)?;
-        let path = read_path(memory, path)?;
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
         let (accessed, modified) = new_times(accessed, modified, which)?;
         Ok(self.filesystem().set_times_at(folder, follow.into(), path, accessed, modified).await?)
     }
@@ -202,8 +198,8 @@ impl WasiSnapshotPreview1 for Guest {
     async fn path_link(
         &mut self, memory: &mut Mem<'_>, from: Fd, follow: Lookupflags, old: Path, to: Fd, new: Path,
     ) -> Result<()> {
-        let (from, to) = (self.folder_handle(from)?, self.folder_handle(to)?);
-        let (old, new) = (read_path(memory, old)?, read_path(memory, new)?);
+        let (from, old) = self.route(from, read_path(memory, old)?)?;
+        let (to, new) = self.route(to, read_path(memory, new)?)?;
         guarded(self.link(from, follow.into(), old, to, new).await)
     }
 
@@ -211,37 +207,36 @@ impl WasiSnapshotPreview1 for Guest {
         &mut self, memory: &mut Mem<'_>, fd: Fd, follow: Lookupflags, path: Path, how: Oflags,
         rights: Rights, _inherited: Rights, flags: Fdflags,
     ) -> Result<Fd> {
-        let folder = self.folder_handle(fd)?;
-        self.open_path(folder, follow, read_path(memory, path)?, how, rights, flags).await
+        self.open_path(fd, follow, read_path(memory, path)?, how, rights, flags).await
     }
 
     async fn path_readlink(
         &mut self, memory: &mut Mem<'_>, fd: Fd, path: Path, buffer: Ptr, len: Size,
     ) -> Result<Size> {
-        let folder = self.folder_handle(fd)?;
-        let target = guarded(self.read_link(folder, read_path(memory, path)?).await)?;
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
+        let target = guarded(self.read_link(folder, path).await)?;
         fill(memory, buffer.as_array(len), target.as_bytes())
     }
 
     async fn path_remove_directory(&mut self, memory: &mut Mem<'_>, fd: Fd, path: Path) -> Result<()> {
-        let folder = self.folder_handle(fd)?;
-        guarded(self.remove_directory(folder, read_path(memory, path)?).await)
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
+        guarded(self.remove_directory(folder, path).await)
     }
 
     async fn path_rename(&mut self, memory: &mut Mem<'_>, from: Fd, old: Path, to: Fd, new: Path) -> Result<()> {
-        let (from, to) = (self.folder_handle(from)?, self.folder_handle(to)?);
-        let (old, new) = (read_path(memory, old)?, read_path(memory, new)?);
+        let (from, old) = self.route(from, read_path(memory, old)?)?;
+        let (to, new) = self.route(to, read_path(memory, new)?)?;
         guarded(self.rename(from, old, to, new).await)
     }
 
     async fn path_symlink(&mut self, memory: &mut Mem<'_>, target: Path, fd: Fd, path: Path) -> Result<()> {
-        let folder = self.folder_handle(fd)?;
-        guarded(self.symlink(folder, read_path(memory, target)?, read_path(memory, path)?).await)
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
+        guarded(self.symlink(folder, read_path(memory, target)?, path).await)
     }
 
     async fn path_unlink_file(&mut self, memory: &mut Mem<'_>, fd: Fd, path: Path) -> Result<()> {
-        let folder = self.folder_handle(fd)?;
-        guarded(self.unlink(folder, read_path(memory, path)?).await)
+        let (folder, path) = self.route(fd, read_path(memory, path)?)?;
+        guarded(self.unlink(folder, path).await)
     }
 
     async fn poll_oneoff(
@@ -264,7 +259,7 @@ impl WasiSnapshotPreview1 for Guest {
     }
 
     fn random_get(&mut self, memory: &mut Mem<'_>, buffer: Ptr, len: Size) -> Result<()> {
-        let bytes = self.random().get_random_bytes(len.into()).map_err(types::Error::trap)?;
+        let bytes = self.random_bytes(len)?;
         fill(memory, buffer.as_array(len), &bytes).map(drop)
     }
 

@@ -9,6 +9,7 @@
 //! in the other files, by subject.
 
 mod descriptors;
+mod devices;
 mod files;
 mod folders;
 mod functions;
