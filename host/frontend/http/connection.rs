@@ -18,31 +18,37 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tower_service::Service as _;
 
 use super::error::{ApiError, ApiErrorCode};
+use super::occupancy::ConnectionId;
 use super::routes;
 use super::server::Server;
 use super::socket::Socket;
 
-/// How many connections past the limit may be getting a `BUSY` response at once. Any more are closed
-/// without a response.
-const MAX_REJECTING: usize = 32;
-/// How long a rejected client has to send its request and read the response.
-const REJECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Accepting fails when the process is out of files, and would fail again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// What hyper may buffer for one connection, in each direction.
 const BUFFER_SIZE: usize = 64 << 10;
 
+/// A connection's entry in the server's table, which is removed however the connection ends.
+struct Entry {
+    id: ConnectionId,
+    server: Arc<Server>,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.server.occupancy.close(self.id);
+    }
+}
+
 /// Serves connections until the shutdown, and then until they finish or the time to drain is up.
 pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
     let router = routes::router(server);
-    let serving = Arc::new(Semaphore::new(server.limits.connections));
-    let rejecting = Arc::new(Semaphore::new(MAX_REJECTING));
     let mut connections = JoinSet::new();
 
     while let Some(accepted) = server.shutdown.run_until_cancelled(listener.accept()).await {
@@ -56,19 +62,20 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
                 continue;
             }
         };
-        if let Ok(permit) = serving.clone().try_acquire_owned() {
-            let served = serve(stream, server.clone(), router.clone());
-            connections.spawn(async move {
-                served.await;
-                drop(permit);
-            });
-        } else if let Ok(permit) = rejecting.clone().try_acquire_owned() {
-            let rejected = timeout(REJECT_TIMEOUT, reject(stream));
-            connections.spawn(async move {
-                _ = rejected.await;
-                drop(permit);
-            });
+        if connections.len() >= server.limits.connections {
+            server.occupancy.displace_one();
+            connections.join_next().await;
         }
+        let displaced = CancellationToken::new();
+        let entry = Entry {
+            id: server.occupancy.open(displaced.clone()),
+            server: server.clone(),
+        };
+        connections.spawn(displaced.run_until_cancelled_owned(serve(
+            stream,
+            entry,
+            router.clone(),
+        )));
     }
 
     drop(listener);
@@ -83,9 +90,15 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>) {
 }
 
 /// Serves one connection. When the client goes, hyper drops the request's future, and that stops the guest.
-async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
+async fn serve(stream: TcpStream, entry: Entry, router: Router) {
+    let server = &entry.server;
     let mut socket = Socket::new(stream, server.limits.client_timeout);
-    let service = service_fn(|request| respond(request, server.clone(), router.clone()));
+    let service = service_fn(|mut request: Request<Incoming>| {
+        // Behind a proxy, each request on a connection may be from another principal.
+        server.occupancy.release(entry.id);
+        request.extensions_mut().insert(entry.id);
+        respond(request, server.clone(), router.clone())
+    });
     {
         let mut connection = pin!(
             http1::Builder::new()
@@ -107,6 +120,7 @@ async fn serve(stream: TcpStream, server: Arc<Server>, router: Router) {
             tracing::debug!("a connection ended: {error}");
         }
     }
+    server.occupancy.release(entry.id);
     server.shutdown.run_until_cancelled(socket.close()).await;
 }
 
@@ -148,21 +162,4 @@ async fn dispatch(
     }
     let Ok(response) = router.call(request.map(Body::new)).await;
     Ok(response)
-}
-
-/// Answers a connection past the limit with `BUSY`, and closes it.
-async fn reject(stream: TcpStream) {
-    let mut socket = Socket::new(stream, REJECT_TIMEOUT);
-    let busy = service_fn(|_| {
-        let error =
-            ApiErrorCode::Busy.because("the server has too many connections: try again shortly");
-        std::future::ready(Ok::<_, Infallible>(error.into_response()))
-    });
-    let mut builder = http1::Builder::new();
-    _ = builder
-        .keep_alive(false)
-        .max_buf_size(BUFFER_SIZE)
-        .serve_connection(TokioIo::new(&mut socket), busy)
-        .await;
-    socket.close().await;
 }

@@ -7,7 +7,7 @@ use crate::base::units::{KIB, MIB, Size};
 /// How much the server holds for its clients, and how long it waits for them.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ServerLimits {
-    /// The connections that are served at once.
+    /// The connections that are open at once. `occupancy` shares them out.
     pub(super) connections: usize,
     /// A request's line and headers.
     pub(super) head: Size,

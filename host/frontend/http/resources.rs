@@ -146,7 +146,7 @@ pub(super) struct Switched {
 pub(super) async fn enable_tool(request: ApiRequest) -> JsonResult<Switched> {
     request.server.wait_for_first_load().await;
     let enable = move || request.access.enable(&request.path_parameter);
-    let tools = request.server.blocking(enable).await;
+    let tools = request.server.blocking_change(enable).await;
     Ok(Json(Switched {
         tools: tools.map_err(ApiError::about_tool)?,
         enabled: true,
@@ -156,7 +156,7 @@ pub(super) async fn enable_tool(request: ApiRequest) -> JsonResult<Switched> {
 pub(super) async fn disable_tool(request: ApiRequest) -> JsonResult<Switched> {
     request.server.wait_for_first_load().await;
     let disable = move || request.access.disable(&request.path_parameter);
-    let tools = request.server.blocking(disable).await;
+    let tools = request.server.blocking_change(disable).await;
     Ok(Json(Switched {
         tools: tools.map_err(ApiError::about_tool)?,
         enabled: false,
@@ -174,7 +174,7 @@ pub(super) async fn put_config(request: ApiRequest<(), Json<Config>>) -> JsonRes
         request.access.replace_config(&plugin, config)?;
         request.access.config(&plugin)
     };
-    Ok(Json(request.server.blocking(replace).await?))
+    Ok(Json(request.server.blocking_change(replace).await?))
 }
 
 pub(super) async fn get_plugin(request: ApiRequest) -> JsonResult<PluginInfo> {
@@ -205,7 +205,7 @@ pub(super) async fn decide_approval(
             request.access.deny(&id)
         }
     };
-    Ok(Json(request.server.blocking(decide).await?))
+    Ok(Json(request.server.blocking_change(decide).await?))
 }
 
 pub(super) async fn get_stats(request: ApiRequest) -> JsonResult<Stats> {

@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use super::buffers::{count_response, read_body};
 use super::error::{ApiError, ApiErrorCode};
+use super::occupancy::{ConnectionId, RequestKind};
 use super::openapi::Operation;
 use super::server::Server;
 use crate::api::Access;
@@ -131,11 +132,8 @@ async fn admit<Q: FromQuery, B: FromBody>(
     if let Requirement::Permission(permission) = requirement {
         access.require(permission)?;
     }
-    // Only these routes give large responses that cannot be refused once they are made. The others stay
-    // open, so that whoever has stopped reading can still cancel a call or disable a tool.
-    let is_mcp_message = head.method == Method::POST && route_path == "/mcp";
-    if !is_public && (head.method == Method::GET || is_mcp_message) {
-        access.account().check_share()?;
+    if !is_public {
+        check_shares(&server, &access, &head, requirement, route_path)?;
     }
 
     let path_parameter = if route_path.contains('{') {
@@ -154,6 +152,42 @@ async fn admit<Q: FromQuery, B: FromBody>(
         body,
         reservation,
     })
+}
+
+/// Refuses a request whose principal has used up its share of the connections or of the memory.
+fn check_shares(
+    server: &Server,
+    access: &Access,
+    head: &Parts,
+    requirement: Requirement,
+    route_path: &str,
+) -> Result<(), ApiError> {
+    if let Some(&connection) = head.extensions.get::<ConnectionId>() {
+        let kind = kind_of(head, requirement, route_path);
+        server.occupancy.claim(connection, access.principal(), kind)?;
+    }
+    // Only these routes give large responses that cannot be refused once they are made. The others stay
+    // open, so that whoever has stopped reading can still cancel a call or disable a tool.
+    let is_mcp_message = head.method == Method::POST && route_path == "/mcp";
+    if head.method == Method::GET || is_mcp_message {
+        access.account().check_share(Purpose::Request)?;
+    }
+    Ok(())
+}
+
+fn kind_of(head: &Parts, requirement: Requirement, route_path: &str) -> RequestKind {
+    if matches!(requirement, Requirement::Permission(_)) || head.method == Method::DELETE {
+        return RequestKind::Urgent;
+    }
+    let is_subscription = || {
+        let method = head.headers.get("mcp-method");
+        method.is_some_and(|method| method == "subscriptions/listen")
+    };
+    if route_path == "/mcp" && (head.method == Method::GET || is_subscription()) {
+        RequestKind::Stream
+    } else {
+        RequestKind::Ordinary
+    }
 }
 
 async fn read_path_parameter(head: &mut Parts) -> Result<String, ApiError> {

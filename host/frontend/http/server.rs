@@ -12,6 +12,7 @@ use super::addresses::Addresses;
 use super::auth::Authenticator;
 use super::cancellation::CancellableCalls;
 use super::limits::ServerLimits;
+use super::occupancy::Occupancy;
 use crate::api::Host;
 use crate::frontend::mcp;
 
@@ -25,6 +26,7 @@ pub(super) struct Server {
     pub(super) authenticator: Authenticator,
     pub(super) limits: ServerLimits,
     pub(super) shutdown: CancellationToken,
+    pub(super) occupancy: Occupancy,
     pub(super) cancellable_calls: Arc<CancellableCalls>,
     /// The service behind `/mcp`.
     pub(super) mcp: Router,
@@ -35,6 +37,7 @@ pub(super) struct Server {
     /// that a plugin added later makes nobody wait.
     first_load_done: CancellationToken,
     blocking_threads: Arc<Semaphore>,
+    threads_for_changes: Arc<Semaphore>,
 }
 
 impl Server {
@@ -48,11 +51,13 @@ impl Server {
         let mcp_service = mcp::http_service(host.clone(), shutdown.clone());
         Self {
             mcp: Router::new().fallback_service(mcp_service),
+            occupancy: Occupancy::new(limits.connections),
             cancellable_calls: Arc::default(),
             run_id: uuid::Uuid::new_v4().as_fields().0,
             started: Instant::now(),
             first_load_done: CancellationToken::new(),
             blocking_threads: Arc::new(Semaphore::new(BLOCKING_THREADS)),
+            threads_for_changes: Arc::new(Semaphore::new(BLOCKING_THREADS)),
             host,
             addresses,
             authenticator,
@@ -85,7 +90,22 @@ impl Server {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        let permit = self.blocking_threads.clone().acquire_owned().await;
+        Self::run_on(&self.blocking_threads, work).await
+    }
+
+    /// Like [`Self::blocking`], on threads that no flood of listings can keep from an administrator.
+    pub(super) async fn blocking_change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        Self::run_on(&self.threads_for_changes, change).await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        threads: &Arc<Semaphore>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let permit = threads.clone().acquire_owned().await;
         let task = tokio::task::spawn_blocking(move || {
             let _permit = permit;
             work()

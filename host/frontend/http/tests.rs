@@ -1,5 +1,7 @@
 //! The limits, on a real server whose figures are small enough to reach.
 
+mod connections;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -27,7 +29,7 @@ struct Fixture {
     address: std::net::SocketAddr,
     shutdown: CancellationToken,
     served: JoinHandle<Result<(), Error>>,
-    _home: TempDir,
+    home: TempDir,
 }
 
 impl Fixture {
@@ -74,7 +76,7 @@ impl Fixture {
             address,
             served: tokio::spawn(server.serve(shutdown.clone())),
             shutdown,
-            _home: home,
+            home,
         }
     }
 
@@ -159,26 +161,14 @@ async fn idle_and_slow_clients_are_dropped_but_a_slow_call_is_not() {
 }
 
 #[tokio::test]
-async fn connections_past_the_limit_are_told_to_wait() {
-    let server = Fixture::new(|limits| limits.connections = 2).await;
-    let idle = [server.send("").await, server.send("").await];
-    let refusal = answer(server.send(&call(json!({}))).await).await;
-    assert!(
-        refusal.starts_with("HTTP/1.1 429") && refusal.contains("too many connections"),
-        "{refusal}"
-    );
-    drop(idle);
-    server.until_answer_has(&call(json!({})), "200 OK").await;
-}
-
-#[tokio::test]
 async fn a_client_that_stops_reading_loses_its_place() {
     let server = Fixture::new(|limits| {
         limits.client_timeout = BRIEF;
-        limits.connections = 1;
+        limits.connections = 2;
     })
     .await;
     let unread = server.send(&call(json!({ "bytes": 15 * MIB }))).await;
+    unread.readable().await.unwrap();
     server.until_answer_has(&call(json!({})), "200 OK").await;
     assert!(answer(unread).await.ends_with("xx"));
 }

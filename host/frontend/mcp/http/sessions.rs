@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::session::{Session, SessionTransport, is_reply};
+use crate::base::overload;
 use crate::model::Principal;
 
 const MAX_SESSIONS: usize = 1024;
@@ -41,14 +42,18 @@ impl Sessions {
     /// Clients often leave without ending their sessions, so at the limit a new session evicts an old one.
     fn add(&self, session: Arc<Session>) -> SessionId {
         let mut open = self.open.lock();
-        if open.len() >= MAX_SESSIONS
-            && let Some(id) = session_to_evict(&open)
-            && let Some(evicted) = open.remove(&id)
-        {
-            evicted.end();
+        let mut evicted = None;
+        if open.len() >= MAX_SESSIONS {
+            evicted = session_to_evict(&open).and_then(|id| open.remove(&id));
         }
         let id = SessionId::from(Uuid::new_v4().to_string());
         open.insert(id.clone(), session);
+        drop(open);
+
+        if let Some(evicted) = evicted {
+            evicted.end();
+            overload::report(evicted.owner.name(), "MCP sessions");
+        }
         id
     }
 }
