@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 
 use super::{CallRecorder, Executor, Job, Outcome, aborted, store_failed};
+use crate::base::offload::offload_if;
 use crate::base::units::Span;
 use crate::model::{CallError, ErrorCode};
-use crate::store::{IdempotencyKey, KeyStatus, Store, block_on};
+use crate::store::{IdempotencyKey, KeyStatus, Store, StoredOutcome, block_on};
 
 /// A key that has not been renewed for this long belongs to a process that has stopped.
 const LEASE: Duration = Duration::from_secs(5);
@@ -38,7 +39,7 @@ impl Executor {
         };
         let claim = match attempt {
             Attempt::First(claim) => claim,
-            Attempt::Repeat(outcome) => return outcome,
+            Attempt::Repeat(stored) => return self.parse_outcome(stored, &key.principal).await,
         };
 
         let mut run = KeyedRun { claim, recorder };
@@ -47,8 +48,11 @@ impl Executor {
             never = keep_renewing(&*self.store, &key) => match never {},
         };
         run.recorder.settle(&mut outcome);
+        let is_large = matches!(&outcome, Ok(output) if output.reservation.is_large());
+        let writing = move || (StoredOutcome::of(&outcome), outcome);
+        let (stored, outcome) = offload_if(is_large, writing).await;
         run.claim
-            .finish(run.recorder.has_run.then(|| outcome.clone()))
+            .finish(run.recorder.has_run.then_some(stored))
             .await;
         outcome
     }
@@ -95,7 +99,7 @@ impl Executor {
 enum Attempt {
     First(KeyGuard),
     /// An earlier call ended with this outcome.
-    Repeat(Outcome),
+    Repeat(StoredOutcome),
 }
 
 async fn claim(store: Arc<dyn Store>, key: IdempotencyKey) -> Result<Option<Attempt>, CallError> {
@@ -159,7 +163,7 @@ struct KeyGuard {
 
 impl KeyGuard {
     /// Stores the outcome of the tool, or frees the key if the tool never started.
-    async fn finish(&mut self, outcome: Option<Outcome>) {
+    async fn finish(&mut self, outcome: Option<StoredOutcome>) {
         if let Some(key) = self.key.take() {
             complete_or_release(&*self.store, &key, outcome).await;
         }
@@ -175,14 +179,18 @@ impl Drop for KeyGuard {
             return;
         };
         let store = self.store.clone();
-        let outcome = self.has_run.then(|| Err(aborted()));
+        let outcome = self.has_run.then(|| StoredOutcome::of(&Err(aborted())));
         // A runtime that shuts down cancels its ordinary tasks, but waits for its blocking ones.
         runtime.spawn_blocking(move || block_on(complete_or_release(&*store, &key, outcome)));
     }
 }
 
 /// A failure here does not fail the call. The lease then expires, and a repeat is refused without running.
-async fn complete_or_release(store: &dyn Store, key: &IdempotencyKey, outcome: Option<Outcome>) {
+async fn complete_or_release(
+    store: &dyn Store,
+    key: &IdempotencyKey,
+    outcome: Option<StoredOutcome>,
+) {
     let stored = match outcome {
         Some(outcome) => store.complete_key(key, outcome).await,
         None => store.release_key(key).await,

@@ -26,6 +26,16 @@ pub(crate) struct IdempotencyKey {
     pub(crate) fingerprint: Fingerprint,
 }
 
+/// A call's outcome as JSON. A store does not parse it, since that can take many times its size.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredOutcome(pub(crate) String);
+
+impl StoredOutcome {
+    pub(crate) fn of(outcome: &Result<Output, CallError>) -> Self {
+        Self(serde_json::to_string(outcome).expect("an outcome has only string keys"))
+    }
+}
+
 /// What an attempt to claim a key found.
 #[derive(Debug, PartialEq)]
 pub(crate) enum KeyStatus {
@@ -34,7 +44,7 @@ pub(crate) enum KeyStatus {
     /// An earlier call holds the key.
     Running,
     /// An earlier call ended with this outcome.
-    Completed(Result<Output, CallError>),
+    Completed(StoredOutcome),
     /// An earlier call ended, and its outcome was dropped for lack of room.
     OutcomeDropped,
     /// The key is free, but the principal has as many keys as it may.

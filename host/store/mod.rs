@@ -26,15 +26,14 @@ pub(crate) use pollster::block_on;
 pub(crate) use self::approvals::{ApprovalStatus, Verdict};
 pub(crate) use self::buffer::{CallBatch, LogBuffer};
 pub(crate) use self::fingerprint::Fingerprint;
-pub(crate) use self::idempotency::{IdempotencyKey, KeyStatus};
+pub(crate) use self::idempotency::{IdempotencyKey, KeyStatus, StoredOutcome};
 pub(crate) use self::settings::{
     FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
 };
 use self::sqlite::SqliteStore;
 use crate::base::error::Error;
 use crate::model::{
-    Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
-    Settings, Tallies,
+    Approval, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Settings, Tallies,
 };
 
 /// Opens the store in `folder`, creating or migrating it as needed. This blocks.
@@ -111,11 +110,8 @@ pub(crate) trait Store: Send + Sync {
 
     /// Keeps the outcome of a claimed key's call, for repeats of that call. To stay within the
     /// principal's room it drops that principal's oldest outcomes, or this one if it could never fit.
-    async fn complete_key(
-        &self,
-        key: &IdempotencyKey,
-        outcome: Result<Output, CallError>,
-    ) -> Result<(), Error>;
+    async fn complete_key(&self, key: &IdempotencyKey, outcome: StoredOutcome)
+    -> Result<(), Error>;
 
     /// Frees a claimed key whose tool never started, so that the call can be tried again.
     async fn release_key(&self, key: &IdempotencyKey) -> Result<(), Error>;

@@ -14,6 +14,7 @@ use super::*;
 use crate::base::digest::Digest;
 use crate::base::error::ErrorKind;
 use crate::base::units::{KIB, Size, Span};
+use crate::model::Output;
 use crate::model::{Action, CallRecord, Change, ErrorCode, NameKind, Owner};
 
 /// An empty database. Each store opened on it stands for another process.
@@ -396,6 +397,7 @@ async fn a_completed_key_gives_its_outcome_to_the_same_call_only(database: &impl
     ] {
         let own = key("ann", name);
         claim(&*store, &own).await;
+        let outcome = StoredOutcome::of(&outcome);
         store.complete_key(&own, outcome.clone()).await.unwrap();
         assert_eq!(claim(&*store, &own).await, KeyStatus::Completed(outcome));
 
@@ -703,7 +705,10 @@ async fn repeating_a_change_keeps_the_revision(database: &impl TestDatabase) {
 pub(super) async fn complete(store: &dyn Store, key: &IdempotencyKey, len: u64) {
     assert_eq!(claim(store, key).await, KeyStatus::Claimed);
     let output = Output::from(json!("x".repeat(len as usize)));
-    store.complete_key(key, Ok(output)).await.unwrap();
+    store
+        .complete_key(key, StoredOutcome::of(&Ok(output)))
+        .await
+        .unwrap();
 }
 
 async fn the_oldest_outcomes_are_dropped_and_their_keys_stay(database: &impl TestDatabase) {

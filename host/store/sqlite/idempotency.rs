@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension as _, Row, params};
 
-use super::columns::{Json, ms_ago, ms_from_now, now_ms};
+use super::columns::{ms_ago, ms_from_now, now_ms};
 use super::error::SqliteError;
-use crate::model::{CallError, Output};
 use crate::store::idempotency::{KEY_LIFETIME, MAX_KEYS, MAX_OUTCOME_BYTES};
-use crate::store::{IdempotencyKey, KeyStatus};
+use crate::store::{IdempotencyKey, KeyStatus, StoredOutcome};
 
 pub(super) fn claim(
     db: &Connection,
@@ -47,8 +46,8 @@ fn status_of(row: &Row<'_>, key: &IdempotencyKey) -> rusqlite::Result<KeyStatus>
     if !key.fingerprint.matches(&stored) {
         return Ok(KeyStatus::UsedForAnotherCall);
     }
-    if let Some(Json(outcome)) = row.get("outcome")? {
-        return Ok(KeyStatus::Completed(outcome));
+    if let Some(json) = row.get("outcome")? {
+        return Ok(KeyStatus::Completed(StoredOutcome(json)));
     }
     if row.get("is_dropped")? {
         return Ok(KeyStatus::OutcomeDropped);
@@ -74,9 +73,8 @@ pub(super) fn renew(
 pub(super) fn complete(
     db: &Connection,
     key: &IdempotencyKey,
-    outcome: &Result<Output, CallError>,
+    StoredOutcome(json): &StoredOutcome,
 ) -> Result<(), SqliteError> {
-    let json = serde_json::to_string(outcome)?;
     let Some(room_for_others) = MAX_OUTCOME_BYTES.checked_sub(json.len() as u64) else {
         db.execute(
             "UPDATE idempotency SET is_dropped = TRUE WHERE principal = ?1 AND key = ?2",

@@ -33,12 +33,11 @@ use self::worker::{Priority, Worker};
 use super::approvals::not_waiting;
 use super::{
     ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, Fingerprint, IdempotencyKey,
-    KeyStatus, Replacement, Revision, Store, StoredSettings, Verdict,
+    KeyStatus, Replacement, Revision, Store, StoredOutcome, StoredSettings, Verdict,
 };
 use crate::base::error::Error;
 use crate::model::{
-    Approval, CallError, LogEntry, LogFilter, LogPolicy, Output, OwnerChanges, Owners, Principal,
-    Tallies,
+    Approval, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Tallies,
 };
 
 /// The [`Store`] in a SQLite file.
@@ -189,7 +188,7 @@ impl Store for SqliteStore {
     async fn complete_key(
         &self,
         key: &IdempotencyKey,
-        outcome: Result<Output, CallError>,
+        outcome: StoredOutcome,
     ) -> Result<(), Error> {
         let key = key.clone();
         let complete = move |db: &_| idempotency::complete(db, &key, &outcome);

@@ -12,7 +12,7 @@ use super::columns::now_ms;
 use crate::model::{Action, CallError, LogPolicy, Output, Principal};
 use crate::store::idempotency::MAX_KEYS;
 use crate::store::tests::{call_record, claim, complete, disable_as, key, record, whole_log};
-use crate::store::{KeyStatus, Store, block_on, open};
+use crate::store::{KeyStatus, Store, StoredOutcome, block_on, open};
 
 const MIB: u64 = 1 << 20;
 
@@ -193,7 +193,9 @@ fn a_database_of_schema_1_keeps_its_log_and_its_keys_and_can_shrink() {
         json!(actions)
     );
     assert_eq!((log[5].position, log.len()), (600, 7));
-    assert!(block_on(claim(&*store, &old_key)) == KeyStatus::Completed(outcome));
+    assert!(
+        block_on(claim(&*store, &old_key)) == KeyStatus::Completed(StoredOutcome::of(&outcome))
+    );
 
     // The old outcome counts towards its principal's room.
     block_on(complete(&*store, &key("ann", "new"), 7 * MIB));
