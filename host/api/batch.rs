@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
-use crate::model::{Call, CallError, CallResult, ErrorCode, Status};
+use crate::model::{Call, CallResult, ErrorCode, Status};
 
 /// The calls of one batch that may have begun and not yet been answered.
 const WINDOW: u32 = 32;
@@ -90,12 +90,6 @@ impl Host {
         } else {
             None
         };
-
-        let account = self.buffers().account(call.principal.name());
-        if let Err(shortage) = account.check_share() {
-            let error = CallError::no_room_for_call(&shortage);
-            return Err(Box::new(CallResult::new(call.id, call.name, Err(error))));
-        }
 
         let id = call.id.clone();
         let name = call.name.clone();

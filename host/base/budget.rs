@@ -4,20 +4,20 @@
 //! for one: what does not fit is refused. A *turn* is the room to parse one large output and write it
 //! out again. Whoever has a turn waits for no client and no tool, so turns are safe to wait for.
 //!
-//! Buffers are shared by a dynamic threshold, as in a network switch: one principal may hold only a
-//! multiple of what is still free. One alone gets most of the room, and the next still finds some.
+//! Each principal gets a [fair share](fair_share) of the buffers, and principals alternate in their turns.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use crate::base::offload::LARGE;
+use crate::base::overload;
+use crate::base::share::fair_share;
 use crate::base::units::{MIB, Size};
 
 /// A buffer up to this size is not counted, so small calls go on while large ones are refused. The
@@ -25,7 +25,8 @@ use crate::base::units::{MIB, Size};
 pub(crate) const UNCOUNTED: usize = 32 << 10;
 /// The bytes that one permit of [`MemoryBudget::turns`] stands for.
 const BYTES_PER_PERMIT: usize = 64 << 10;
-const WARN_EVERY: Duration = Duration::from_secs(10);
+/// An owner that holds no more than this is never past its share, however little the others leave.
+const GUARANTEED_SHARE: usize = 1 << 20;
 
 /// The memory that all principals share.
 pub(crate) struct MemoryBudget {
@@ -42,7 +43,6 @@ pub(crate) struct MemoryBudget {
 struct Ledger {
     total: usize,
     owners: HashMap<String, Usage>,
-    last_warning: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -56,17 +56,9 @@ struct Usage {
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Request,
+    /// Starting a call, which reserves nothing yet, but will have an output.
+    StartingCall,
     RunningCall,
-}
-
-impl Purpose {
-    /// An owner may hold this many times what is left free.
-    fn multiple_of_free(self) -> usize {
-        match self {
-            Self::Request => 2,
-            Self::RunningCall => 4,
-        }
-    }
 }
 
 /// Why memory was not granted.
@@ -110,14 +102,28 @@ impl MemoryBudget {
             owner,
         }
     }
+
+    /// How much of the buffers can be filled for `purpose`.
+    fn capacity_for(&self, purpose: Purpose) -> usize {
+        let percent = match purpose {
+            Purpose::Request => 82,
+            Purpose::StartingCall => 91,
+            Purpose::RunningCall => 100,
+        };
+        self.buffer_limit / 100 * percent
+    }
 }
 
 impl Ledger {
-    /// Whether `owner` would be within its share of `limit` with `more` bytes.
-    fn has_room(&self, owner: &str, more: usize, purpose: Purpose, limit: usize) -> bool {
-        let held = self.owners.get(owner).map_or(0, |usage| usage.bytes);
-        let free = limit.saturating_sub(self.total + more);
-        held + more <= free.saturating_mul(purpose.multiple_of_free())
+    fn held_by(&self, owner: &str) -> usize {
+        self.owners.get(owner).map_or(0, |usage| usage.bytes)
+    }
+
+    /// Whether `owner` would be within its share of `capacity` with `more` bytes.
+    fn has_room(&self, owner: &str, more: usize, capacity: usize) -> bool {
+        let held = self.held_by(owner);
+        let left_by_others = capacity.saturating_sub(self.total - held);
+        held + more <= fair_share(left_by_others)
     }
 
     fn add(&mut self, owner: &str, bytes: usize) {
@@ -146,8 +152,7 @@ pub(crate) struct Account<'a> {
 impl Account<'_> {
     /// The largest buffer that could be granted, if nothing else were held.
     pub(crate) fn largest(self, purpose: Purpose) -> usize {
-        let multiple = purpose.multiple_of_free();
-        self.budget.buffer_limit / (multiple + 1) * multiple
+        fair_share(self.budget.capacity_for(purpose))
     }
 
     /// Reserves a buffer, if there is room for it now.
@@ -198,12 +203,14 @@ impl Account<'_> {
         })
     }
 
-    /// Fails if counted buffers have taken the owner past its share. It should then start nothing
-    /// that could make more of them.
-    pub(crate) fn check_share(self) -> Result<(), Shortage> {
-        let limit = self.budget.buffer_limit;
+    /// Fails if the owner holds more than its share for `purpose`. It should then start nothing that
+    /// could make more buffers.
+    pub(crate) fn check_share(self, purpose: Purpose) -> Result<(), Shortage> {
+        let capacity = self.budget.capacity_for(purpose);
         let ledger = self.budget.ledger.lock();
-        if ledger.has_room(self.owner, 0, Purpose::RunningCall, limit) {
+        if ledger.held_by(self.owner) <= GUARANTEED_SHARE
+            || ledger.has_room(self.owner, 0, capacity)
+        {
             return Ok(());
         }
         drop(ledger);
@@ -229,7 +236,7 @@ impl Account<'_> {
         let _place = place_in_line.lock().await;
         let permits = bytes.div_ceil(BYTES_PER_PERMIT) as u32;
         let turn = budget.turns.clone().acquire_many_owned(permits).await;
-        self.check_share()?;
+        self.check_share(Purpose::RunningCall)?;
         self.claim(reservation).turn = turn.ok();
         Ok(())
     }
@@ -248,7 +255,7 @@ impl Account<'_> {
         }
         let more = bytes - reservation.bytes();
         let mut ledger = self.budget.ledger.lock();
-        if !ledger.has_room(self.owner, more, purpose, self.budget.buffer_limit) {
+        if !ledger.has_room(self.owner, more, self.budget.capacity_for(purpose)) {
             return Err(Shortage::Busy);
         }
         ledger.add(self.owner, more);
@@ -267,15 +274,9 @@ impl Account<'_> {
         })
     }
 
-    /// Tells the operator that load is being shed, but not so often that this floods the log.
+    /// Tells the operator that load is being shed. The log may block, so hold no lock.
     fn log_refusal(self, shortage: Shortage) -> Shortage {
-        let mut ledger = self.budget.ledger.lock();
-        let last_warning = ledger.last_warning;
-        if last_warning.is_none_or(|last| last.elapsed() >= WARN_EVERY) {
-            ledger.last_warning = Some(Instant::now());
-            drop(ledger);
-            tracing::warn!("shedding load of `{}`: {shortage}", self.owner);
-        }
+        overload::report(self.owner, "the host's memory (`host.buffers`)");
         shortage
     }
 }
@@ -377,7 +378,7 @@ mod tests {
     fn each_owner_leaves_room_for_the_next_and_for_its_own_outputs() {
         let budget = budget();
         let held = ["a", "b", "c"].map(|owner| fill(budget.account(owner), Purpose::Request));
-        assert_eq!(held.each_ref().map(Vec::len), [60, 20, 6]);
+        assert_eq!(held.each_ref().map(Vec::len), [55, 14, 3]);
         drop(held);
 
         let account = budget.account("a");
@@ -385,7 +386,7 @@ mod tests {
         assert_eq!(fill(account, Purpose::RunningCall).len(), 12);
         assert!(account.reserve(UNCOUNTED, Purpose::Request).is_ok());
         assert!(matches!(
-            account.reserve(61 * MEBIBYTE, Purpose::Request),
+            account.reserve(56 * MEBIBYTE, Purpose::Request),
             Err(Shortage::TooLarge(_))
         ));
     }
@@ -394,9 +395,20 @@ mod tests {
     fn only_the_owner_of_counted_bytes_is_past_its_share() {
         let budget = budget();
         let reply = budget.account("a").count(100 * MEBIBYTE);
-        assert!(budget.account("a").check_share().is_err());
-        assert!(budget.account("b").check_share().is_ok());
-        drop(reply);
+        let modest_reply = budget.account("b").count(GUARANTEED_SHARE);
+        assert!(
+            budget
+                .account("a")
+                .check_share(Purpose::StartingCall)
+                .is_err()
+        );
+        assert!(
+            budget
+                .account("b")
+                .check_share(Purpose::StartingCall)
+                .is_ok()
+        );
+        drop((reply, modest_reply));
         assert!(budget.ledger.lock().owners.is_empty());
     }
 

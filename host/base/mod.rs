@@ -16,6 +16,7 @@ pub(crate) mod overload;
 pub(crate) mod paths;
 pub(crate) mod places;
 pub(crate) mod secret;
+pub(crate) mod share;
 pub(crate) mod stamp;
 mod state_folders;
 pub(crate) mod text;

@@ -67,13 +67,14 @@ impl Executor {
         limits: &HostLimits,
         sharing: Sharing,
     ) -> Self {
+        let buffers = MemoryBudget::new(limits.buffers);
         Self {
             places,
             catalog,
             store,
             log_buffer: LogBuffer::default(),
-            buffers: MemoryBudget::new(limits.buffers),
-            admission: Admission::new(limits, sharing),
+            admission: Admission::new(limits, sharing, buffers.clone()),
+            buffers,
             slow_checks: SlowChecks::new(),
         }
     }

@@ -14,12 +14,12 @@ mod layout;
 mod limits;
 mod log;
 mod plugin;
+mod pool;
 mod principal;
 mod request;
 mod result;
 mod rights;
 mod settings;
-mod share;
 mod stats;
 mod tool;
 
@@ -36,6 +36,7 @@ pub(crate) use self::limits::{HostLimits, LimitChanges, Limits, PrincipalLimits}
 pub use self::log::{Action, LogEntry, LogFilter};
 pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
 pub(crate) use self::plugin::{Config, ManifestPath, PluginMetadata, Runtime, Version};
+pub(crate) use self::pool::{Pool, PoolShortage, Sharing};
 pub use self::principal::{Permission, Principal};
 pub(crate) use self::request::{
     Capabilities, Dependency, FolderAccess, PluginRequest, Restrictions, SecretUse,
@@ -46,7 +47,6 @@ pub(crate) use self::rights::{BoundFolders, HeldSecret, HttpRights, Mount, Place
 pub(crate) use self::settings::{
     Change, FirstUse, NameKind, Owner, OwnerChanges, Owners, Settings,
 };
-pub(crate) use self::share::{Pool, Sharing, Shortage};
 pub(crate) use self::stats::{Bucket, Metrics, Tallies, Tally};
 pub use self::stats::{Stats, ToolStats};
 pub(crate) use self::tool::ToolDefinition;

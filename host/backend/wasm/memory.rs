@@ -12,7 +12,7 @@ use wasmtime::ResourceLimiter;
 use crate::backend::Invocation;
 use crate::base::overload;
 use crate::base::units::Size;
-use crate::model::{CallError, ErrorCode, Pool, Principal, Sharing, Shortage};
+use crate::model::{CallError, ErrorCode, Pool, PoolShortage, Principal, Sharing};
 
 /// The memory that all guests share: `host.memory`. Each principal's guests get a fair share of it.
 pub(super) struct MemoryBudget {
@@ -35,8 +35,8 @@ impl MemoryBudget {
         overload::report(principal.name(), "memory (`host.memory`)");
         let memory = format!("the {} of memory that all calls share", self.size);
         let cause = match shortage {
-            Shortage::Full => format!("{memory} is used up"),
-            Shortage::OverShare => format!("this caller has used its part of {memory}"),
+            PoolShortage::Full => format!("{memory} is used up"),
+            PoolShortage::OverShare => format!("this caller has used its part of {memory}"),
         };
         let message =
             format!("{cause}: try again shortly, or have the operator raise `host.memory`");

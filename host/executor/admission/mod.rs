@@ -17,10 +17,11 @@ use self::gates::Gates;
 use self::scheduler::{Needs, PoolId, Scheduler, Ticket};
 use super::aborted;
 use crate::backend::{Caller, Permits};
+use crate::base::budget::{MemoryBudget, Purpose};
 use crate::base::overload;
 use crate::catalog::Tool;
 use crate::config::OperatorFile;
-use crate::model::{CallError, ErrorCode, HostLimits, Pool, Principal, Sharing, Shortage};
+use crate::model::{CallError, ErrorCode, HostLimits, Pool, PoolShortage, Principal, Sharing};
 
 /// A waiting call takes one place in the queue for each this many bytes of its arguments.
 const BYTES_PER_PLACE: usize = 256 << 10;
@@ -35,6 +36,7 @@ pub(super) struct Admission {
     /// Plugins that call others get at most half the slots, so that there are enough nested ones for them.
     slots_for_callers: PoolId,
     queue: Mutex<Queue>,
+    buffers: Arc<MemoryBudget>,
 }
 
 struct State {
@@ -71,7 +73,7 @@ struct Refusal {
 }
 
 impl Admission {
-    pub(super) fn new(limits: &HostLimits, sharing: Sharing) -> Self {
+    pub(super) fn new(limits: &HostLimits, sharing: Sharing, buffers: Arc<MemoryBudget>) -> Self {
         let pool = |capacity: u16| Pool::new(capacity.into(), sharing);
         let calls = limits.calls.get();
         let mut scheduler = Scheduler::default();
@@ -87,6 +89,7 @@ impl Admission {
                 places: pool(limits.queue.get()),
                 calls: 0,
             }),
+            buffers,
         }
     }
 
@@ -110,8 +113,8 @@ impl Admission {
         if let Err(shortage) = queue.places.try_take(principal, places) {
             drop(queue);
             let cause = match shortage {
-                Shortage::Full => "the queue is full",
-                Shortage::OverShare => "this caller's share of the queue is full",
+                PoolShortage::Full => "the queue is full",
+                PoolShortage::OverShare => "this caller's share of the queue is full",
             };
             return Err(Refusal::busy("waiting calls (`host.queue`)", cause).report(principal));
         }
@@ -156,6 +159,11 @@ impl Admission {
         if caller.is_some() {
             self.add_nested_slot(&mut turn)?;
         }
+        // A call whose output would find no room is better refused before it has had its effect.
+        let account = self.buffers.account(principal.name());
+        account
+            .check_share(Purpose::StartingCall)
+            .map_err(|shortage| CallError::no_room_for_call(&shortage))?;
         Ok(Box::new(turn))
     }
 

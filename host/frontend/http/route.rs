@@ -164,13 +164,15 @@ fn check_shares(
 ) -> Result<(), ApiError> {
     if let Some(&connection) = head.extensions.get::<ConnectionId>() {
         let kind = kind_of(head, requirement, route_path);
-        server.occupancy.claim(connection, access.principal(), kind)?;
+        server
+            .occupancy
+            .claim(connection, access.principal(), kind)?;
     }
     // Only these routes give large responses that cannot be refused once they are made. The others stay
     // open, so that whoever has stopped reading can still cancel a call or disable a tool.
     let is_mcp_message = head.method == Method::POST && route_path == "/mcp";
     if head.method == Method::GET || is_mcp_message {
-        access.account().check_share(Purpose::Request)?;
+        access.account().check_share(Purpose::StartingCall)?;
     }
     Ok(())
 }

@@ -53,15 +53,15 @@ impl MessageMemory {
 impl MessageMemory {
     /// The memory of one message of this batch.
     ///
-    /// Each reply has a reservation of its own. It may hold a turn, which must not wait for the other calls.
-    pub(super) fn for_member(&self) -> Arc<Self> {
+    /// Each reply's reservation must end as soon as that reply is written, since the next may wait for it.
+    pub(super) fn for_one_message(&self) -> Arc<Self> {
         Arc::new(Self {
             request: self.request.clone(),
             reply: OnceLock::new(),
         })
     }
 
-    /// Runs `work`, in which rmcp parses the message or writes its reply. While either is large, the
+    /// Runs `work`, in which rmcp parses the request or writes the reply. While either is large, the
     /// thread's other tasks move to another thread.
     pub(crate) async fn poll_blocking_if_large<T>(&self, work: impl Future<Output = T>) -> T {
         use tokio::runtime::{Handle, RuntimeFlavor};

@@ -69,8 +69,8 @@ fn head_of_message(batch_head: &Parts, index: usize) -> Parts {
 /// The JSON of the reply to one message. A notification has none, and neither has a cancelled request.
 async fn reply_to(exchange: Exchange, mut head: Parts, message: Bytes) -> Option<Bytes> {
     let id = Envelope::of(&message).id();
-    let batch_memory = head.extensions.get::<Arc<MessageMemory>>();
-    let memory = batch_memory.map_or_else(Arc::default, |batch| batch.for_member());
+    let batch_memory: Arc<MessageMemory> = head.extensions.remove().unwrap_or_default();
+    let memory = batch_memory.for_one_message();
     head.extensions.insert(memory.clone());
     let serving = exchange.serve_message(head, message);
     let response = memory.poll_blocking_if_large(serving).await;

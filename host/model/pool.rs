@@ -1,10 +1,7 @@
-//! Fair shares of what principals compete for: slots, places in the queue, memory and connections.
-//!
-//! One rule serves for all of them: a principal may hold three quarters of what the others leave. So
-//! nobody can take the last of anything, and nothing has to be taken back from a call that is running.
-//! Principals that all want more end up with equal shares, as they give back what they held.
+//! Keeping count of who holds how much of something, so that each gets a [fair share](fair_share).
 
 use super::Principal;
+use crate::base::share::fair_share;
 
 /// Who is held to a fair share. Everyone else may take all that is free.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +15,7 @@ pub(crate) enum Sharing {
 
 /// Why a principal cannot have more of a [`Pool`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shortage {
+pub(crate) enum PoolShortage {
     /// There is not that much left.
     Full,
     /// What is left is kept for other principals.
@@ -70,16 +67,16 @@ impl Pool {
     }
 
     /// Says whether `principal` could take `amount` more.
-    pub(crate) fn check(&self, principal: &Principal, amount: usize) -> Result<(), Shortage> {
+    pub(crate) fn check(&self, principal: &Principal, amount: usize) -> Result<(), PoolShortage> {
         let free = self.capacity.saturating_sub(self.used);
         if amount > free {
-            return Err(Shortage::Full);
+            return Err(PoolShortage::Full);
         }
         let held = self
             .position(principal)
             .map_or(0, |index| self.holdings[index].amount);
         if held + amount > self.share_of(held + free, principal) {
-            return Err(Shortage::OverShare);
+            return Err(PoolShortage::OverShare);
         }
         Ok(())
     }
@@ -89,7 +86,7 @@ impl Pool {
         &mut self,
         principal: &Principal,
         amount: usize,
-    ) -> Result<(), Shortage> {
+    ) -> Result<(), PoolShortage> {
         self.check(principal, amount)?;
         self.take(principal, amount);
         Ok(())
@@ -119,7 +116,7 @@ impl Pool {
         }
     }
 
-    /// How much `principal` may hold of what the others leave. Up to three, that is all of it.
+    /// How much `principal` may hold of what the others leave.
     fn share_of(&self, available: usize, principal: &Principal) -> usize {
         let is_held_to_share = match self.sharing {
             Sharing::Nobody => false,
@@ -127,7 +124,7 @@ impl Pool {
             Sharing::Everyone => true,
         };
         if is_held_to_share {
-            available - available / 4
+            fair_share(available)
         } else {
             available
         }
@@ -159,9 +156,9 @@ mod tests {
         let mut pool = Pool::new(64, Sharing::AllButOperator);
         let taken = ["a", "b", "c"].map(|name| fill(&mut pool, &named(name)));
         assert_eq!(taken, [48, 12, 3]);
-        assert_eq!(pool.check(&named("a"), 1), Err(Shortage::OverShare));
+        assert_eq!(pool.check(&named("a"), 1), Err(PoolShortage::OverShare));
         assert_eq!(pool.check(&named("d"), 1), Ok(()));
-        assert_eq!(pool.check(&named("d"), 2), Err(Shortage::Full));
+        assert_eq!(pool.check(&named("d"), 2), Err(PoolShortage::Full));
     }
 
     #[test]
