@@ -16,6 +16,8 @@ mod file_tools;
 mod forms;
 mod http;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod overload;
 mod programs;
 mod released;
 mod reload;

@@ -9,6 +9,7 @@ mod http;
 mod library;
 mod load;
 mod native;
+mod overload;
 mod raw;
 mod scale;
 mod stdio;
@@ -29,7 +30,7 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 10] = [
+    let sections: [(&str, fn()); 12] = [
         ("library", library::run),
         ("stdio", stdio::run),
         ("http", http::run),
@@ -40,6 +41,8 @@ fn main() {
         ("idle", load::idle),
         ("crash", crash::run),
         ("withdrawal", withdrawal::run),
+        ("memory", overload::memory),
+        ("fairness", overload::fairness),
     ];
     if let Some(unknown) = wanted
         .iter()
