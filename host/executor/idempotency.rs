@@ -43,14 +43,16 @@ impl Executor {
         };
 
         let mut run = KeyedRun { claim, recorder };
-        let mut outcome = tokio::select! {
-            outcome = self.approve_and_run(job, run.recorder) => outcome,
+        let work = async {
+            let mut outcome = self.approve_and_run(job, run.recorder).await;
+            run.recorder.settle(&mut outcome);
+            let is_large = matches!(&outcome, Ok(output) if output.reservation.is_large());
+            offload_if(is_large, move || (StoredOutcome::of(&outcome), outcome)).await
+        };
+        let (stored, outcome) = tokio::select! {
+            finished = work => finished,
             never = keep_renewing(&*self.store, &key) => match never {},
         };
-        run.recorder.settle(&mut outcome);
-        let is_large = matches!(&outcome, Ok(output) if output.reservation.is_large());
-        let writing = move || (StoredOutcome::of(&outcome), outcome);
-        let (stored, outcome) = offload_if(is_large, writing).await;
         run.claim
             .finish(run.recorder.has_run.then_some(stored))
             .await;

@@ -81,6 +81,7 @@ fn repeats_of_a_keyed_call_get_its_large_result_within_the_budget() {
     let (_, flood) = withstand(|server| {
         let mut call = floods::call_for("rows", server.value_len);
         call["idempotencyKey"] = "once".into();
+        floods::send_and_read(server, 1, &call.to_string()).assert_outcomes(1, &["ok"], &[]);
         floods::send_and_read(server, 24, &call.to_string())
     });
     flood.assert_outcomes(24, &["ok"], &[]);
