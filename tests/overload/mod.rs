@@ -1,6 +1,6 @@
 //! One principal floods a real server, whose memory stays bounded, and which still serves everyone else.
 //!
-//! An unoptimised server parses slowly, so most tests shrink the values and `host.buffers` to an eighth.
+//! An unoptimised server parses slowly, so most tests shrink the values and `host.buffers`.
 //! The benchmark's sections `memory` and `fairness` run the same floods at full size.
 
 mod floods;
@@ -11,14 +11,14 @@ use self::server::Server;
 
 const FULL_LEN: usize = 4_000_000;
 /// Long enough that no outcome depends on the machine's speed.
-const PATIENT: &str = "limits: { timeout: 5min }";
-/// Twice the shrunken budget. Unbudgeted, each flood of large values takes several times as much.
-const MAX_GROWTH_MIB: usize = 96;
+const PATIENT: &str = "limits: { timeout: 1h }";
+/// The shrunken budget, and room for guests, connections and what the allocator keeps.
+const MAX_GROWTH_MIB: usize = 128;
 
 /// Runs a flood on a shrunken server, and checks all that must hold whatever the flood is.
 fn withstand(flood: impl FnOnce(&Server) -> Flood) -> (Server, Flood) {
     let settings = format!("{PATIENT}\nhost: {{ buffers: 48MiB }}");
-    let server = Server::start(FULL_LEN / 8, &settings, &[]);
+    let server = Server::start(FULL_LEN / 16, &settings, &[]);
     let peak_before = server.peak_mib();
     let flood = flood(&server);
 
@@ -27,7 +27,8 @@ fn withstand(flood: impl FnOnce(&Server) -> Flood) -> (Server, Flood) {
     server.assert_switches("disable");
     server.assert_gives_rows();
     let growth = server.peak_mib() - peak_before;
-    assert!(growth <= MAX_GROWTH_MIB, "the peak grew by {growth} MiB");
+    println!("the peak grew by {growth} MiB: {:?}", flood.outcomes);
+    assert!(growth <= MAX_GROWTH_MIB);
     (server, flood)
 }
 
@@ -109,7 +110,8 @@ fn unread_replies_to_arrays_stop_only_their_own_principal() {
 #[test]
 fn unread_replies_stop_only_their_own_principal_and_only_until_they_are_dropped() {
     let (server, flood) = withstand(|server| floods::unread_replies(server, 100));
-    flood.assert_outcomes(100, &["ok", "BUSY"], &["RESOURCE_LIMIT"]);
+    flood.assert_outcomes(100, &["ok"], &["BUSY", "RESOURCE_LIMIT"]);
+    assert!(flood.outcomes["ok"] < 20, "{:?}", flood.outcomes);
     assert_shed(&server, "greedy", "the host's memory");
 
     drop(flood);

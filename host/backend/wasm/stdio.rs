@@ -12,6 +12,8 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::backend::Invocation;
+use crate::backend::payload::output_dropped;
+use crate::base::budget::{Purpose, Reservation};
 
 /// How much a guest may write at once.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -21,7 +23,14 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub(in crate::backend) struct Capture {
     invocation: Arc<Invocation>,
     /// The buffer for a command's output. Without one, the text goes to the call log's trace.
-    output: Option<Arc<Mutex<Vec<u8>>>>,
+    output: Option<Arc<Mutex<Buffer>>>,
+}
+
+/// A command's output so far, which counts against the host's memory budget.
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    reservation: Reservation,
 }
 
 impl Capture {
@@ -44,7 +53,7 @@ impl Capture {
     /// Takes the output so far.
     pub(in crate::backend) fn take(&self) -> Vec<u8> {
         match &self.output {
-            Some(output) => std::mem::take(&mut *output.lock()),
+            Some(output) => std::mem::take(&mut *output.lock()).bytes,
             None => Vec::new(),
         }
     }
@@ -57,9 +66,22 @@ impl Capture {
         let mut output = output.lock();
         let fits = self
             .invocation
-            .check_output_size(output.len() + bytes.len());
+            .check_output_size(output.bytes.len() + bytes.len());
         fits.map_err(|limit| self.invocation.exceed(limit))?;
-        output.extend_from_slice(bytes);
+        output.append(bytes, &self.invocation)
+    }
+}
+
+impl Buffer {
+    fn append(&mut self, bytes: &[u8], invocation: &Invocation) -> wasmtime::Result<()> {
+        // Reserving in steps spares most writes the budget's lock.
+        let len = self.bytes.len() + bytes.len();
+        let whole_chunks = len / CHUNK_BYTES * CHUNK_BYTES;
+        invocation
+            .account()
+            .grow(&mut self.reservation, whole_chunks, Purpose::RunningCall)
+            .map_err(|shortage| invocation.exceed(output_dropped(&shortage)))?;
+        self.bytes.extend_from_slice(bytes);
         Ok(())
     }
 }
