@@ -168,8 +168,8 @@ fn keep_polling_operator_file(reloader: &Reloader, timer: &Timer) {
     }
 }
 
-/// Polls the owners of names, and scans when asked to, until told to stop. With a `watcher`, it also scans when
-/// files change and from time to time.
+/// Polls the owners of names, ends stale instances, and scans when asked to, until told to stop. With a
+/// `watcher`, it also scans when files change and from time to time.
 fn keep_scanning(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
     let mut failures = WarnOnce::default();
     let mut next_scan = None;
@@ -201,6 +201,7 @@ fn keep_scanning(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Rece
             }
         }
         failures.report(reloader.poll_owners());
+        reloader.end_stale_instances();
     }
 }
 

@@ -109,7 +109,11 @@ impl Host {
     fn runs_alone(&self, name: &str) -> bool {
         let snapshot = self.snapshot();
         match snapshot.tool(name) {
-            Some(tool) => !tool.policy.concurrency_safe || tool.status() == Status::Loading,
+            Some(tool) => {
+                // Calls that build on each other's state must run in their order.
+                let keeps_state = tool.installed.plugin.keeps_state;
+                !tool.policy.concurrency_safe || keeps_state || tool.status() == Status::Loading
+            }
             None => snapshot.is_loading(),
         }
     }

@@ -10,12 +10,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Denial, NestedCalls};
+use super::{Denial, NestedCalls, StateOwner};
 use crate::base::budget::MemoryBudget;
 use crate::base::text::clip;
 use crate::base::units::Size;
 use crate::model::{
-    CallError, Config, Diagnostics, Event, Limits, Listener, LogLevel, LogLine, Principal, Rights,
+    CallError, Config, Diagnostics, Event, Lifetime, Limits, Listener, LogLevel, LogLine,
+    Principal, Rights,
 };
 use crate::policy::Redactor;
 
@@ -31,6 +32,10 @@ const LAST_PRINTED_LEN: usize = 8 << 10;
 pub(crate) struct GuestContext {
     pub(crate) call_id: String,
     pub(crate) principal: Principal,
+    /// The client's session, if it has one.
+    pub(crate) session: Option<Lifetime>,
+    /// Whose state the call continues, and leaves for the next. Without an owner, it starts afresh and leaves nothing.
+    pub(crate) owner: Option<StateOwner>,
     pub(crate) rights: Arc<Rights>,
     pub(crate) config: Arc<Config>,
     /// The call may change nothing, whatever its rights allow.
@@ -53,6 +58,8 @@ impl GuestContext {
         Self {
             call_id: "describe".to_owned(),
             principal: Principal::anonymous(),
+            session: None,
+            owner: None,
             rights: Arc::default(),
             config: Arc::default(),
             read_only: true,
@@ -65,6 +72,22 @@ impl GuestContext {
             nested_calls: None,
         }
     }
+
+    /// The context of a kept instance between calls. It has no rights, and may send and write nothing.
+    pub(super) fn idle(principal: Principal) -> Self {
+        let limits = Limits {
+            writes: Size(0),
+            transfer: Size(0),
+            logs: Size(0),
+            ..Limits::DEFAULT
+        };
+        Self {
+            call_id: String::new(),
+            principal,
+            limits,
+            ..Self::for_describing(Duration::ZERO)
+        }
+    }
 }
 
 /// A guest's context, with what it has used and what it has left behind so far.
@@ -75,6 +98,27 @@ pub(crate) struct Invocation {
     bytes_written: AtomicU64,
     bytes_transferred: AtomicU64,
     pub(super) journal: Mutex<Journal>,
+}
+
+/// The invocation that an instance is serving now.
+///
+/// A guest can hold a stream or a body from one call to the next. What it does with them must count
+/// against the call that is running, so they hold this and not an [`Invocation`].
+#[derive(Clone)]
+pub(super) struct CurrentInvocation(Arc<Mutex<Arc<Invocation>>>);
+
+impl CurrentInvocation {
+    pub(super) fn new(invocation: Arc<Invocation>) -> Self {
+        Self(Arc::new(Mutex::new(invocation)))
+    }
+
+    pub(super) fn get(&self) -> Arc<Invocation> {
+        self.0.lock().clone()
+    }
+
+    pub(super) fn set(&self, invocation: Arc<Invocation>) {
+        *self.0.lock() = invocation;
+    }
 }
 
 /// What a guest has said and tried.

@@ -9,6 +9,7 @@ mod command;
 mod component;
 mod denial;
 mod invocation;
+mod kept;
 mod load;
 mod native;
 mod payload;
@@ -24,7 +25,9 @@ use serde_json::Value;
 
 pub(crate) use self::capability::{Callee, Caller, NestedCalls};
 pub(crate) use self::denial::Denial;
+use self::invocation::CurrentInvocation;
 pub(crate) use self::invocation::{GuestContext, Invocation};
+pub(crate) use self::kept::StateOwner;
 pub(crate) use self::load::load_plugin;
 use self::load::{Export, Exports, RefusedKey};
 pub use self::native::NativeTool;
@@ -36,7 +39,7 @@ use crate::base::digest::Digest;
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, Output};
+use crate::model::{CallError, InstanceMode, Output};
 
 /// The backend for a plugin whose code is a WebAssembly file. Each such kind has a line here.
 fn backend_for(source: Arc<WasmSource>) -> Box<dyn Backend> {
@@ -64,6 +67,19 @@ pub(crate) type Outcome = Result<Output, CallError>;
 pub(crate) trait Backend: Send + Sync {
     /// What the code offers as tools, or `None` if it must first run to [describe](Self::describe) itself.
     fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String>;
+
+    /// Takes note of the manifest's `instance`, and says whether one call can then leave state for the next.
+    ///
+    /// Only a backend that can call an instance twice overrides this.
+    fn set_instance_mode(&mut self, mode: Option<InstanceMode>) -> Result<bool, String> {
+        if mode == Some(InstanceMode::Kept) {
+            return Err(
+                "a WASI command ends with each call, so it has no instance to keep: remove the key"
+                    .to_owned(),
+            );
+        }
+        Ok(false)
+    }
 
     /// Notes that calls of `tool` go to `export`. `written` has the keys that the manifest gives the tool.
     ///

@@ -26,6 +26,8 @@ pub(crate) struct Plugin {
     pub(crate) config_schema: Option<Schema>,
     pub(crate) limits: LimitChanges,
     pub(crate) state: LoadState,
+    /// Whether one call can leave state in memory for the next.
+    pub(crate) keeps_state: bool,
     /// Whether an earlier version will serve in its place if its code turns out not to compile.
     pub(crate) has_fallback: bool,
     /// Until the plugin is loaded, these are placeholders for the tools that the manifest names.

@@ -64,8 +64,9 @@ impl Catalog {
     }
 
     /// Makes `next` the current snapshot, unless it says the same as the current one.
-    pub(crate) fn publish(&self, next: Snapshot) {
+    pub(crate) fn publish(&self, mut next: Snapshot) {
         if self.published.load(Ordering::Relaxed) == 0 || next.differs_from(&self.current.load()) {
+            next.carry_over_lifetimes(&self.current.load());
             self.current.store(Arc::new(next));
             self.published.fetch_add(1, Ordering::Relaxed);
             self.changes.send_replace(());

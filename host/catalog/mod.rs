@@ -9,6 +9,7 @@ mod dependencies;
 pub(crate) mod describe;
 mod exposure;
 mod inputs;
+mod lifetimes;
 mod loader;
 mod names;
 mod operator_file;

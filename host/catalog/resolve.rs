@@ -74,6 +74,7 @@ pub(crate) fn resolve(
         problems,
         operator: inputs.operator.clone(),
         tokens,
+        state_lifetimes: BTreeMap::new(),
         index: Arc::default(),
     };
     snapshot.inherit_index(previous);

@@ -9,7 +9,7 @@ use crate::base::digest::Digest;
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::config::OperatorFile;
-use crate::model::Principal;
+use crate::model::{Lifetime, Principal};
 use crate::policy::Redactor;
 
 /// Every plugin and tool, with all settings applied. What is shown and what can be called both come from here.
@@ -21,6 +21,8 @@ pub(crate) struct Snapshot {
     pub(crate) plugins: BTreeMap<Name, Arc<ResolvedPlugin>>,
     /// Every grant on record, even one whose plugin's manifest is gone.
     pub(super) grants: BTreeMap<Name, StandingGrant>,
+    /// For each plugin that keeps state between calls, how long that state may last. Set on publishing.
+    pub(super) state_lifetimes: BTreeMap<Name, Lifetime>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) operator: Arc<OperatorFile>,
     /// The digest of each bearer token that could be read, with its principal.

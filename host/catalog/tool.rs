@@ -55,7 +55,8 @@ impl Tool {
 
         // Where the author says nothing, the tool is as harmless as the sandbox proves it to be.
         let reach = resolved.reach();
-        let read_only = definition.read_only.unwrap_or(!reach.has_effects);
+        let changes_nothing = !reach.has_effects && !resolved.plugin.keeps_state;
+        let read_only = definition.read_only.unwrap_or(changes_nothing);
         let concurrency_safe = definition.concurrency_safe.unwrap_or(!reach.has_effects);
         let implied_risk = if read_only {
             reach.read_only_risk

@@ -16,7 +16,8 @@ use crate::base::document::{Document, KeyError, KeyPath, from_value};
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::model::{
-    Capabilities, Config, Dependency, Example, GuestPath, LimitChanges, Risk, Runtime, Version,
+    Capabilities, Config, Dependency, Example, GuestPath, InstanceMode, LimitChanges, Risk,
+    Runtime, Version,
 };
 
 /// The only version of the format that this host reads.
@@ -61,6 +62,8 @@ pub(crate) struct Manifest {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub(crate) assets: Assets,
+    /// Whether each call gets a `fresh` instance, which is the default, or each caller a `kept` one.
+    pub(crate) instance: Option<InstanceMode>,
     /// Whether its tools start switched on.
     pub(crate) enabled: Option<bool>,
     /// Plugins whose tools it may call, once granted.

@@ -27,6 +27,7 @@ impl Executor {
         let plugin = job.tool.installed.plugin.name.clone();
         let call_id = context.call_id.clone();
         let principal = context.principal.clone();
+        let session = context.session.clone();
         let traceparent = context.traceparent.clone();
         let GuestContext {
             deadline,
@@ -45,6 +46,7 @@ impl Executor {
                 dependencies,
             };
             let mut call = Call::new(tool, Value::String(arguments)).principal(principal.clone());
+            call.session.clone_from(&session);
             call.traceparent.clone_from(&traceparent);
             let executor = executor.clone();
             async move { executor.call_from(Some(&caller), call).await }.boxed()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tracing::{Instrument as _, debug_span};
 
 use super::{CallRecorder, Executor, Job};
-use crate::backend::{Backend, GuestContext, Invocation, RunRequest};
+use crate::backend::{Backend, GuestContext, Invocation, RunRequest, StateOwner};
 use crate::base::json::Parsed;
 use crate::base::units::Span;
 use crate::catalog::Wake;
@@ -133,6 +133,8 @@ impl Executor {
         let mut context = GuestContext {
             call_id: call_id.to_owned(),
             principal: job.call.principal.clone(),
+            session: job.call.session.take(),
+            owner: None,
             rights: resolved.rights.clone().unwrap_or_default(),
             config: resolved.config.clone(),
             read_only: job.tool.policy.read_only
@@ -145,6 +147,8 @@ impl Executor {
             redactor: job.snapshot.redactor.clone(),
             nested_calls: None,
         };
+        let lifetime = job.snapshot.state_lifetime(&resolved.plugin.name);
+        context.owner = lifetime.and_then(|lifetime| StateOwner::of(lifetime, &context));
         context.nested_calls = Some(self.nested_calls(job, &context));
         context
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::base::budget::SharedReservation;
-use crate::model::{Approval, ApprovalDecision, Principal};
+use crate::model::{Approval, ApprovalDecision, Lifetime, Principal};
 
 /// The callback of [`Call::on_event`].
 pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
@@ -33,6 +33,8 @@ pub struct Call {
     /// The memory of the arguments, if the host parsed them.
     pub(crate) reservation: SharedReservation,
     pub(crate) principal: Principal,
+    /// The client's session, by which anonymous callers are told apart.
+    pub(crate) session: Option<Lifetime>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) traceparent: Option<String>,
@@ -51,6 +53,7 @@ impl Call {
             dropped_keys: Vec::new(),
             reservation: SharedReservation::default(),
             principal: Principal::operator(),
+            session: None,
             timeout: None,
             idempotency_key: None,
             traceparent: None,

@@ -125,7 +125,7 @@ pub(crate) struct PrincipalLimits {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct HostLimits {
-    /// Memory that all running calls share. Read at start.
+    /// Memory that all running calls and kept instances share. Read at start.
     pub(crate) memory: Size,
     /// The host's own memory for requests, outputs and unread replies, at their size once parsed. Read at start.
     pub(crate) buffers: Size,
@@ -133,6 +133,10 @@ pub(crate) struct HostLimits {
     pub(crate) calls: NonZeroU16,
     /// Calls that may wait for their turn; one with large arguments counts once for each 256KiB. Read at start.
     pub(crate) queue: NonZeroU16,
+    /// Instances that are kept between calls. A large one counts as several. Read at start.
+    pub(crate) kept_instances: NonZeroU16,
+    /// How long an instance is kept without a call. Read at start.
+    pub(crate) kept_timeout: Span,
     /// One manifest file.
     pub(crate) manifest: Size,
     /// One component file.
@@ -168,6 +172,8 @@ impl Default for HostLimits {
             buffers: Size(384 * MIB),
             calls: count(64),
             queue: count(1024),
+            kept_instances: count(64),
+            kept_timeout: Span::seconds(600),
             manifest: Size(MIB),
             component: Size(128 * MIB),
             compile_timeout: Span::seconds(300),

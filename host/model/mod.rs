@@ -11,6 +11,7 @@ mod fuzz_tests;
 mod grant;
 mod info;
 mod layout;
+mod lifetime;
 mod limits;
 mod log;
 mod plugin;
@@ -32,10 +33,13 @@ pub(crate) use self::grant::{FolderGrant, Grant, SecretGrant};
 pub(crate) use self::info::{FolderInfo, PluginInfo};
 pub use self::info::{Status, ToolFilter, ToolInfo};
 pub(crate) use self::layout::{AssetFolder, FileLayout, GuestPath};
+pub(crate) use self::lifetime::Lifetime;
 pub(crate) use self::limits::{HostLimits, LimitChanges, Limits, PrincipalLimits};
 pub use self::log::{Action, LogEntry, LogFilter};
 pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
-pub(crate) use self::plugin::{Config, ManifestPath, PluginMetadata, Runtime, Version};
+pub(crate) use self::plugin::{
+    Config, InstanceMode, ManifestPath, PluginMetadata, Runtime, Version,
+};
 pub(crate) use self::pool::{Pool, PoolShortage, Sharing};
 pub use self::principal::{Permission, Principal};
 pub(crate) use self::request::{

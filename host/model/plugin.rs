@@ -46,6 +46,17 @@ pub(crate) enum Runtime {
     Native,
 }
 
+/// Whether a plugin's memory passes from one call to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum InstanceMode {
+    /// Each call gets a new instance.
+    #[default]
+    Fresh,
+    /// Each caller has an instance of its own, which serves its calls in turn.
+    Kept,
+}
+
 /// A plugin's version, as it was written.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Version(Arc<str>);

@@ -122,6 +122,10 @@ impl Principal {
         }
     }
 
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.name() == Self::ANONYMOUS
+    }
+
     pub(crate) fn is_operator(&self) -> bool {
         self.0.is_operator
     }

@@ -33,6 +33,25 @@ pub(crate) struct Rights {
     pub(crate) dependencies: Vec<Name>,
 }
 
+impl Rights {
+    /// Whether these rights allow anything that a read-only call may not do.
+    pub(crate) fn can_have_effects(&self) -> bool {
+        let Self {
+            folders,
+            assets: _,
+            http,
+            secrets: _,
+            env: _,
+            dependencies,
+        } = self;
+        folders
+            .iter()
+            .any(|mount| mount.access == FolderAccess::Write)
+            || !http.granted.is_empty()
+            || !dependencies.is_empty()
+    }
+}
+
 /// A folder of the host, and where a guest sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Mount {

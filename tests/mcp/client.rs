@@ -54,7 +54,13 @@ pub(super) fn serve_stdio(mut command: Command) -> Server {
 }
 
 pub(super) fn serve_http(bay: &Bay) -> Server {
-    let mut server = serve_stdio(bay.command(&["serve", "--http", "127.0.0.1:0"]));
+    serve_http_with(bay, &[])
+}
+
+pub(super) fn serve_http_with(bay: &Bay, flags: &[&str]) -> Server {
+    let mut command = bay.command(&["serve", "--http", "127.0.0.1:0"]);
+    command.args(flags);
+    let mut server = serve_stdio(command);
     let url = BufReader::new(server.process.stdout.as_mut().unwrap())
         .lines()
         .next()

@@ -1,8 +1,8 @@
 //! Sessions over HTTP: whose they are, how many there may be, and how they end.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::client::{Client, Response, http, initialize, serve_http, token};
+use super::client::{Client, Response, http, initialize, serve_http, serve_http_with, token};
 use super::{HTTP, STATELESS_HTTP, bay, connect, start, text, wait_for_log_entry};
 
 fn ping_status(address: &str, headers: &[(String, String)]) -> u16 {
@@ -39,6 +39,41 @@ fn a_session_exists_only_for_its_principal_and_ends_with_its_calls() {
     assert_eq!(status(&client, "DELETE"), 202);
     assert_eq!(ping_status(&client.server.address, &client.headers), 404);
     wait_for_log_entry(&bay, &["ABORTED"]);
+}
+
+#[test]
+fn anonymous_callers_keep_an_instance_for_each_session() {
+    let bay = bay();
+    bay.plugin(
+        "kept",
+        "probe",
+        "{name: kept, instance: kept, export: counter}",
+    );
+    let server = serve_http_with(&bay, &["--no-auth"]);
+    let post = |headers: &[(String, String)], message: &Value| {
+        Response::read(http(&server.address, "POST", headers, &message.to_string()))
+    };
+    let open_session = || {
+        let response = post(&[], &initialize(&json!({})));
+        let id = response.header("mcp-session-id").unwrap().to_owned();
+        let headers = [("mcp-session-id".to_owned(), id)];
+        post(
+            &headers,
+            &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+        );
+        headers
+    };
+    let count = |headers: &[(String, String)]| {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "kept" } });
+        let reply = post(headers, &call).messages().last().unwrap();
+        text(&reply["result"]).to_owned()
+    };
+
+    let (first, second) = (open_session(), open_session());
+    assert_eq!(
+        [count(&first), count(&first), count(&second), count(&first)],
+        ["1", "2", "1", "3"]
+    );
 }
 
 #[test]

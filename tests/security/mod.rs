@@ -7,6 +7,7 @@ mod fairness;
 mod https;
 mod model;
 mod network;
+mod kept;
 mod server;
 #[cfg(unix)]
 mod suite;

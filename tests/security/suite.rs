@@ -188,7 +188,13 @@ macro_rules! tables {
         mod stops {
             $(#[tokio::test(flavor = "multi_thread")]
             async fn $table() {
-                super::run(super::$table).await;
+                super::run(super::$table, "fresh").await;
+            })*
+        }
+        mod kept_instance_stops {
+            $(#[tokio::test(flavor = "multi_thread")]
+            async fn $table() {
+                super::run(super::$table, "kept").await;
             })*
         }
     };
@@ -202,8 +208,9 @@ tables!(
     borrowing_rights
 );
 
-async fn run(table: fn(&Scene) -> Vec<Case>) {
-    let scene = Scene::new().await;
+/// Tries each case on plugins that have this `instance` in their manifests.
+async fn run(table: fn(&Scene) -> Vec<Case>, instance: &str) {
+    let scene = Scene::new(instance).await;
     try_cases(&scene, table).await;
 }
 
@@ -253,10 +260,10 @@ struct Scene {
 }
 
 impl Scene {
-    async fn new() -> Self {
+    async fn new(instance: &str) -> Self {
         let (bay, granted, forbidden) = (Bay::new(), Server::http().await, Server::http().await);
         lay_out_files(&bay);
-        install_plugins(&bay, &granted, &forbidden);
+        install_plugins(&bay, instance, &granted, &forbidden);
         let host = bay.host().await;
 
         let folder = |name: &str, path: &str| GrantOptions::new().folder(name, folder(&bay, path));
@@ -351,12 +358,12 @@ fn lay_out_files(bay: &Bay) {
 }
 
 #[rustfmt::skip]
-fn install_plugins(bay: &Bay, granted: &Server, forbidden: &Server) {
+fn install_plugins(bay: &Bay, instance: &str, granted: &Server, forbidden: &Server) {
     let asks = |capabilities: Value| json!({ "capabilities": capabilities });
     let (origin, by_name) = (&granted.origin, format!("http://granted.localhost:{}", forbidden.port));
     let token = json!({ "origin": origin, "header": "Authorization", "prefix": "Bearer " });
     let meek = json!({ "folders": { "shelf": "write" }, "http": [origin] });
-    for (name, functions, manifest) in [
+    for (name, functions, mut manifest) in [
         ("stranger", "read http env identity panic output rich raw log print handles allocate random overflow spin sleep nested", json!({})),
         (
             "writer",
@@ -370,6 +377,7 @@ fn install_plugins(bay: &Bay, granted: &Server, forbidden: &Server) {
         ("keyholder", "http", asks(json!({ "http": [origin], "secrets": { "token": token } }))),
         ("caller", "nested", json!({ "dependencies": ["writer"] })),
     ] {
+        manifest["instance"] = instance.into();
         probe(bay, name, &functions.split(' ').collect::<Vec<_>>(), manifest);
     }
     bay.bundled("add").bundled("fetch").operator(&format!("

@@ -30,7 +30,7 @@ use crate::base::text::excerpt;
 use crate::catalog::{Loader, Resolution, Scan, Snapshot, SnapshotInputs, Wake, resolve};
 use crate::config::OperatorFile;
 use crate::executor::Executor;
-use crate::model::{BoundFolders, Owners, Settings};
+use crate::model::{BoundFolders, Owners, Principal, Settings};
 use crate::store::{Revision, block_on};
 
 /// The choices of the host's builder that affect every snapshot.
@@ -185,6 +185,18 @@ impl Reloader {
         }
         self.describe(&sources.scan.retries);
         self.executor.catalog.publish(snapshot);
+        self.end_stale_instances();
+    }
+
+    /// Ends the kept instances whose time is up, or whose plugin, session or principal is no longer as it was.
+    pub(super) fn end_stale_instances(&self) {
+        let snapshot = self.executor.catalog.current();
+        // A name that is removed from the operator file may later be given to someone else.
+        let is_current = |principal: &Principal| {
+            !principal.is_from_file()
+                || snapshot.operator.principal(principal.name()).as_ref() == Some(principal)
+        };
+        self.options.sandbox.end_stale_instances(is_current);
     }
 
     fn inputs<'a>(&'a self, sources: &'a Sources) -> SnapshotInputs<'a> {

@@ -12,6 +12,7 @@ use http::header::HOST;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt as _;
+use tokio_util::sync::CancellationToken;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily, Network};
@@ -20,7 +21,7 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Enforcers;
 use crate::backend::wasm::{Guest, WASI_VERSION};
-use crate::backend::{Denial, Invocation};
+use crate::backend::{CurrentInvocation, Denial};
 use crate::base::origin::Origin;
 use crate::base::text::excerpt;
 use crate::model::HttpRights;
@@ -77,13 +78,31 @@ impl Origins<'_> {
 /// Sends the requests of one guest.
 #[derive(Clone)]
 pub(in crate::backend) struct HttpSender {
-    pub(in crate::backend) invocation: Arc<Invocation>,
-    pub(in crate::backend) client: Arc<Client>,
+    current: CurrentInvocation,
+    client: Arc<Client>,
+    /// Stops the requests that were begun during the current call. Most calls begin none.
+    abort: Option<CancellationToken>,
 }
 
 impl HttpSender {
+    pub(in crate::backend) fn new(current: CurrentInvocation, client: Arc<Client>) -> Self {
+        Self {
+            current,
+            client,
+            abort: None,
+        }
+    }
+
+    /// Gives up the requests that have no response yet. They run on tasks of their own, which would
+    /// otherwise go on between the calls of a kept instance.
+    pub(in crate::backend) fn abort_requests(&mut self) {
+        if let Some(abort) = self.abort.take() {
+            abort.cancel();
+        }
+    }
+
     async fn send(&self, mut request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
-        let invocation = &self.invocation;
+        let invocation = &self.current.get();
         let Enforcers {
             http: origins,
             secrets,
@@ -133,7 +152,7 @@ impl HttpSender {
     fn metered(&self, inner: WasiBody) -> MeteredBody {
         MeteredBody {
             inner,
-            invocation: self.invocation.clone(),
+            current: self.current.clone(),
         }
     }
 }
@@ -148,9 +167,13 @@ impl WasiHttpHooks for HttpSender {
         options: Option<RequestOptions>,
         _: Completion,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Completion), Error>> + Send> {
+        let abort = self.abort.get_or_insert_default().clone();
         let sender = self.clone();
         Box::new(async move {
-            let sending = sender.send(request);
+            let sending = async {
+                let sent = abort.run_until_cancelled(sender.send(request)).await;
+                sent.unwrap_or(Err(Error::ConnectionTerminated))
+            };
             // The call's deadline bounds the request anyway. A guest may ask to give up sooner.
             let response = match options.and_then(response_timeout) {
                 Some(timeout) => {
@@ -233,7 +256,7 @@ fn to_wasi_error(error: NetError) -> Error {
 /// A body that fails once the call has used up its `transfer` limit.
 struct MeteredBody {
     inner: WasiBody,
-    invocation: Arc<Invocation>,
+    current: CurrentInvocation,
 }
 
 impl Body for MeteredBody {
@@ -246,7 +269,7 @@ impl Body for MeteredBody {
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose()?;
         if let Some(chunk) = frame.as_ref().and_then(Frame::data_ref) {
-            let counted = self.invocation.count_transfer(chunk.len() as u64);
+            let counted = self.current.get().count_transfer(chunk.len() as u64);
             counted.map_err(|_| Error::HttpResponseBodySize(None))?;
         }
         Poll::Ready(frame.map(Ok))

@@ -17,7 +17,7 @@ use crate::base::json::{Parsed, write_within};
 use crate::base::name::Name;
 use crate::base::offload::{LARGE, offload_if};
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, ErrorCode, Output};
+use crate::model::{CallError, ErrorCode, InstanceMode, Output};
 
 pub(super) struct PlainComponent {
     source: Arc<WasmSource>,
@@ -73,6 +73,10 @@ impl Backend for PlainComponent {
         Ok(Some(exports))
     }
 
+    fn set_instance_mode(&mut self, mode: Option<InstanceMode>) -> Result<bool, String> {
+        Ok(mode == Some(InstanceMode::Kept))
+    }
+
     fn bind(
         &mut self,
         tool: &Name,
@@ -121,15 +125,14 @@ impl Backend for PlainComponent {
 }
 
 async fn call(mut instance: Instance, index: usize, arguments: Parsed) -> Outcome {
-    instance.open_folders(WorkingFolder::AtDot)?;
+    let (parameters, reservation) = to_parameters(&mut instance, index, arguments).await?;
+    let component = instance.resume_or_instantiate(WorkingFolder::AtDot).await?;
     let code = instance.code.clone();
     let function = &code.interface.functions[index];
-    let (parameters, reservation) = to_parameters(&mut instance, index, arguments).await?;
 
     // wasmtime overwrites this placeholder with the result, if the function has one.
     let mut result = function.result.as_ref().map(|_| Val::Bool(false));
     let called = async {
-        let component = instance.instantiate().await?;
         let Some(export) = component.get_func(&mut instance.store, code.functions[index]) else {
             wasmtime::bail!("`{}` is not a function", function.name);
         };
@@ -139,11 +142,12 @@ async fn call(mut instance: Instance, index: usize, arguments: Parsed) -> Outcom
     };
     called.await.map_err(|error| instance.explain(&error))?;
 
-    drop((instance.store, parameters, reservation));
+    let returned = instance.finish(component);
+    drop((parameters, reservation));
 
-    let json = read_result(function, result, &instance.invocation)?;
-    instance
-        .invocation
+    let invocation = &returned.invocation;
+    let json = read_result(function, result, invocation)?;
+    invocation
         .parse_output(json.into(), Output::default())
         .await
 }

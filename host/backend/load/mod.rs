@@ -26,6 +26,7 @@ const MAX_WARNINGS: usize = 20;
 /// The parts of a plugin that depend on its code.
 struct Contents {
     state: LoadState,
+    keeps_state: bool,
     tools: Vec<ToolDefinition>,
     warnings: Vec<KeyError>,
 }
@@ -120,6 +121,9 @@ fn load_contents(
     if let Some(failure) = backend.failure() {
         return Err(component_key(manifest).error(failure));
     }
+    let keeps_state = backend
+        .set_instance_mode(manifest.instance)
+        .map_err(|error| KeyPath::of("instance").error(error))?;
     let exports = backend
         .exports(manifest)
         .map_err(|error| component_key(manifest).error(error))?;
@@ -146,6 +150,7 @@ fn load_contents(
     let tools = loader.load_all(&mut warnings)?;
     Ok(Contents {
         state: LoadState::Loaded(backend.into()),
+        keeps_state,
         tools,
         warnings,
     })
@@ -164,6 +169,7 @@ impl Contents {
     fn without_tools(manifest: &Manifest, state: LoadState) -> Self {
         Self {
             state,
+            keeps_state: false,
             tools: placeholders(manifest),
             warnings: Vec::new(),
         }
@@ -201,6 +207,7 @@ fn assemble(manifest: Manifest, contents: Contents) -> Plugin {
         config_schema: None,
         limits: manifest.limits,
         state: contents.state,
+        keeps_state: contents.keeps_state,
         has_fallback: false,
         tools: contents.tools.into_iter().map(Arc::new).collect(),
     }

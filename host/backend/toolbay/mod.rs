@@ -21,7 +21,7 @@ use crate::base::json::{ParseError, Parsed, parse_within};
 use crate::base::name::Name;
 use crate::base::units::MIB;
 use crate::config::{Manifest, ToolEntry, ToolKeys};
-use crate::model::{CallError, ErrorCode, Media, Output};
+use crate::model::{CallError, ErrorCode, InstanceMode, Media, Output};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTION_LEN: usize = 4 * MIB as usize;
@@ -52,6 +52,10 @@ impl Backend for ToolbayPlugin {
             Some(description) => exports_in_description(description?).map(Some),
             None => Ok(None),
         }
+    }
+
+    fn set_instance_mode(&mut self, mode: Option<InstanceMode>) -> Result<bool, String> {
+        Ok(mode == Some(InstanceMode::Kept))
     }
 
     fn bind(
@@ -141,7 +145,8 @@ async fn ask_for_description(source: Arc<WasmSource>) -> Result<Value, String> {
 
 async fn describe(mut instance: Instance) -> Result<Value, CallError> {
     let called = async {
-        let plugin = instantiate(&mut instance).await?;
+        let component = instance.instantiate().await?;
+        let plugin = look_up_exports(&mut instance, &component)?;
         plugin
             .toolbay_tool_tools()
             .call_describe(&mut instance.store)
@@ -158,19 +163,22 @@ async fn describe(mut instance: Instance) -> Result<Value, CallError> {
 }
 
 async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Parsed) -> Outcome {
-    instance.open_folders(WorkingFolder::FromContext)?;
     let (json, reservation) = instance.invocation.encode_arguments(arguments).await?;
+    let component = instance
+        .resume_or_instantiate(WorkingFolder::FromContext)
+        .await?;
     let called = async {
-        let plugin = instantiate(&mut instance).await?;
+        let plugin = look_up_exports(&mut instance, &component)?;
         plugin
             .toolbay_tool_tools()
             .call_call(&mut instance.store, &guest_name, &json)
             .await
     };
     let answer = called.await.map_err(|error| instance.explain(&error))?;
-    drop((instance.store, json, reservation));
+    let returned = instance.finish(component);
+    drop((json, reservation));
     match answer {
-        Ok(output) => read_output(output, &instance.invocation).await,
+        Ok(output) => read_output(output, &returned.invocation).await,
         Err(tools::Failure::InvalidArguments(message)) => {
             Err(ErrorCode::InvalidArguments.because(message))
         }
@@ -178,12 +186,14 @@ async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Parsed) -
     }
 }
 
-async fn instantiate(instance: &mut Instance) -> wasmtime::Result<bindings::Plugin> {
-    let component = instance.instantiate().await?;
+fn look_up_exports(
+    instance: &mut Instance,
+    component: &wasmtime::component::Instance,
+) -> wasmtime::Result<bindings::Plugin> {
     let Some(indices) = &instance.code.plugin else {
         wasmtime::bail!("the component is not a Toolbay plugin");
     };
-    indices.load(&mut instance.store, &component)
+    indices.load(&mut instance.store, component)
 }
 
 async fn read_output(answer: tools::Output, invocation: &Invocation) -> Outcome {

@@ -69,7 +69,7 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .total_stacks(instances)
         .total_memories(2 * instances + 16)
         .total_tables(4 * instances + 32)
-        .total_core_instances(64 * instances + 256)
+        .total_core_instances(256 * instances)
         .max_memories_per_component(16)
         .max_memories_per_module(4)
         .max_tables_per_component(32)

@@ -11,8 +11,8 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::memory::MemoryAccount;
 use super::preview1::Preview1;
 use super::{Capture, Sandbox, WorkingFolder};
-use crate::backend::Invocation;
 use crate::backend::capability::{Enforcers, HttpSender, Scratch};
+use crate::backend::{CurrentInvocation, Invocation};
 use crate::model::CallError;
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -21,6 +21,8 @@ const MAX_HEADER_BYTES: usize = 64 << 10;
 /// All that the host keeps for one running guest.
 pub(in crate::backend) struct Guest {
     pub(in crate::backend) invocation: Arc<Invocation>,
+    /// The same invocation, for what may outlast it in a kept instance.
+    pub(in crate::backend) current: CurrentInvocation,
     /// The guest's open files, streams and requests.
     pub(in crate::backend) table: ResourceTable,
     /// Built at its first use, since many calls never use WASI.
@@ -39,19 +41,28 @@ impl Guest {
         table.set_max_capacity(invocation.context.limits.handles.get().into());
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);
+        let current = CurrentInvocation::new(invocation.clone());
         Self {
             table,
             wasi: None,
             preview1: Preview1::default(),
             scratch: None,
             http,
-            sender: HttpSender {
-                invocation: invocation.clone(),
-                client: sandbox.client.clone(),
-            },
+            sender: HttpSender::new(current.clone(), sandbox.client.clone()),
             memory: MemoryAccount::new(invocation.clone(), sandbox.memory.clone()),
             invocation,
+            current,
         }
+    }
+
+    /// Hands a kept instance over to `invocation`. Nothing in the store holds the earlier one afterwards.
+    pub(super) fn serve(&mut self, invocation: Arc<Invocation>) {
+        self.sender.abort_requests();
+        self.table
+            .set_max_capacity(invocation.context.limits.handles.get().into());
+        self.memory.serve(invocation.clone());
+        self.current.set(invocation.clone());
+        self.invocation = invocation;
     }
 
     /// Builds the WASI context now, with the granted folders open. `customize` may add to it.
@@ -60,7 +71,7 @@ impl Guest {
         working_folder: WorkingFolder,
         customize: impl FnOnce(&mut WasiCtxBuilder),
     ) -> Result<(), CallError> {
-        let mut wasi = closed_context(&self.invocation);
+        let mut wasi = closed_context(&self.current);
         Enforcers::new(&self.invocation).configure(&mut wasi, working_folder)?;
         customize(&mut wasi);
         self.wasi = Some(wasi.build());
@@ -69,14 +80,14 @@ impl Guest {
 }
 
 /// A context with clocks and random numbers, in which whatever the guest prints is captured.
-fn closed_context(invocation: &Arc<Invocation>) -> WasiCtxBuilder {
+fn closed_context(current: &CurrentInvocation) -> WasiCtxBuilder {
     let mut wasi = WasiCtxBuilder::new();
     wasi.allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false)
         .max_random_size(MAX_RANDOM_BYTES)
-        .stdout(Capture::trace(invocation))
-        .stderr(Capture::trace(invocation));
+        .stdout(Capture::trace(current))
+        .stderr(Capture::trace(current));
     wasi
 }
 
@@ -84,7 +95,7 @@ impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         // A guest that has folders got its context before it started, since opening those can fail.
         let ctx = self.wasi.get_or_insert_with(|| {
-            let mut wasi = closed_context(&self.invocation);
+            let mut wasi = closed_context(&self.current);
             Enforcers::new(&self.invocation).env.configure(&mut wasi);
             wasi.build()
         });

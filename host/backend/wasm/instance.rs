@@ -1,4 +1,4 @@
-//! One call in one fresh instance, within its deadline.
+//! One call in one instance, within its deadline.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,6 +11,7 @@ use super::engine::Ticking;
 use super::linked::{Linked, Prepared};
 use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, trap};
 use crate::backend::capability::Enforcers;
+use crate::backend::kept::Lease;
 use crate::backend::{Invocation, Permits};
 use crate::base::units::MIB;
 use crate::model::{CallError, ErrorCode};
@@ -25,13 +26,15 @@ pub(in crate::backend) struct Instance {
     pub(in crate::backend) store: Store<Guest>,
     pub(in crate::backend) code: Arc<Prepared>,
     pub(in crate::backend) invocation: Arc<Invocation>,
+    /// Present if the call has an owner, whose state it may take over.
+    pub(in crate::backend) lease: Option<Lease>,
     _ticking: Ticking,
     /// Fields drop in order, so the call's turn ends only once its store has left the pool.
-    _permits: Permits,
+    pub(super) permits: Permits,
 }
 
 impl WasmSource {
-    /// Runs `job` with a fresh instance of this code. Dropping the future stops the guest.
+    /// Runs `job` with an empty store for this code. Dropping the future stops the guest.
     pub(in crate::backend) async fn run<T, F>(
         self: &Arc<Self>,
         invocation: Arc<Invocation>,
@@ -49,13 +52,19 @@ impl WasmSource {
                 ErrorCode::ToolUnavailable.because(format!("the tool cannot be loaded: {cause}"))
             })?,
         };
-        let instance = Instance {
+        let lease = match &invocation.context.owner {
+            Some(owner) => Some(self.sandbox.kept.lease(owner).await),
+            None => None,
+        };
+        let mut instance = Instance {
             store: self.new_store(&invocation),
+            lease,
             code,
             invocation: invocation.clone(),
             _ticking: self.sandbox.engine.keep_ticking(),
-            _permits: permits,
+            permits,
         };
+        instance.set_store_limits();
         let finished = schedule::run(Box::pin(job(instance)), &invocation.preempted).await;
         let outcome = finished.unwrap_or_else(|| Err(failed("the tool crashed")));
         // A guest that is refused memory fails in words of its own, but the limit is the real cause.
@@ -66,22 +75,6 @@ impl WasmSource {
         let guest = Guest::new(invocation.clone(), &self.sandbox);
         let mut store = Store::new(&self.sandbox.engine.wasmtime, guest);
         store.limiter(|guest| &mut guest.memory);
-
-        // A plain function's result is lifted to one `Val` for each item, even for each byte of a list.
-        let cost_per_byte = if self.interface().kind == Kind::Plain {
-            size_of::<Val>()
-        } else {
-            1
-        };
-        let output_cost = invocation
-            .context
-            .limits
-            .output
-            .bytes()
-            .saturating_mul(cost_per_byte);
-        store.set_hostcall_fuel(output_cost.saturating_add(TRANSFER_SLACK));
-
-        store.set_epoch_deadline(FIRST_SLICE_TICKS);
         store.epoch_deadline_callback(end_of_slice);
         store
     }
@@ -101,6 +94,21 @@ fn end_of_slice(store: StoreContextMut<'_, Guest>) -> wasmtime::Result<UpdateDea
 }
 
 impl Instance {
+    /// Gives the store this call's first time slice, and its bound on what is copied out of the guest.
+    pub(super) fn set_store_limits(&mut self) {
+        // A plain function's result is lifted to one `Val` for each item, even for each byte of a list.
+        let cost_per_byte = if self.code.interface.kind == Kind::Plain {
+            size_of::<Val>()
+        } else {
+            1
+        };
+        let output_limit = self.invocation.context.limits.output.bytes();
+        let output_cost = output_limit.saturating_mul(cost_per_byte);
+        self.store
+            .set_hostcall_fuel(output_cost.saturating_add(TRANSFER_SLACK));
+        self.store.set_epoch_deadline(FIRST_SLICE_TICKS);
+    }
+
     /// Opens the granted folders, if there are any. It must come before [`Self::instantiate`].
     pub(in crate::backend) fn open_folders(
         &mut self,

@@ -3,13 +3,14 @@
 //! wasmtime's own limits apply to each memory alone. A component can have several memories and
 //! tables, so they are summed here, both for the call and for the whole host.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use serde_json::json;
 use wasmtime::ResourceLimiter;
 
 use crate::backend::Invocation;
+use crate::backend::kept::KeptStates;
 use crate::base::overload;
 use crate::base::units::Size;
 use crate::model::{CallError, ErrorCode, Pool, PoolShortage, Principal, Sharing};
@@ -18,19 +19,28 @@ use crate::model::{CallError, ErrorCode, Pool, PoolShortage, Principal, Sharing}
 pub(super) struct MemoryBudget {
     size: Size,
     bytes: Mutex<Pool>,
+    /// Idle instances hold memory too, and give it up when a running call needs it.
+    kept: Weak<KeptStates>,
 }
 
 impl MemoryBudget {
-    pub(super) fn new(size: Size, sharing: Sharing) -> Self {
+    pub(super) fn new(size: Size, sharing: Sharing, kept: &Arc<KeptStates>) -> Self {
         Self {
             size,
             bytes: Mutex::new(Pool::new(size.bytes(), sharing)),
+            kept: Arc::downgrade(kept),
         }
     }
 
     fn take(&self, principal: &Principal, bytes: usize) -> Result<(), CallError> {
-        let Err(shortage) = self.bytes.lock().try_take(principal, bytes) else {
-            return Ok(());
+        let shortage = loop {
+            let Err(shortage) = self.bytes.lock().try_take(principal, bytes) else {
+                return Ok(());
+            };
+            let could_fit = bytes <= self.bytes.lock().largest_share(principal);
+            if !could_fit || !self.kept.upgrade().is_some_and(|kept| kept.free_memory()) {
+                break shortage;
+            }
         };
         overload::report(principal.name(), "memory (`host.memory`)");
         let memory = format!("the {} of memory that all calls share", self.size);
@@ -60,6 +70,15 @@ impl MemoryAccount {
             budget,
             used: 0,
         }
+    }
+
+    /// Holds further growth to the limit of `invocation`, which has the same principal as the last.
+    pub(super) fn serve(&mut self, invocation: Arc<Invocation>) {
+        self.invocation = invocation;
+    }
+
+    pub(super) fn used(&self) -> usize {
+        self.used
     }
 
     /// Says whether the guest may grow by `bytes`. A refusal is no trap, since it may make do with less.

@@ -22,6 +22,7 @@ mod memory;
 mod prepare;
 mod preview1;
 mod program;
+mod resume;
 mod schedule;
 mod source;
 mod stdio;
@@ -55,9 +56,10 @@ pub(super) use self::trap::failed;
 pub(super) use self::wit::WitType;
 use super::capability::ScratchSpace;
 pub(super) use super::capability::WorkingFolder;
+use super::kept::KeptStates;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
-use crate::model::{HostLimits, Sharing};
+use crate::model::{HostLimits, Principal, Sharing};
 use crate::net::Client;
 
 /// How many files may be compiled at once.
@@ -85,6 +87,7 @@ pub(crate) struct Sandbox {
     describe_turns: Semaphore,
     compiling: watch::Sender<Vec<String>>,
     memory: Arc<MemoryBudget>,
+    kept: Arc<KeptStates>,
     client: Arc<Client>,
 }
 
@@ -96,12 +99,14 @@ impl Sandbox {
         sharing: Sharing,
     ) -> Result<Arc<Self>, Error> {
         let calls = u32::from(limits.calls.get()) + u32::from(limits.nested_calls());
-        let engine = WasmEngine::new(calls + MAX_DESCRIBING as u32).map_err(|error| {
+        let instances = calls + u32::from(limits.kept_instances.get()) + MAX_DESCRIBING as u32;
+        let engine = WasmEngine::new(instances).map_err(|error| {
             ErrorKind::Setup.because(format_args!(
                 "cannot start the WebAssembly engine: {error:#}"
             ))
         })?;
         let cache = Cache::open(cache, &engine.wasmtime, limits.cache);
+        let kept = KeptStates::new(limits);
         Ok(Arc::new(Self {
             scratch: Arc::new(ScratchSpace::new(cache.folder())),
             cache,
@@ -116,9 +121,15 @@ impl Sandbox {
             background_turn: Arc::new(Semaphore::new(1)),
             describe_turns: Semaphore::new(MAX_DESCRIBING),
             compiling: watch::Sender::new(Vec::new()),
-            memory: Arc::new(MemoryBudget::new(limits.memory, sharing)),
+            memory: Arc::new(MemoryBudget::new(limits.memory, sharing, &kept)),
+            kept,
             client: Arc::default(),
         }))
+    }
+
+    /// Ends the kept instances that no call will use again, with those of any principal that is no longer `is_current`.
+    pub(crate) fn end_stale_instances(&self, is_current: impl Fn(&Principal) -> bool) {
+        self.kept.drop_stale(is_current);
     }
 
     /// The names of the files that are being compiled.

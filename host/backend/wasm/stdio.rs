@@ -11,8 +11,8 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use crate::backend::Invocation;
 use crate::backend::payload::output_dropped;
+use crate::backend::{CurrentInvocation, Invocation};
 use crate::base::budget::{Purpose, Reservation};
 
 /// How much a guest may write at once.
@@ -21,7 +21,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A stream that keeps what a guest writes to it.
 #[derive(Clone)]
 pub(in crate::backend) struct Capture {
-    invocation: Arc<Invocation>,
+    current: CurrentInvocation,
     /// The buffer for a command's output. Without one, the text goes to the call log's trace.
     output: Option<Arc<Mutex<Buffer>>>,
 }
@@ -35,9 +35,9 @@ struct Buffer {
 
 impl Capture {
     /// Keeps what fits the `logs` limit, and drops the rest.
-    pub(in crate::backend) fn trace(invocation: &Arc<Invocation>) -> Self {
+    pub(in crate::backend) fn trace(current: &CurrentInvocation) -> Self {
         Self {
-            invocation: invocation.clone(),
+            current: current.clone(),
             output: None,
         }
     }
@@ -45,7 +45,7 @@ impl Capture {
     /// Keeps everything, and stops the guest at the `output` limit.
     pub(in crate::backend) fn output(invocation: &Arc<Invocation>) -> Self {
         Self {
-            invocation: invocation.clone(),
+            current: CurrentInvocation::new(invocation.clone()),
             output: Some(Arc::default()),
         }
     }
@@ -59,16 +59,15 @@ impl Capture {
     }
 
     pub(super) fn keep(&self, bytes: &[u8]) -> wasmtime::Result<()> {
+        let invocation = self.current.get();
         let Some(output) = &self.output else {
-            self.invocation.print(bytes);
+            invocation.print(bytes);
             return Ok(());
         };
         let mut output = output.lock();
-        let fits = self
-            .invocation
-            .check_output_size(output.bytes.len() + bytes.len());
-        fits.map_err(|limit| self.invocation.exceed(limit))?;
-        output.append(bytes, &self.invocation)
+        let fits = invocation.check_output_size(output.bytes.len() + bytes.len());
+        fits.map_err(|limit| invocation.exceed(limit))?;
+        output.append(bytes, &invocation)
     }
 }
 

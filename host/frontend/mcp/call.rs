@@ -19,7 +19,7 @@ use super::{Context, content, memory};
 use crate::api::Access;
 use crate::base::name::Name;
 use crate::base::offload::offload_if;
-use crate::model::{Call, CallError, ErrorCode};
+use crate::model::{Call, CallError, ErrorCode, Lifetime};
 
 /// Runs the tool that `request` names. The client hears its logs from `log_level` up, or none.
 pub(super) async fn run(
@@ -27,12 +27,14 @@ pub(super) async fn run(
     access: &Access,
     request: CallToolRequestParams,
     context: Context,
+    session: Option<Lifetime>,
     log_level: Option<LoggingLevel>,
 ) -> Result<CallToolResponse, ErrorData> {
     let name = request.name;
     let shape = access.output_shape(&name);
     let arguments = request.arguments.map_or(Value::Null, Value::Object);
-    let call = new_call(&name, arguments, &context)?;
+    let mut call = new_call(&name, arguments, &context)?;
+    call.session = session;
 
     let retry_answer = match &request.request_state {
         Some(state) => RetryAnswer::read(&endpoint.signer, state, request.input_responses)?,

@@ -27,7 +27,7 @@ use super::approval::RequestStateSigner;
 use super::listing::{ToolListCache, ToolListWatcher};
 use super::{Context, call, is_in_session};
 use crate::api::{Access, Host};
-use crate::model::Principal;
+use crate::model::{Lifetime, Principal};
 
 /// What all the clients of one transport share.
 pub(super) struct Endpoint {
@@ -55,6 +55,8 @@ pub(super) struct Server {
     endpoint: Arc<Endpoint>,
     /// The client's rights as they were on connecting. Each request refreshes them.
     access: Access,
+    /// Ends with this server, and takes the instances that were kept for an anonymous client with it.
+    session: Lifetime,
     /// The lowest level of log that the session's client wants.
     log_level: Mutex<LoggingLevel>,
     /// The task that tells the session's client when its list of tools changes.
@@ -68,6 +70,7 @@ impl Server {
         Self {
             access: endpoint.host.access(principal),
             endpoint,
+            session: Lifetime::default(),
             log_level: Mutex::new(LoggingLevel::Info),
             list_notifier: Mutex::default(),
             changes_since_subscribing: Mutex::default(),
@@ -102,6 +105,12 @@ impl Server {
                 break;
             }
         }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.session.end();
     }
 }
 
@@ -219,6 +228,15 @@ impl ServerHandler for Server {
         } else {
             context.meta.log_level()
         };
-        call::run(&self.endpoint, &access, request, context, log_level).await
+        let session = is_in_session(&context).then(|| self.session.clone());
+        call::run(
+            &self.endpoint,
+            &access,
+            request,
+            context,
+            session,
+            log_level,
+        )
+        .await
     }
 }

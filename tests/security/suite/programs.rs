@@ -52,7 +52,7 @@ fn prying(_: &Scene) -> Vec<Case> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_preview_1_module_is_stopped_as_a_component_is() {
-    let scene = Scene::new().await;
+    let scene = Scene::new("fresh").await;
     for (name, capabilities) in [
         ("stranger", json!({})),
         (

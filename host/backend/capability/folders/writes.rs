@@ -1,7 +1,5 @@
 //! The operations that write to an open file, which count towards the `writes` limit.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -12,7 +10,7 @@ use wasmtime_wasi::p2::pipe::ClosedOutputStream;
 use wasmtime_wasi::p2::{DynOutputStream, FsResult, OutputStream, Pollable, StreamError};
 
 use super::{Effect, Fd, Reply, borrow};
-use crate::backend::Invocation;
+use crate::backend::CurrentInvocation;
 use crate::backend::wasm::Guest;
 
 /// What a denial calls a file that is known only by its descriptor.
@@ -66,7 +64,7 @@ impl Guest {
             let inner = std::mem::replace(slot, Box::new(ClosedOutputStream));
             *slot = Box::new(CountedStream {
                 inner,
-                invocation: self.invocation.clone(),
+                current: self.current.clone(),
             });
         }
         self.reply(stream, &[file], OPEN_FILE, Effect::Changes)
@@ -87,12 +85,13 @@ impl Guest {
 /// A stream to a file, which traps the guest at the `writes` limit.
 struct CountedStream {
     inner: DynOutputStream,
-    invocation: Arc<Invocation>,
+    current: CurrentInvocation,
 }
 
 impl CountedStream {
     fn count(&self, bytes: &Bytes) -> Result<(), StreamError> {
-        self.invocation
+        self.current
+            .get()
             .count_writes(bytes.len() as u64)
             .map_err(StreamError::Trap)
     }
