@@ -11,6 +11,7 @@ mod catalogue;
 mod cli;
 mod components;
 mod excess;
+mod extism;
 mod faults;
 mod file_tools;
 mod forms;

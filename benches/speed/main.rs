@@ -6,6 +6,7 @@ mod bay;
 mod client;
 mod crash;
 mod http;
+mod kinds;
 mod library;
 mod load;
 mod native;
@@ -30,8 +31,9 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 12] = [
+    let sections: [(&str, fn()); 13] = [
         ("library", library::run),
+        ("kinds", kinds::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("load", load::run),

@@ -8,6 +8,9 @@ mod capability;
 mod command;
 mod component;
 mod denial;
+mod description;
+mod extism;
+mod hyper_mcp;
 mod invocation;
 mod kept;
 mod load;
@@ -47,6 +50,8 @@ fn backend_for(source: Arc<WasmSource>) -> Box<dyn Backend> {
         Kind::Plugin => Box::new(toolbay::ToolbayPlugin::new(source)),
         Kind::Plain => Box::new(component::PlainComponent::new(source)),
         Kind::Command => Box::new(command::Command::new(source)),
+        Kind::Extism => Box::new(extism::ExtismPlugin::new(source)),
+        Kind::HyperMcp(version) => Box::new(hyper_mcp::HyperMcpPlugin::new(source, version)),
     }
 }
 

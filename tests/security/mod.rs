@@ -3,11 +3,13 @@
 mod budgets;
 mod dependencies;
 mod exposure;
+#[cfg(unix)]
+mod extism;
 mod fairness;
 mod https;
+mod kept;
 mod model;
 mod network;
-mod kept;
 mod server;
 #[cfg(unix)]
 mod suite;

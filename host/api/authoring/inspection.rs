@@ -55,6 +55,11 @@ pub(crate) enum ComponentKind {
     Plain,
     /// It is a WASI program.
     Command,
+    /// Each function that it exports is a tool, with no schema.
+    Extism,
+    /// It is an Extism plugin that describes its own tools.
+    #[serde(rename = "hyper-mcp")]
+    HyperMcp,
 }
 
 /// One tool of an inspected component.
@@ -90,7 +95,7 @@ const MANIFEST_KEYS: &[ManifestKey] = &[
     },
     ManifestKey {
         key: "capabilities.http",
-        import_prefixes: &["wasi:http/outgoing-handler"],
+        import_prefixes: &["wasi:http/outgoing-handler", "extism:host/env#http_request"],
         example: r#"["https://api.example.com"]"#,
     },
     ManifestKey {
@@ -99,12 +104,17 @@ const MANIFEST_KEYS: &[ManifestKey] = &[
             "wasi:cli/environment",
             "wasi:config/",
             "wasi_snapshot_preview1#environ_get",
+            "extism:host/env#config_get",
         ],
         example: "[TZ]",
     },
     ManifestKey {
         key: "config",
-        import_prefixes: &["wasi:config/", "toolbay:tool/host"],
+        import_prefixes: &[
+            "wasi:config/",
+            "toolbay:tool/host",
+            "extism:host/env#config_get",
+        ],
         example: "{ key: value }",
     },
     ManifestKey {
@@ -177,6 +187,8 @@ impl Inspection {
                 Kind::Plugin => ComponentKind::Plugin,
                 Kind::Plain => ComponentKind::Plain,
                 Kind::Command => ComponentKind::Command,
+                Kind::Extism => ComponentKind::Extism,
+                Kind::HyperMcp(_) => ComponentKind::HyperMcp,
             },
             sha256: self.sha256,
             tools: self.tools(),
@@ -230,6 +242,9 @@ impl ComponentReport {
             entry["input_schema"] = json!({ "type": "object", "properties": {} });
             entry["args"] = json!([]);
             entry["refuse_flags"] = json!(true);
+        }
+        if self.kind == ComponentKind::Extism {
+            entry["input_schema"] = json!({ "type": "object", "properties": {} });
         }
         entry
     }

@@ -101,7 +101,11 @@ impl HttpSender {
         }
     }
 
-    async fn send(&self, mut request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+    /// Sends one request, if the grant allows it, with the secrets of its origin.
+    pub(in crate::backend) async fn send(
+        &self,
+        mut request: Request<WasiBody>,
+    ) -> Result<Response<WasiBody>, Error> {
         let invocation = &self.current.get();
         let Enforcers {
             http: origins,

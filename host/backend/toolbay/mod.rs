@@ -5,28 +5,21 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::description::ask_for_description;
 use super::wasm::bindings::{self, tools};
 use super::wasm::{Instance, WorkingFolder, failed};
-use super::{
-    Backend, Export, Exports, GuestContext, Invocation, Outcome, RefusedKey, RunRequest, WasmSource,
-};
+use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunRequest, WasmSource};
 use crate::base::document;
-use crate::base::json::{ParseError, Parsed, parse_within};
+use crate::base::json::Parsed;
 use crate::base::name::Name;
-use crate::base::units::MIB;
 use crate::config::{Manifest, ToolEntry, ToolKeys};
 use crate::model::{CallError, ErrorCode, InstanceMode, Media, Output};
-
-const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_DESCRIPTION_LEN: usize = 4 * MIB as usize;
-/// The memory that a description may take once parsed.
-const MAX_DESCRIPTION_WEIGHT: usize = 32 * MIB as usize;
 
 pub(super) struct ToolbayPlugin {
     source: Arc<WasmSource>,
@@ -87,7 +80,9 @@ impl Backend for ToolbayPlugin {
     }
 
     fn describe(&self) -> Option<BoxFuture<'static, ()>> {
-        self.source.clone().describe_with(ask_for_description)
+        self.source
+            .clone()
+            .describe_with(|source| ask_for_description(source, describe))
     }
 }
 
@@ -125,25 +120,7 @@ fn exports_in_description(description: &Value) -> Result<Exports, String> {
     Ok(entries.into_iter().map(to_export).collect())
 }
 
-/// Runs the component's `describe`, with no rights.
-async fn ask_for_description(source: Arc<WasmSource>) -> Result<Value, String> {
-    let invocation = Arc::new(Invocation::new(GuestContext::for_describing(
-        DESCRIBE_TIMEOUT,
-    )));
-    let running = source.run(invocation, Box::new(()), describe);
-    let answer = match tokio::time::timeout(DESCRIBE_TIMEOUT, running).await {
-        Ok(answer) => answer,
-        Err(_) => Err(failed("it takes too long")),
-    };
-    answer.map_err(|error| {
-        format!(
-            "the component fails to describe its tools: {}",
-            error.message
-        )
-    })
-}
-
-async fn describe(mut instance: Instance) -> Result<Value, CallError> {
+async fn describe(mut instance: Instance) -> Result<Bytes, CallError> {
     let called = async {
         let component = instance.instantiate().await?;
         let plugin = look_up_exports(&mut instance, &component)?;
@@ -153,13 +130,7 @@ async fn describe(mut instance: Instance) -> Result<Value, CallError> {
             .await
     };
     let json = called.await.map_err(|error| instance.explain(&error))?;
-    if json.len() > MAX_DESCRIPTION_LEN {
-        return Err(failed("its answer is too large"));
-    }
-    parse_within(json.as_bytes(), MAX_DESCRIPTION_WEIGHT).map_err(|error| match error {
-        ParseError::Malformed(error) => failed(format!("its answer is not JSON ({error})")),
-        ParseError::TooHeavy(_) => failed(format!("its answer is too large: {error}")),
-    })
+    Ok(json.into())
 }
 
 async fn call(mut instance: Instance, guest_name: Arc<str>, arguments: Parsed) -> Outcome {

@@ -12,6 +12,7 @@ use super::memory::MemoryAccount;
 use super::preview1::Preview1;
 use super::{Capture, Sandbox, WorkingFolder};
 use crate::backend::capability::{Enforcers, HttpSender, Scratch};
+use crate::backend::extism::ExtismState;
 use crate::backend::{CurrentInvocation, Invocation};
 use crate::model::CallError;
 
@@ -28,11 +29,12 @@ pub(in crate::backend) struct Guest {
     /// Built at its first use, since many calls never use WASI.
     wasi: Option<WasiCtx>,
     pub(super) preview1: Preview1,
+    pub(in crate::backend) extism: ExtismState,
     /// The private `/tmp`, which only a program has.
     pub(in crate::backend) scratch: Option<Scratch>,
     http: WasiHttpCtx,
-    sender: HttpSender,
-    pub(super) memory: MemoryAccount,
+    pub(in crate::backend) sender: HttpSender,
+    pub(in crate::backend) memory: MemoryAccount,
 }
 
 impl Guest {
@@ -46,6 +48,7 @@ impl Guest {
             table,
             wasi: None,
             preview1: Preview1::default(),
+            extism: ExtismState::default(),
             scratch: None,
             http,
             sender: HttpSender::new(current.clone(), sandbox.client.clone()),

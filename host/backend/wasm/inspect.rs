@@ -7,6 +7,7 @@ use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType, Compo
 use wasmparser::types::{EntityType, Types};
 use wasmparser::{BinaryReaderError, Parser, Payload, ValidPayload, Validator, WasmFeatures};
 
+use super::inspect_extism::{extism_interface, is_extism};
 use super::interface::{Form, Function, Interface, Kind, bare_name};
 use super::linker::{is_provided, is_provided_to_modules};
 use super::wit::TypeReader;
@@ -15,11 +16,13 @@ use crate::base::text::{clip, excerpt};
 /// How the names of these two interfaces start. The rest is the version, or the end of it.
 const PLUGIN_INTERFACE: &str = "toolbay:tool/tools@";
 const COMMAND_INTERFACE: &str = "wasi:cli/run@0.2.";
+/// The interface that ACT's tools export. Earlier versions had it in another package.
+const ACT_INTERFACES: [&str; 2] = ["act:tools/tool-provider", "act:core/tool-provider"];
 const CUT_SHORT: &str = "the file is cut short: copy or download it again";
 
 /// A small file can export one long-named interface of many functions many times over, so both are bounded.
-const MAX_FUNCTIONS: usize = 1000;
-const MAX_NAME_LEN: usize = 256;
+pub(super) const MAX_FUNCTIONS: usize = 1000;
+pub(super) const MAX_NAME_LEN: usize = 256;
 /// A larger `package-docs` section is passed over.
 const MAX_DOCS_LEN: usize = 1 << 20;
 const MAX_DESCRIPTION_LEN: usize = 8 << 10;
@@ -145,7 +148,11 @@ fn parse(bytes: &[u8]) -> wasmparser::Result<Option<Outline<'_>>> {
 
 fn module_interface(outline: &Outline<'_>) -> Result<Interface, String> {
     let types = outline.types.as_ref();
-    let mut interface = Interface::new(Kind::Command);
+    let mut interface = if is_extism(types) {
+        extism_interface(types)?
+    } else {
+        Interface::new(Kind::Command)
+    };
     interface.form = Form::Module;
     for (module, name, _) in types.core_imports().into_iter().flatten() {
         let import = format!("{module}#{name}");
@@ -158,7 +165,7 @@ fn module_interface(outline: &Outline<'_>) -> Result<Interface, String> {
     let mut exports = types.core_exports().into_iter().flatten();
     let has_start = exports.any(|export| matches!(export, ("_start", EntityType::Func(_))));
     // Missing imports are the better thing to report, since they name the other host.
-    if !has_start && interface.missing.is_empty() {
+    if interface.kind == Kind::Command && !has_start && interface.missing.is_empty() {
         let message = "it is a core module with no `_start`, so it may be cut short, or made for another host: \
                        build a component for `wasm32-wasip2`, or a WASI command";
         return Err(message.to_owned());
@@ -174,6 +181,14 @@ fn component_interface(outline: &Outline<'_>) -> Result<Interface, String> {
             .copied()
             .find(|name| name.starts_with(prefix))
     };
+    if ACT_INTERFACES
+        .into_iter()
+        .any(|name| export_starting(name).is_some())
+    {
+        let message = "it is an ACT component, which needs the async calls of WASI 0.3. Toolbay leaves those out \
+                       until wasmtime gives them security fixes: build the tool for WASI 0.2, or run it in ACT";
+        return Err(message.to_owned());
+    }
     let mut interface = if let Some(tools) = export_starting(PLUGIN_INTERFACE) {
         let version = &tools[PLUGIN_INTERFACE.len()..];
         if !version.starts_with("1.") {

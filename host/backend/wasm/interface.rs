@@ -5,7 +5,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::HyperMcpVersion;
 use super::wit::{Fields, WitType};
+use crate::backend::hyper_mcp;
 use crate::base::text::{excerpt, quoted_list};
 
 /// How many missing imports a message lists.
@@ -21,6 +23,10 @@ pub(crate) enum Kind {
     Plain,
     /// A `wasi:cli` component or a preview-1 module.
     Command,
+    /// An Extism plugin, each of whose functions is a tool.
+    Extism,
+    /// An Extism plugin that describes its tools in MCP's terms.
+    HyperMcp(HyperMcpVersion),
 }
 
 /// The two binary forms of WebAssembly.
@@ -43,6 +49,8 @@ pub(crate) struct Interface {
     pub(crate) functions: Vec<Function>,
     /// Why each of its other functions cannot be a tool.
     pub(crate) skipped: Vec<String>,
+    /// The names of an Extism plugin's functions.
+    pub(in crate::backend) extism_functions: Vec<String>,
     /// The interfaces that it imports, or a module's functions as `MODULE#NAME`.
     pub(crate) imports: Vec<String>,
     /// The imports that this host does not provide.
@@ -69,6 +77,7 @@ impl Interface {
             main: None,
             functions: Vec::new(),
             skipped: Vec::new(),
+            extism_functions: Vec::new(),
             imports: Vec::new(),
             missing: Vec::new(),
         }
@@ -76,6 +85,17 @@ impl Interface {
 
     /// Refuses a file that could never be a tool here.
     pub(super) fn check(&self) -> Result<(), String> {
+        let custom_prefix = format!("{}#", hyper_mcp::imports::MODULE);
+        if let Some(function) = self
+            .missing
+            .iter()
+            .find_map(|import| import.strip_prefix(&custom_prefix))
+        {
+            return Err(format!(
+                "it needs `{}`, a function that another program adds to Extism: use a build of the plugin without it",
+                excerpt(function)
+            ));
+        }
         if !self.missing.is_empty() {
             let missing = self.missing.iter().take(MAX_LISTED);
             return Err(format!(
@@ -102,6 +122,8 @@ impl Interface {
         match self.kind {
             // The generated bindings look these up.
             Kind::Plugin => Vec::new(),
+            // These are core modules.
+            Kind::Extism | Kind::HyperMcp(_) => Vec::new(),
             Kind::Command => vec![(self.main.as_deref(), "run")],
             Kind::Plain => {
                 let functions = self.functions.iter();

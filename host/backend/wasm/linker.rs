@@ -10,6 +10,7 @@ use wasmtime::{Engine, Result, StoreContextMut};
 use super::bindings::host;
 use super::{Guest, preview1};
 use crate::backend::capability::{Enforcers, guard_imports};
+use crate::backend::{extism, hyper_mcp};
 
 /// The version under which wasmtime defines WASI. Imports of earlier 0.2 versions resolve to it.
 pub(in crate::backend) const WASI_VERSION: &str = "0.2.12";
@@ -50,6 +51,8 @@ pub(super) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
 pub(super) fn is_provided_to_modules(module: &str, name: &str) -> bool {
     match module {
         preview1::MODULE => preview1::has_function(name),
+        extism::imports::MODULE => extism::imports::is_provided(name),
+        hyper_mcp::imports::MODULE => hyper_mcp::imports::is_provided(name),
         _ => false,
     }
 }
@@ -59,6 +62,8 @@ pub(super) fn is_provided_to_modules(module: &str, name: &str) -> bool {
 pub(super) fn module_linker(engine: &Engine) -> Result<wasmtime::Linker<Guest>> {
     let mut linker = wasmtime::Linker::new(engine);
     preview1::add_to_linker(&mut linker)?;
+    extism::imports::add_to_linker(&mut linker)?;
+    hyper_mcp::imports::add_to_linker(&mut linker)?;
     Ok(linker)
 }
 
@@ -97,7 +102,7 @@ fn add_config(linker: &mut Linker<Guest>) -> Result<()> {
 }
 
 /// The plugin's config as text, followed by the granted variables whose names it does not use.
-fn config_entries(guest: &Guest) -> impl Iterator<Item = (String, String)> {
+pub(in crate::backend) fn config_entries(guest: &Guest) -> impl Iterator<Item = (String, String)> {
     let config = &guest.invocation.context.config;
     let as_text = |(key, value): (&String, &Value)| match value {
         Value::String(text) => (key.clone(), text.clone()),

@@ -56,20 +56,57 @@ impl MemoryBudget {
     }
 }
 
-/// The sum of one guest's memories and tables. Dropping it returns them to the budget.
-pub(super) struct MemoryAccount {
-    invocation: Arc<Invocation>,
+/// Memory that one principal has taken from the budget. Dropping this returns it.
+pub(in crate::backend) struct MemoryClaim {
     budget: Arc<MemoryBudget>,
-    used: usize,
+    principal: Principal,
+    bytes: usize,
+}
+
+impl MemoryClaim {
+    fn new(budget: Arc<MemoryBudget>, principal: Principal) -> Self {
+        Self {
+            budget,
+            principal,
+            bytes: 0,
+        }
+    }
+
+    pub(in crate::backend) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(in crate::backend) fn grow(&mut self, bytes: usize) -> Result<(), CallError> {
+        self.budget.take(&self.principal, bytes)?;
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    /// Returns `bytes` of what has been taken.
+    pub(in crate::backend) fn shrink(&mut self, bytes: usize) {
+        if bytes > 0 {
+            self.bytes -= bytes;
+            self.budget.bytes.lock().give_back(&self.principal, bytes);
+        }
+    }
+}
+
+impl Drop for MemoryClaim {
+    fn drop(&mut self) {
+        self.shrink(self.bytes);
+    }
+}
+
+/// The sum of one guest's memories and tables, and of the buffers that the host holds for it.
+pub(in crate::backend) struct MemoryAccount {
+    invocation: Arc<Invocation>,
+    claim: MemoryClaim,
 }
 
 impl MemoryAccount {
     pub(super) fn new(invocation: Arc<Invocation>, budget: Arc<MemoryBudget>) -> Self {
-        Self {
-            invocation,
-            budget,
-            used: 0,
-        }
+        let claim = MemoryClaim::new(budget, invocation.context.principal.clone());
+        Self { invocation, claim }
     }
 
     /// Holds further growth to the limit of `invocation`, which has the same principal as the last.
@@ -78,26 +115,33 @@ impl MemoryAccount {
     }
 
     pub(super) fn used(&self) -> usize {
-        self.used
+        self.claim.bytes
+    }
+
+    /// An empty claim for the same principal, which may outlast the guest and has no limit of its own.
+    pub(in crate::backend) fn separate_claim(&self) -> MemoryClaim {
+        MemoryClaim::new(self.claim.budget.clone(), self.claim.principal.clone())
     }
 
     /// Says whether the guest may grow by `bytes`. A refusal is no trap, since it may make do with less.
-    fn allows(&mut self, bytes: usize) -> bool {
-        let taken = self.take(bytes);
-        taken
-            .map_err(|refusal| self.invocation.exceed(refusal))
-            .is_ok()
+    pub(in crate::backend) fn allows(&mut self, bytes: usize) -> bool {
+        self.reserve(bytes).is_ok()
     }
 
-    fn take(&mut self, bytes: usize) -> Result<(), CallError> {
+    /// Counts `bytes` as the guest's. An error traps the guest.
+    pub(in crate::backend) fn reserve(&mut self, bytes: usize) -> wasmtime::Result<()> {
         let limit = self.invocation.context.limits.memory;
-        if self.used.saturating_add(bytes) > limit.bytes() {
-            return Err(CallError::over_limit("memory", limit));
-        }
-        self.budget
-            .take(&self.invocation.context.principal, bytes)?;
-        self.used += bytes;
-        Ok(())
+        let taken = if self.used().saturating_add(bytes) > limit.bytes() {
+            Err(CallError::over_limit("memory", limit))
+        } else {
+            self.claim.grow(bytes)
+        };
+        taken.map_err(|refusal| self.invocation.exceed(refusal))
+    }
+
+    /// Returns `bytes` that were reserved.
+    pub(in crate::backend) fn release(&mut self, bytes: usize) {
+        self.claim.shrink(bytes);
     }
 }
 
@@ -119,12 +163,5 @@ impl ResourceLimiter for MemoryAccount {
     ) -> wasmtime::Result<bool> {
         let elements = desired.saturating_sub(current);
         Ok(self.allows(elements.saturating_mul(size_of::<usize>())))
-    }
-}
-
-impl Drop for MemoryAccount {
-    fn drop(&mut self) {
-        let principal = &self.invocation.context.principal;
-        self.budget.bytes.lock().give_back(principal, self.used);
     }
 }

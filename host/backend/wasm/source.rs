@@ -112,7 +112,7 @@ impl WasmSource {
     /// There is none if the answer is known, if it is too soon to ask again, or if someone else was given the work.
     pub(in crate::backend) fn describe_with<F>(
         self: Arc<Self>,
-        ask: fn(Arc<Self>) -> F,
+        ask: impl FnOnce(Arc<Self>) -> F + Send + 'static,
     ) -> Option<BoxFuture<'static, ()>>
     where
         F: Future<Output = Result<Value, String>> + Send + 'static,

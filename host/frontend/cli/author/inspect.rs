@@ -16,7 +16,7 @@ Examples:
   toolbay inspect weather.wasm
   toolbay inspect weather.wasm --manifest > weather.yaml")]
 pub(in crate::frontend::cli) struct Inspect {
-    /// A component, or a WASI preview 1 module
+    /// A component, a WASI preview 1 module, or an Extism plugin
     #[arg(value_name = "FILE.wasm", value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Print a manifest to put beside the file
@@ -57,6 +57,8 @@ fn render(report: &ComponentReport) -> Text {
         ComponentKind::Plugin => "A Toolbay plugin",
         ComponentKind::Plain => "A plain component",
         ComponentKind::Command => "A WASI command",
+        ComponentKind::Extism => "An Extism plugin",
+        ComponentKind::HyperMcp => "A hyper-mcp plugin",
     };
     let mut text = Text::new();
     text.message(format_args!("{kind}, with SHA-256 {}", report.sha256));
