@@ -28,7 +28,8 @@ impl Snapshot {
                 continue;
             }
             let earlier = previous.plugins.get(name);
-            let is_unchanged = earlier.is_some_and(|earlier| runs_alike(earlier, resolved));
+            let is_unchanged = earlier.is_some_and(|earlier| runs_alike(earlier, resolved))
+                && !self.has_revoked(name, previous);
             let inherited = is_unchanged.then(|| left_over.remove(name)).flatten();
             lifetimes.insert(name.clone(), inherited.unwrap_or_default());
         }

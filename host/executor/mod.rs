@@ -14,6 +14,7 @@ mod fingerprint;
 mod idempotency;
 mod lookup;
 mod nested;
+mod owner_turns;
 mod recorder;
 mod run;
 mod slow_checks;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use tracing::{Instrument as _, debug_span};
 
 use self::admission::Admission;
+use self::owner_turns::OwnerTurns;
 use self::recorder::CallRecorder;
 use self::run::Run;
 use self::slow_checks::SlowChecks;
@@ -45,6 +47,7 @@ pub(crate) struct Executor {
     pub(crate) buffers: Arc<MemoryBudget>,
     admission: Admission,
     slow_checks: SlowChecks,
+    owner_turns: OwnerTurns,
 }
 
 /// A call whose tool is known.
@@ -76,6 +79,7 @@ impl Executor {
             admission: Admission::new(limits, sharing, buffers.clone()),
             buffers,
             slow_checks: SlowChecks::new(),
+            owner_turns: OwnerTurns::default(),
         }
     }
 

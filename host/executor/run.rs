@@ -45,8 +45,12 @@ impl Executor {
                 &job.call.principal,
                 &job.snapshot.operator,
             );
-            let permits = admitted.instrument(debug_span!("admit")).await?;
-            if !self.may_start(job, recorder).await? {
+            let mut permits = admitted.instrument(debug_span!("admit")).await?;
+            let owner = job.state_owner();
+            if let Some(owner) = &owner {
+                permits = Box::new((permits, self.owner_turns.wait(owner).await));
+            }
+            if !self.may_start(job, recorder).await? || job.state_owner() != owner {
                 // The time that it has waited counts against its next attempt.
                 job.call.timeout = Some(deadline.saturating_duration_since(Instant::now()));
                 return Ok(Run::Outdated);
@@ -133,12 +137,11 @@ impl Executor {
         let mut context = GuestContext {
             call_id: call_id.to_owned(),
             principal: job.call.principal.clone(),
-            session: job.call.session.take(),
-            owner: None,
+            owner: job.state_owner(),
+            session: job.call.session.clone(),
             rights: resolved.rights.clone().unwrap_or_default(),
             config: resolved.config.clone(),
-            read_only: job.tool.policy.read_only
-                || job.caller.is_some_and(|caller| caller.read_only),
+            read_only: job.is_read_only(),
             limits: job.tool.policy.limits,
             buffers: self.buffers.clone(),
             deadline,
@@ -147,14 +150,29 @@ impl Executor {
             redactor: job.snapshot.redactor.clone(),
             nested_calls: None,
         };
-        let lifetime = job.snapshot.state_lifetime(&resolved.plugin.name);
-        context.owner = lifetime.and_then(|lifetime| StateOwner::of(lifetime, &context));
         context.nested_calls = Some(self.nested_calls(job, &context));
         context
     }
 }
 
 impl Job<'_> {
+    fn is_read_only(&self) -> bool {
+        self.tool.policy.read_only || self.caller.is_some_and(|caller| caller.read_only)
+    }
+
+    /// Whose kept state the call continues, if its plugin keeps any.
+    fn state_owner(&self) -> Option<StateOwner> {
+        let resolved = &self.tool.installed;
+        let lifetime = self.snapshot.state_lifetime(&resolved.plugin.name)?;
+        let is_restricted = self.is_read_only() && resolved.rights.as_ref()?.can_have_effects();
+        StateOwner::new(
+            lifetime,
+            &self.call.principal,
+            self.call.session.as_ref(),
+            is_restricted,
+        )
+    }
+
     /// When the call must end. Neither its own timeout nor being nested can give it more time.
     pub(super) fn deadline(&self, start: Instant) -> Instant {
         let limit = self.tool.policy.limits.timeout.0;

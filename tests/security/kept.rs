@@ -261,6 +261,22 @@ async fn a_call_that_runs_across_a_change_leaves_nothing() {
     assert_eq!(count(&host, &operator, "p").await, 1);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_waits_for_an_instance_starts_with_the_config_then_in_force() {
+    let bay = Bay::new();
+    kept(&bay, "p", json!({ "config": { "key": 1 } }));
+    let host = bay.host().await;
+    let running = start(&host, Call::new("p_sleep", json!({ "ms": 250_000 }))).await;
+    let mut waiting = std::pin::pin!(call(&host, "p_context", json!({})));
+    let early = tokio::time::timeout(Duration::from_millis(50), &mut waiting).await;
+    assert!(early.is_err());
+
+    let values = [("key".to_owned(), json!(2))].into_iter().collect();
+    host.configure("p", values).unwrap();
+    running.abort();
+    assert_eq!(waiting.await.unwrap()["config"]["key"], 2);
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn an_instance_lets_go_of_its_folder_when_revoked_idle_or_its_host_is_dropped() {

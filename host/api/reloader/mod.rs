@@ -193,8 +193,8 @@ impl Reloader {
         let snapshot = self.executor.catalog.current();
         // A name that is removed from the operator file may later be given to someone else.
         let is_current = |principal: &Principal| {
-            !principal.is_from_file()
-                || snapshot.operator.principal(principal.name()).as_ref() == Some(principal)
+            let refreshed = snapshot.operator.refresh(principal);
+            refreshed.is_ok_and(|refreshed| refreshed == *principal)
         };
         self.options.sandbox.end_stale_instances(is_current);
     }

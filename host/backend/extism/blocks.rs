@@ -16,17 +16,12 @@ const PAGE_SIZE: usize = 64 << 10;
 #[derive(Default)]
 pub(super) struct Blocks {
     bytes: Vec<u8>,
-    /// The blocks in use, by their offsets.
-    live: BTreeMap<usize, Block>,
+    /// The length of each block in use, by its offset.
+    live: BTreeMap<usize, usize>,
     /// The capacity and the offset of each freed block, so that the smallest that fits is found quickly.
     freed: BTreeSet<(usize, usize)>,
     /// The memory that has been granted for all of this.
     granted: usize,
-}
-
-struct Block {
-    len: usize,
-    capacity: usize,
 }
 
 impl Blocks {
@@ -37,42 +32,41 @@ impl Blocks {
         }
         // No limit allows a block this large, and a larger one could overflow the sums below.
         let len = to_index(len).min(usize::MAX / 4);
-        let place = match self.freed.range((len, 0)..).next().copied() {
-            Some(place) => self.freed.take(&place),
-            None => self.extend(len, may_grow_by),
-        };
-        let Some((capacity, offset)) = place else {
-            return 0;
-        };
-        self.live.insert(offset, Block { len, capacity });
-        offset as u64
-    }
-
-    /// Adds room for a block at the end, and gives its capacity and its offset.
-    fn extend(
-        &mut self,
-        len: usize,
-        may_grow_by: impl FnOnce(usize) -> bool,
-    ) -> Option<(usize, usize)> {
-        let offset = self.bytes.len().max(ALIGNMENT);
         let capacity = len.next_multiple_of(ALIGNMENT);
+        let reusable = self.freed.range((capacity, 0)..).next().copied();
+        let offset = match reusable {
+            Some((_, offset)) => offset,
+            None => self.bytes.len().max(ALIGNMENT),
+        };
+        let end = self.bytes.len().max(offset + capacity);
+
         let block_count = self.live.len() + self.freed.len() + 1;
-        let needed = (offset + capacity + block_count * BLOCK_OVERHEAD).next_multiple_of(PAGE_SIZE);
+        let needed = (end + block_count * BLOCK_OVERHEAD).next_multiple_of(PAGE_SIZE);
         if needed > self.granted {
             if !may_grow_by(needed - self.granted) {
-                return None;
+                return 0;
             }
             self.granted = needed;
         }
-        self.bytes.resize(offset + capacity, 0);
-        Some((capacity, offset))
+
+        if let Some((free_capacity, _)) = reusable {
+            self.freed.remove(&(free_capacity, offset));
+            // A small block that is never freed must not use up a large one.
+            if free_capacity > capacity {
+                self.freed
+                    .insert((free_capacity - capacity, offset + capacity));
+            }
+        }
+        self.bytes.resize(end, 0);
+        self.live.insert(offset, len);
+        offset as u64
     }
 
     /// Frees a block. An unknown handle is ignored, since PDKs free what the host has already freed.
     pub(super) fn free(&mut self, handle: u64) {
         let offset = to_index(handle);
-        if let Some(block) = self.live.remove(&offset) {
-            self.freed.insert((block.capacity, offset));
+        if let Some(len) = self.live.remove(&offset) {
+            self.freed.insert((len.next_multiple_of(ALIGNMENT), offset));
         }
     }
 
@@ -90,8 +84,9 @@ impl Blocks {
 
     /// The length of a block, or 0 if `handle` is not that of a block in use.
     pub(super) fn len(&self, handle: u64) -> u64 {
-        let block = self.live.get(&to_index(handle));
-        block.map_or(0, |block| block.len as u64)
+        self.live
+            .get(&to_index(handle))
+            .map_or(0, |len| *len as u64)
     }
 
     /// The contents of a block. Those of the handle 0 are empty.
@@ -99,8 +94,8 @@ impl Blocks {
         if handle == 0 {
             return Some(&[]);
         }
-        let block = self.live.get(&to_index(handle))?;
-        self.read(handle, block.len as u64)
+        let len = *self.live.get(&to_index(handle))?;
+        self.read(handle, len as u64)
     }
 
     /// The `len` bytes at `offset`, if they all lie within the space.
@@ -153,7 +148,10 @@ mod tests {
                 assert_eq!(blocks.contents(*handle), Some(&contents[..]));
             }
         }
-        assert_eq!(blocks.granted(), PAGE_SIZE, "freed blocks are used again");
+        assert!(
+            blocks.bytes.len() < 2500 * 150 / 2,
+            "freed blocks are used again"
+        );
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! State that is kept from one call to the next, such as a whole instance.
 //!
-//! A call takes a [`Lease`] on its owner's state, so the calls of one owner take turns. It takes the state
-//! out to run, and puts it back only if the guest returned. After a trap, a timeout or a cancellation
-//! the state is therefore simply dropped, and the next call starts afresh.
+//! The executor runs one owner's calls one at a time. Each takes the state out through its [`Lease`], and
+//! puts it back only if the guest returned. After a trap, a timeout or a cancellation the state is
+//! therefore simply dropped, and the next call starts afresh.
 //!
 //! Idle state gives way to running calls. When room is short, the principal that keeps the most loses
 //! what it has used least recently, so a flood pushes out its sender's own state first.
@@ -11,17 +11,14 @@ mod owner;
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::OwnedMutexGuard;
 
 pub(crate) use self::owner::StateOwner;
 use crate::base::overload;
 use crate::model::{HostLimits, Principal};
-
-type Turn = tokio::sync::Mutex<()>;
 
 /// The state of all plugins that no call is using.
 pub(super) struct KeptStates {
@@ -29,8 +26,6 @@ pub(super) struct KeptStates {
     idle_timeout: Duration,
     /// The least recently used comes first. Freeing state takes time, so it is dropped outside this lock.
     idle: Mutex<Vec<IdleState>>,
-    /// The owners that have a call running or waiting.
-    turns: Mutex<Vec<(StateOwner, Weak<Turn>)>>,
 }
 
 struct IdleState {
@@ -49,11 +44,10 @@ pub(super) struct Footprint {
     pub(super) places: usize,
 }
 
-/// The sole use of one owner's state, until this is dropped.
+/// One call's use of its owner's state.
 pub(super) struct Lease {
     states: Arc<KeptStates>,
     owner: StateOwner,
-    _turn: OwnedMutexGuard<()>,
 }
 
 impl KeptStates {
@@ -62,30 +56,15 @@ impl KeptStates {
             max_places: limits.kept_instances.get().into(),
             idle_timeout: limits.kept_timeout.0,
             idle: Mutex::default(),
-            turns: Mutex::default(),
         })
     }
 
-    /// Waits until the owner's earlier calls have ended.
-    pub(super) async fn lease(self: &Arc<Self>, owner: &StateOwner) -> Lease {
-        let turn = self.turn_of(owner).lock_owned().await;
+    /// The way for a call of `owner` to reach its state.
+    pub(super) fn lease(self: &Arc<Self>, owner: &StateOwner) -> Lease {
         Lease {
             states: self.clone(),
             owner: owner.clone(),
-            _turn: turn,
         }
-    }
-
-    fn turn_of(&self, owner: &StateOwner) -> Arc<Turn> {
-        let mut turns = self.turns.lock();
-        turns.retain(|(_, turn)| turn.strong_count() > 0);
-        let mut own_turns = turns.iter().filter(|(other, _)| other == owner);
-        if let Some(turn) = own_turns.find_map(|(_, turn)| turn.upgrade()) {
-            return turn;
-        }
-        let turn = Arc::default();
-        turns.push((owner.clone(), Arc::downgrade(&turn)));
-        turn
     }
 
     /// Drops the state that no call will use again: its owner has ended, it has been idle for too long,

@@ -1,6 +1,5 @@
 //! Whose state it is. Two calls share state only if they have equal owners.
 
-use crate::backend::GuestContext;
 use crate::model::{Lifetime, Principal};
 
 /// One version of a plugin, one caller, and one set of rights.
@@ -16,18 +15,23 @@ pub(crate) struct StateOwner {
 }
 
 impl StateOwner {
-    /// The owner for a call with this context. An anonymous caller without a session owns nothing.
-    pub(crate) fn of(plugin: &Lifetime, context: &GuestContext) -> Option<Self> {
-        let session = if context.principal.is_anonymous() {
-            Some(context.session.clone()?)
+    /// The owner for a call of `principal`. An anonymous caller without a session owns nothing.
+    pub(crate) fn new(
+        plugin: &Lifetime,
+        principal: &Principal,
+        session: Option<&Lifetime>,
+        is_restricted: bool,
+    ) -> Option<Self> {
+        let session = if principal.is_anonymous() {
+            Some(session?.clone())
         } else {
             None
         };
         Some(Self {
             plugin: plugin.clone(),
-            principal: context.principal.clone(),
+            principal: principal.clone(),
             session,
-            is_restricted: context.read_only && context.rights.can_have_effects(),
+            is_restricted,
         })
     }
 

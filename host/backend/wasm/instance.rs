@@ -52,10 +52,8 @@ impl WasmSource {
                 ErrorCode::ToolUnavailable.because(format!("the tool cannot be loaded: {cause}"))
             })?,
         };
-        let lease = match &invocation.context.owner {
-            Some(owner) => Some(self.sandbox.kept.lease(owner).await),
-            None => None,
-        };
+        let owner = invocation.context.owner.as_ref();
+        let lease = owner.map(|owner| self.sandbox.kept.lease(owner));
         let mut instance = Instance {
             store: self.new_store(&invocation),
             lease,
