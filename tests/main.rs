@@ -17,6 +17,7 @@ mod file_tools;
 mod forms;
 mod http;
 mod mcp;
+mod modules;
 #[cfg(target_os = "linux")]
 mod overload;
 mod programs;

@@ -52,7 +52,7 @@ pub(crate) use self::tools::CatalogVersion;
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
 pub use crate::backend::NativeTool;
-use crate::backend::Sandbox;
+use crate::backend::{Compilation, Sandbox};
 use crate::base::budget::MemoryBudget;
 use crate::base::error::Error;
 use crate::base::name::Name;
@@ -174,8 +174,13 @@ impl Host {
         self.0.reloader.compile_all().await;
     }
 
-    /// The file names of the components that are being compiled.
-    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
+    /// Finds the components that could never run, without compiling them. They show among the problems.
+    pub(crate) async fn verify_all(&self) {
+        self.0.reloader.verify_all().await;
+    }
+
+    /// The components that are being compiled.
+    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<Compilation>> {
         self.0.sandbox.compiling()
     }
 }

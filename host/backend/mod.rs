@@ -36,7 +36,8 @@ use self::load::{Export, Exports, RefusedKey};
 pub use self::native::NativeTool;
 pub(crate) use self::plugin::{LoadState, Plugin};
 pub(crate) use self::wasm::{
-    Interface, Kind, Progress, Sandbox, WasmSource, inspect, own_program, run_as_compiler,
+    Compilation, Interface, Kind, Progress, Sandbox, WasmSource, inspect, own_program,
+    run_as_compiler,
 };
 use crate::base::digest::Digest;
 use crate::base::json::Parsed;

@@ -152,6 +152,7 @@ impl Resolver<'_> {
         for resolved in in_order {
             let plugin = &resolved.plugin;
             let mut warnings = BTreeSet::new();
+            let mut errors = BTreeSet::new();
             for definition in &plugin.tools {
                 let name = &definition.name;
                 if !self.claim_tool_name(plugin, name, &tools) {
@@ -163,12 +164,16 @@ impl Resolver<'_> {
                     ));
                 };
                 let tool = Tool::new(definition, resolved, self.inputs, on_lowered);
+                errors.extend(tool.memory_shortfall());
                 tools.insert(name.clone(), Arc::new(tool));
             }
             if let Some(manifest) = &plugin.manifest {
                 let warnings = warnings.into_iter();
                 self.problems
                     .extend(warnings.map(|message| Problem::warning(&manifest.file, message)));
+                let errors = errors.into_iter();
+                self.problems
+                    .extend(errors.map(|message| Problem::error(&manifest.file, message)));
             }
         }
         tools

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
 use crate::base::name::Name;
+use crate::base::units::MIB;
 use crate::config::PluginOverrides;
 use crate::model::{Limits, Principal, Risk, Status, ToolDefinition};
 use crate::policy::Purpose;
@@ -126,6 +127,18 @@ impl Tool {
             .obstacle
             .as_ref()
             .map_or(Status::Ready, |obstacle| obstacle.status)
+    }
+
+    /// Why every call would fail, if the code starts with more memory than the tool may have.
+    pub(super) fn memory_shortfall(&self) -> Option<String> {
+        let needed = self.installed.plugin.backend()?.source()?.initial_memory();
+        let limit = self.policy.limits.memory;
+        (needed > limit).then(|| {
+            let needed = needed.0.div_ceil(MIB);
+            format!(
+                "its code starts with {needed}MiB of memory, and a call may use {limit}: raise `limits.memory`"
+            )
+        })
     }
 
     /// Whether it may reach beyond this machine.

@@ -155,7 +155,7 @@ def test_a_table_fits_and_has_colour_only_where_it_is_wanted(home, terminal):
 def test_compiling_shows_progress_and_then_erases_it(home, terminal):
     home.install("fetch")
     check = terminal("check --compile --cache empty")
-    assert "compiling fetch.wasm" in check.finish(0)
+    assert re.search(r"compiling fetch\.wasm \(\d+s, \d+%\)", check.finish(0))
     assert "compiling" not in check.raw().rsplit("\r\x1b[K", 1)[1]
 
 

@@ -54,6 +54,7 @@ async fn no_call_fails_while_the_host_finds_out_that_an_update_does_not_compile(
     let host = bay
         .pair("manifests/tool", "tool", 1)
         .builder()
+        .cache(bay.path("cache"))
         .open()
         .await
         .unwrap();

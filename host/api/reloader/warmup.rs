@@ -17,12 +17,27 @@ impl Reloader {
 
     /// Compiles every plugin that is not in the cache yet, and then scans again to report the failures.
     pub(in crate::api) async fn compile_all(self: &Arc<Self>) {
+        self.try_each_backend(async |backend| _ = backend.prepare().await)
+            .await;
+    }
+
+    /// Verifies every plugin's code, and then scans again to report the failures.
+    pub(in crate::api) async fn verify_all(self: &Arc<Self>) {
+        self.try_each_backend(async |backend| {
+            if let Some(source) = backend.source() {
+                source.verify().await;
+            }
+        })
+        .await;
+    }
+
+    async fn try_each_backend(self: &Arc<Self>, work: impl AsyncFn(Arc<dyn Backend>)) {
         self.executor.catalog.loaded().await;
         let snapshot = self.executor.catalog.current();
         let plugins = snapshot.plugins.values();
         let backends = plugins.filter_map(|resolved| resolved.plugin.backend());
-        let preparations: Vec<_> = backends.map(|backend| backend.prepare()).collect();
-        stream::iter(preparations).buffer_unordered(2).count().await;
+        let tries: Vec<_> = backends.map(|backend| work(backend.clone())).collect();
+        stream::iter(tries).buffer_unordered(2).count().await;
         let reloader = self.clone();
         _ = tokio::task::spawn_blocking(move || reloader.rescan()).await;
     }

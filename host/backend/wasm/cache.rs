@@ -3,7 +3,7 @@
 //! Everything here can be made again. Each entry ends with a checksum, and one that fails it counts as absent.
 
 use std::cmp::Reverse;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::io::{self, BufRead as _, BufReader, Read as _, Write as _};
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use crate::base::paths::create_private_folder;
 use crate::base::units::Size;
 
 /// Raise this when the form of an entry changes.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// Entries that depend on the host's imports carry its release, since another may provide others.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const CHECKSUM_LEN: usize = 4;
@@ -28,6 +28,8 @@ const READ_BUFFER_LEN: usize = 128 << 10;
 const DRAFT_PREFIX: &str = ".toolbay-draft-";
 /// A draft that is older than this was left by a crash.
 const DRAFT_LIFETIME: Duration = Duration::from_secs(3600);
+/// How often a process asks whether another has finished compiling a file.
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What an entry holds about a WebAssembly file.
 #[derive(Clone, Copy)]
@@ -40,6 +42,23 @@ pub(super) enum EntryKind {
     Description,
     /// The file itself. It is kept until it is compiled, in case the original is overwritten first.
     Bytes,
+    /// Why it did not compile.
+    Refusal,
+    /// Nothing. The process that is compiling the file holds a lock on this entry.
+    Lock,
+}
+
+/// The right to compile one file. Dropping it lets the next process in.
+pub(super) struct CompileLock {
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Drop for CompileLock {
+    fn drop(&mut self) {
+        // Whoever is waiting has the file open already, and still gets its lock.
+        _ = fs::remove_file(&self.path);
+    }
 }
 
 pub(super) struct Cache {
@@ -141,6 +160,25 @@ impl Cache {
         }
     }
 
+    /// Waits until no other process is compiling this file. Gives `None` if the folder has no locks to give.
+    ///
+    /// The lock only saves work. Two processes that compile one file both store a whole entry.
+    pub(super) async fn lock_for_compiling(&self, digest: Digest) -> Option<CompileLock> {
+        let path = self.path(EntryKind::Lock, digest)?;
+        let file = File::create(&path).ok()?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
+                Err(TryLockError::Error(_)) => return None,
+            }
+        }
+        Some(CompileLock {
+            path,
+            _locked: file,
+        })
+    }
+
     /// Removes abandoned drafts, and the oldest entries until the rest fit. Other files are left alone.
     pub(super) fn trim(&self) {
         let Some(Ok(listing)) = self.folder.as_ref().map(fs::read_dir) else {
@@ -179,6 +217,8 @@ impl Cache {
             EntryKind::Interface => format!("{digest}.{RELEASE}-{FORMAT}.interface"),
             EntryKind::Description => format!("{digest}.{FORMAT}.description"),
             EntryKind::Bytes => format!("{digest}.bytes"),
+            EntryKind::Refusal => format!("{digest}.{:016x}.refusal", self.engine_key),
+            EntryKind::Lock => format!("{digest}.{:016x}.lock", self.engine_key),
         };
         Some(self.folder.as_ref()?.join(name))
     }
@@ -201,7 +241,7 @@ fn is_entry(file_name: &str) -> bool {
     starts_with_digest
         && matches!(
             parts.next_back(),
-            Some("code" | "interface" | "description" | "bytes")
+            Some("code" | "interface" | "description" | "bytes" | "refusal" | "lock")
         )
 }
 

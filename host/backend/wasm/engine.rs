@@ -10,10 +10,51 @@ use std::time::Duration;
 
 use wasmtime::{Config, Enabled, Engine, EngineWeak, PoolingAllocationConfig};
 
+use super::footprint::{Footprint, MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+
 /// How often a running guest is interrupted.
 const TICK: Duration = Duration::from_millis(2);
 /// After this many ticks with no guest the clock sleeps, so that an idle host does not wake.
 const IDLE_TICKS: u32 = 50;
+
+/// The room in the pool for one table, and for what wasmtime keeps about one core instance.
+const POOLED_TABLE_ELEMENTS: usize = 100_000;
+const POOLED_INSTANCE_BYTES: usize = 4 << 20;
+/// What wasmtime may keep about all the core instances of a guest outside the pool.
+const UNPOOLED_INSTANCE_BYTES: u64 = 64 << 20;
+/// A component is usually one large module and up to three small ones.
+const MIN_CORE_INSTANCES: u64 = 4;
+
+/// Where the instances of some code are allocated. The code itself is the same for both.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Placement {
+    /// In slots of a fixed size, which is fastest.
+    Pooled,
+    /// One by one, for code that is too large for those slots.
+    Unpooled,
+}
+
+impl Placement {
+    pub(super) fn of(footprint: &Footprint) -> Self {
+        // The footprint leaves out the small, fixed part of an instance.
+        let has_small_instances = footprint.instance_bytes <= POOLED_INSTANCE_BYTES as u64 * 3 / 4;
+        if has_small_instances && footprint.largest_table <= POOLED_TABLE_ELEMENTS as u64 {
+            Self::Pooled
+        } else {
+            Self::Unpooled
+        }
+    }
+}
+
+/// How many core instances a guest may make. Outside the pool, nothing else bounds what wasmtime keeps about them.
+pub(super) fn max_core_instances(footprint: &Footprint) -> usize {
+    let most = u64::from(MAX_CORE_INSTANCES);
+    let affordable = match Placement::of(footprint) {
+        Placement::Pooled => most,
+        Placement::Unpooled => UNPOOLED_INSTANCE_BYTES / footprint.instance_bytes.max(1),
+    };
+    affordable.clamp(MIN_CORE_INSTANCES, most) as usize
+}
 
 /// How much address space compiled code expects. Code for one layout does not run under the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,17 +82,15 @@ impl Layout {
 }
 
 /// The configuration that the host and its compiler must share.
+///
+/// It leaves on the proposals that wasmtime calls stable. A garbage-collected heap, which exceptions
+/// use too, grows as a memory does, and so counts against the same limits.
 pub(super) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
         .concurrency_support(false)
         .native_unwind_info(cfg!(windows));
-    // The pool is not sized for garbage-collected heaps, which exceptions need too.
-    config
-        .gc_support(false)
-        .wasm_gc(false)
-        .wasm_exceptions(false);
     if layout == Layout::Tight {
         config
             .memory_reservation(0)
@@ -64,20 +103,22 @@ pub(super) fn config(layout: Layout) -> Config {
 /// A pool with room for `instances` calls at once.
 fn pool(instances: u32) -> PoolingAllocationConfig {
     // A component is several core instances, and a composed one has several memories.
+    // A garbage-collected heap takes the slot of a memory.
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)
-        .total_memories(2 * instances + 16)
-        .total_tables(4 * instances + 32)
-        .total_core_instances(256 * instances)
-        .max_memories_per_component(16)
-        .max_memories_per_module(4)
-        .max_tables_per_component(32)
-        .max_tables_per_module(8)
-        .max_core_instances_per_component(256)
+        .total_gc_heaps(instances)
+        .total_memories(3 * instances + MAX_MEMORIES)
+        .total_tables(4 * instances + MAX_TABLES)
+        .total_core_instances(MAX_CORE_INSTANCES * instances)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
         .max_component_instance_size(16 << 20)
-        .max_core_instance_size(4 << 20)
-        .table_elements(100_000)
+        .max_core_instance_size(POOLED_INSTANCE_BYTES)
+        .table_elements(POOLED_TABLE_ELEMENTS)
         .table_keep_resident(1 << 20)
         .max_unused_warm_slots(32);
     // Where the kernel can say which pages a guest changed, resetting just those is cheaper than
@@ -89,9 +130,10 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
     pool
 }
 
-/// wasmtime's engine, with the thread that advances its epoch.
+/// wasmtime's engine for each [`Placement`], with the thread that advances their epochs.
 pub(super) struct WasmEngine {
-    pub(super) wasmtime: Engine,
+    pooled: Engine,
+    unpooled: Engine,
     pub(super) layout: Layout,
     activity: Arc<Activity>,
     clock: Thread,
@@ -113,27 +155,41 @@ impl WasmEngine {
     /// An engine with a pool of `instances`, or without a pool if that much cannot be mapped.
     pub(super) fn new(instances: u32) -> wasmtime::Result<Self> {
         let pooled = Engine::new(config(Layout::Roomy).allocation_strategy(pool(instances)));
-        let (wasmtime, layout) = match pooled {
+        let (pooled, layout) = match pooled {
             Ok(engine) => (engine, Layout::Roomy),
             Err(error) => {
                 tracing::debug!("instances will be allocated one by one: {error:#}");
                 (Engine::new(&config(Layout::Tight))?, Layout::Tight)
             }
         };
+        let unpooled = Engine::new(&config(layout))?;
         let activity = Arc::<Activity>::default();
         let clock = thread::Builder::new()
             .name("toolbay-clock".to_owned())
             .spawn({
-                let engine = wasmtime.weak();
+                let engines = [pooled.weak(), unpooled.weak()];
                 let activity = activity.clone();
-                move || run_clock(&engine, &activity)
+                move || run_clock(&engines, &activity)
             })?;
         Ok(Self {
-            wasmtime,
+            pooled,
+            unpooled,
             layout,
             activity,
             clock: clock.thread().clone(),
         })
+    }
+
+    pub(super) fn get(&self, placement: Placement) -> &Engine {
+        match placement {
+            Placement::Pooled => &self.pooled,
+            Placement::Unpooled => &self.unpooled,
+        }
+    }
+
+    /// The engine that code of this size is loaded into, and that its stores belong to.
+    pub(super) fn for_code(&self, footprint: &Footprint) -> &Engine {
+        self.get(Placement::of(footprint))
     }
 
     pub(super) fn keep_ticking(&self) -> Ticking {
@@ -161,7 +217,7 @@ impl Drop for Ticking {
     }
 }
 
-fn run_clock(engine: &EngineWeak, activity: &Activity) {
+fn run_clock(engines: &[EngineWeak], activity: &Activity) {
     let mut idle_ticks = IDLE_TICKS;
     loop {
         if idle_ticks >= IDLE_TICKS {
@@ -173,10 +229,12 @@ fn run_clock(engine: &EngineWeak, activity: &Activity) {
             activity.is_clock_asleep.store(false, Ordering::SeqCst);
         }
         thread::sleep(TICK);
-        let Some(engine) = engine.upgrade() else {
-            return;
-        };
-        engine.increment_epoch();
+        for engine in engines {
+            let Some(engine) = engine.upgrade() else {
+                return;
+            };
+            engine.increment_epoch();
+        }
 
         let has_started_guest = activity.has_started_guest.swap(false, Ordering::Relaxed);
         let is_busy = has_started_guest || activity.running_guests.load(Ordering::Relaxed) > 0;

@@ -7,6 +7,7 @@ use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType, Compo
 use wasmparser::types::{EntityType, Types};
 use wasmparser::{BinaryReaderError, Parser, Payload, ValidPayload, Validator, WasmFeatures};
 
+use super::footprint::Footprint;
 use super::inspect_extism::{extism_interface, is_extism};
 use super::interface::{Form, Function, Interface, Kind, bare_name};
 use super::linker::{is_provided, is_provided_to_modules};
@@ -55,11 +56,14 @@ pub(crate) fn inspect(bytes: &[u8]) -> Result<Interface, String> {
     }
     let outline = parse(bytes).map_err(|error| explain_invalid(&error, bytes.len()))?;
     let outline = outline.ok_or(CUT_SHORT)?;
-    if Parser::is_core_wasm(bytes) {
-        module_interface(&outline)
+    let mut interface = if Parser::is_core_wasm(bytes) {
+        module_interface(&outline)?
     } else {
-        component_interface(&outline)
-    }
+        component_interface(&outline)?
+    };
+    interface.footprint =
+        Footprint::of(bytes).map_err(|error| explain_invalid(&error, bytes.len()))?;
+    Ok(interface)
 }
 
 fn explain_other_format(bytes: &[u8]) -> &'static str {

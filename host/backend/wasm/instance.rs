@@ -7,7 +7,7 @@ use std::time::Instant;
 use wasmtime::component::Val;
 use wasmtime::{Store, StoreContextMut, UpdateDeadline};
 
-use super::engine::Ticking;
+use super::engine::{Ticking, max_core_instances};
 use super::linked::{Linked, Prepared};
 use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, trap};
 use crate::backend::capability::Enforcers;
@@ -70,8 +70,9 @@ impl WasmSource {
     }
 
     fn new_store(&self, invocation: &Arc<Invocation>) -> Store<Guest> {
-        let guest = Guest::new(invocation.clone(), &self.sandbox);
-        let mut store = Store::new(&self.sandbox.engine.wasmtime, guest);
+        let mut guest = Guest::new(invocation.clone(), &self.sandbox);
+        guest.memory.max_instances = max_core_instances(&self.interface().footprint);
+        let mut store = Store::new(self.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
         store.epoch_deadline_callback(end_of_slice);
         store

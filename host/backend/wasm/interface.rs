@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::HyperMcpVersion;
+use super::footprint::Footprint;
 use super::wit::{Fields, WitType};
 use crate::backend::hyper_mcp;
 use crate::base::text::{excerpt, quoted_list};
@@ -43,6 +44,7 @@ pub(super) enum Form {
 pub(crate) struct Interface {
     pub(crate) kind: Kind,
     pub(super) form: Form,
+    pub(super) footprint: Footprint,
     /// The interface that holds the `run` of a component that is a command.
     pub(super) main: Option<String>,
     /// A plain component's functions that can be tools.
@@ -74,6 +76,7 @@ impl Interface {
         Self {
             kind,
             form: Form::Component,
+            footprint: Footprint::default(),
             main: None,
             functions: Vec::new(),
             skipped: Vec::new(),
@@ -114,7 +117,7 @@ impl Interface {
                 "it exports no function that can be a tool{cause}: it may be cut short, or made for another host"
             ));
         }
-        Ok(())
+        self.footprint.check()
     }
 
     /// The functions to look up by name once a component is compiled, each after the interface that holds it.

@@ -87,6 +87,21 @@ impl Linkers {
         }
     }
 
+    /// Fails if the host lacks one of the imports, or has it with another type. Exports are not looked at.
+    pub(super) fn check_imports(&self, compiled: &Compiled) -> Result<()> {
+        match compiled {
+            Compiled::Component(component) => {
+                let linker = built(&self.components, || linker::linker(component.engine()))?;
+                linker.instantiate_pre(component)?;
+            }
+            Compiled::Module(module) => {
+                let linker = built(&self.modules, || linker::module_linker(module.engine()))?;
+                linker.instantiate_pre(module)?;
+            }
+        }
+        Ok(())
+    }
+
     fn link_component(&self, component: &Component, interface: Arc<Interface>) -> Result<Prepared> {
         let linker = built(&self.components, || linker::linker(component.engine()))?;
         let instance_pre = linker.instantiate_pre(component)?;

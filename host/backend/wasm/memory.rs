@@ -1,7 +1,7 @@
 //! Holding guests to their memory limits.
 //!
-//! wasmtime's own limits apply to each memory alone. A component can have several memories and
-//! tables, so they are summed here, both for the call and for the whole host.
+//! wasmtime's own limits apply to each memory alone. A guest can have several memories and tables, and a
+//! garbage-collected heap that grows as a memory does. They are summed here, for the call and for the whole host.
 
 use std::sync::{Arc, Weak};
 
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use wasmtime::ResourceLimiter;
 
+use super::footprint::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use crate::backend::Invocation;
 use crate::backend::kept::KeptStates;
 use crate::base::overload;
@@ -101,12 +102,17 @@ impl Drop for MemoryClaim {
 pub(in crate::backend) struct MemoryAccount {
     invocation: Arc<Invocation>,
     claim: MemoryClaim,
+    pub(super) max_instances: usize,
 }
 
 impl MemoryAccount {
     pub(super) fn new(invocation: Arc<Invocation>, budget: Arc<MemoryBudget>) -> Self {
         let claim = MemoryClaim::new(budget, invocation.context.principal.clone());
-        Self { invocation, claim }
+        Self {
+            invocation,
+            claim,
+            max_instances: MAX_CORE_INSTANCES as usize,
+        }
     }
 
     /// Holds further growth to the limit of `invocation`, which has the same principal as the last.
@@ -163,5 +169,19 @@ impl ResourceLimiter for MemoryAccount {
     ) -> wasmtime::Result<bool> {
         let elements = desired.saturating_sub(current);
         Ok(self.allows(elements.saturating_mul(size_of::<usize>())))
+    }
+
+    // The pool has these three limits too, but not every guest is in the pool.
+
+    fn instances(&self) -> usize {
+        self.max_instances
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
     }
 }

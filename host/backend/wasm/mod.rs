@@ -7,8 +7,10 @@
 pub(super) mod bindings;
 mod cache;
 mod child;
+mod compilations;
 mod compiler;
 mod engine;
+mod footprint;
 mod guest;
 mod inspect;
 mod inspect_extism;
@@ -19,6 +21,7 @@ mod instance;
 mod interface;
 mod linked;
 mod linker;
+mod logging;
 mod memory;
 mod prepare;
 mod preview1;
@@ -28,6 +31,7 @@ mod schedule;
 mod source;
 mod stdio;
 mod trap;
+mod verify;
 mod wit;
 
 use std::collections::HashMap;
@@ -39,7 +43,8 @@ use tokio::sync::{Semaphore, watch};
 
 use self::cache::Cache;
 pub(crate) use self::child::{own_program, run_as_compiler};
-use self::engine::WasmEngine;
+pub(crate) use self::compilations::Compilation;
+use self::engine::{Placement, WasmEngine};
 pub(super) use self::guest::Guest;
 pub(crate) use self::inspect::inspect;
 pub(super) use self::inspect_extism::HyperMcpVersion;
@@ -74,7 +79,9 @@ const MAX_DESCRIBING: usize = 2;
 /// The engine, and all that the guests of one host share.
 pub(crate) struct Sandbox {
     engine: WasmEngine,
-    linkers: Linkers,
+    /// A linker belongs to one engine, so there is a set for each placement.
+    pooled_linkers: Linkers,
+    unpooled_linkers: Linkers,
     cache: Cache,
     scratch: Arc<ScratchSpace>,
     /// The program that inspects and compiles in a child process. Without one, this process does.
@@ -89,7 +96,7 @@ pub(crate) struct Sandbox {
     /// Compiling ahead of need takes one turn at most, so that a call never waits behind all of it.
     background_turn: Arc<Semaphore>,
     describe_turns: Semaphore,
-    compiling: watch::Sender<Vec<String>>,
+    compiling: watch::Sender<Vec<Compilation>>,
     memory: Arc<MemoryBudget>,
     kept: Arc<KeptStates>,
     client: Arc<Client>,
@@ -109,13 +116,14 @@ impl Sandbox {
                 "cannot start the WebAssembly engine: {error:#}"
             ))
         })?;
-        let cache = Cache::open(cache, &engine.wasmtime, limits.cache);
+        let cache = Cache::open(cache, engine.get(Placement::Pooled), limits.cache);
         let kept = KeptStates::new(limits);
         Ok(Arc::new(Self {
             scratch: Arc::new(ScratchSpace::new(cache.folder())),
             cache,
             engine,
-            linkers: Linkers::default(),
+            pooled_linkers: Linkers::default(),
+            unpooled_linkers: Linkers::default(),
             compiler,
             limits: *limits,
             known: Mutex::default(),
@@ -136,8 +144,8 @@ impl Sandbox {
         self.kept.drop_stale(is_current);
     }
 
-    /// The names of the files that are being compiled.
-    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<String>> {
+    /// The files that are being compiled.
+    pub(crate) fn compiling(&self) -> watch::Receiver<Vec<Compilation>> {
         self.compiling.subscribe()
     }
 }

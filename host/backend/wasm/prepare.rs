@@ -5,15 +5,17 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use wasmtime::Engine;
 
 use super::WasmSource;
 use super::cache::EntryKind;
-use super::compiler::{CompileError, compile_here, compile_in_child};
-use super::linked::{Compiled, Prepared};
+use super::compilations::Listed;
+use super::compiler::{ChildCompiler, CompileError, Job, compile_here, on_one_line};
+use super::engine::Placement;
+use super::linked::{Compiled, Linkers, Prepared};
 use super::source::Code;
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
-use crate::base::text::clip;
 use crate::base::units::Size;
 
 impl WasmSource {
@@ -73,48 +75,79 @@ impl WasmSource {
         }
         match self.load_or_compile().await {
             Ok(prepared) => Ok(self.sandbox.loaded.insert(&self.code, prepared)),
-            Err(CompileError::Transient(cause)) => Err(cause),
-            Err(CompileError::Permanent(cause)) => {
-                Err(self.code.failure.get_or_init(|| cause).clone())
-            }
+            Err(error) => Err(self.note_failure(error)),
         }
     }
 
+    /// Keeps a failure for as long as it will hold, and gives its cause.
+    pub(super) fn note_failure(&self, error: CompileError) -> String {
+        let cause = match error {
+            CompileError::Transient(cause) => return cause,
+            CompileError::Permanent(cause) => cause,
+            CompileError::Refused(refusal) => refusal.cause,
+        };
+        self.code.failure.get_or_init(|| cause).clone()
+    }
+
     async fn load_or_compile(self: &Arc<Self>) -> Result<Prepared, CompileError> {
-        if let Some(prepared) = self.blocking(|source| Ok(source.load_from_cache())).await? {
+        if let Some(prepared) = self.blocking(Self::load_from_cache).await? {
             return Ok(prepared);
         }
         let sandbox = &self.sandbox;
         let _turn = sandbox.compile_turns.acquire().await;
-        let name = self.file.file_name().unwrap_or_default().to_string_lossy();
-        sandbox
-            .compiling
-            .send_modify(|names| names.push(name.to_string()));
-        let compiled = self.compile().await;
-        sandbox
-            .compiling
-            .send_modify(|names| names.retain(|other| *other != name));
-
-        let compiled = compiled?;
-        self.blocking(move |source| source.store_and_load(&compiled))
-            .await
+        let listed = Listed::new(&sandbox.compiling, self.digest, &self.file);
+        tokio::select! {
+            result = self.compile_unless_done(&listed) => result,
+            never = listed.keep_logging() => match never {},
+        }
     }
 
-    async fn compile(self: &Arc<Self>) -> Result<Vec<u8>, CompileError> {
+    /// Compiles the file and stores the result, good or bad, unless another process does that first.
+    async fn compile_unless_done(
+        self: &Arc<Self>,
+        listed: &Listed<'_>,
+    ) -> Result<Prepared, CompileError> {
+        let sandbox = &self.sandbox;
+        // The other process may be suspended, so it is not waited for longer than a compile may take.
+        let locking = sandbox.cache.lock_for_compiling(self.digest);
+        let _lock = tokio::time::timeout(sandbox.limits.compile_timeout.0, locking).await;
+        if let Some(prepared) = self.blocking(Self::load_from_cache).await? {
+            return Ok(prepared);
+        }
+        if let Some(cause) = sandbox.known_refusal(self.digest) {
+            return Err(CompileError::Permanent(cause));
+        }
+
+        let on_progress = |percent| listed.set_percent(percent);
+        let compiled = self.compile(Job::Whole, on_progress).await;
+        self.blocking(move |source| {
+            let compiled = compiled.inspect_err(|error| source.store_refusal(error))?;
+            source.store_and_load(&compiled)
+        })
+        .await
+    }
+
+    pub(super) async fn compile(
+        self: &Arc<Self>,
+        job: Job,
+        on_progress: impl Fn(u8),
+    ) -> Result<Vec<u8>, CompileError> {
         let sandbox = &self.sandbox;
         let bytes = self.blocking(Self::hashed_bytes).await?;
-        match &sandbox.compiler {
-            Some(program) => {
-                compile_in_child(program, sandbox.engine.layout, &sandbox.limits, &bytes).await
-            }
-            None => {
-                let engine = sandbox.engine.wasmtime.clone();
-                self.blocking(move |_| {
-                    compile_here(&engine, &bytes).map_err(CompileError::Permanent)
-                })
-                .await
-            }
-        }
+        let Some(program) = &sandbox.compiler else {
+            return self
+                .blocking(move |source| compile_here(source.engine(), job, bytes, |_| ()))
+                .await;
+        };
+        let child = ChildCompiler {
+            program,
+            layout: sandbox.engine.layout,
+            limits: &sandbox.limits,
+            job,
+            bytes: &bytes,
+            footprint: &self.interface().footprint,
+        };
+        child.run(on_progress).await
     }
 
     /// The bytes that were hashed. Only those may run, whatever the file holds by now.
@@ -143,49 +176,77 @@ impl WasmSource {
         })
     }
 
+    pub(super) fn store_refusal(&self, error: &CompileError) {
+        if let CompileError::Refused(refusal) = error {
+            let cache = &self.sandbox.cache;
+            cache.write_json(EntryKind::Refusal, self.digest, refusal);
+        }
+    }
+
     fn store_and_load(&self, compiled: &[u8]) -> Result<Prepared, CompileError> {
         let cache = &self.sandbox.cache;
         if cache.write(EntryKind::Code, self.digest, compiled) {
             cache.remove(EntryKind::Bytes, self.digest);
+            cache.remove(EntryKind::Refusal, self.digest);
             cache.trim();
         }
         // Code that is mapped from its file makes instances faster, and shares memory between processes.
-        if let Some(prepared) = self.load_from_cache() {
+        if let Some(prepared) = self.load_from_cache()? {
             return Ok(prepared);
         }
-        let engine = &self.sandbox.engine.wasmtime;
+        let form = self.interface().form;
         // SAFETY: these bytes come straight from our own compiler.
-        let loaded = unsafe { Compiled::deserialize(engine, self.interface().form, compiled) };
-        loaded
-            .and_then(|loaded| self.link(&loaded))
-            .map_err(|error| {
-                let cause = format!("{error:#}");
-                CompileError::Permanent(format!(
-                    "the component does not fit this host: {}",
-                    clip(&cause, 400)
-                ))
-            })
+        let loaded = unsafe { Compiled::deserialize(self.engine(), form, compiled) };
+        self.link(&loaded.map_err(does_not_fit)?)
     }
 
-    fn load_from_cache(&self) -> Option<Prepared> {
-        let file = self
-            .sandbox
-            .cache
-            .verified_path(EntryKind::Code, self.digest)?;
-        let engine = &self.sandbox.engine.wasmtime;
+    /// Gives `None` if the cache has no sound code. Code that does not link is an error,
+    /// since compiling it again would not help.
+    fn load_from_cache(&self) -> Result<Option<Prepared>, CompileError> {
+        let cache = &self.sandbox.cache;
+        let Some(file) = cache.verified_path(EntryKind::Code, self.digest) else {
+            return Ok(None);
+        };
+        let form = self.interface().form;
         // SAFETY: only our compiler's output is stored in the cache, which no other user and no tool can
         // write to. This entry has just passed its checksum, and entries are never changed in place.
-        let loaded = unsafe { Compiled::deserialize_file(engine, self.interface().form, &file) };
-        self.link(&loaded.ok()?).ok()
+        let mapped = unsafe { Compiled::deserialize_file(self.engine(), form, &file) };
+        // A file system that is mounted `noexec` lets the code be read, but not mapped.
+        let loaded = match mapped {
+            Ok(loaded) => loaded,
+            Err(_) => {
+                let Some(code) = cache.read(EntryKind::Code, self.digest) else {
+                    return Ok(None);
+                };
+                // SAFETY: this is the same entry, and reading it has checked it again.
+                unsafe { Compiled::deserialize(self.engine(), form, &code) }
+                    .map_err(does_not_fit)?
+            }
+        };
+        self.link(&loaded).map(Some)
     }
 
-    fn link(&self, compiled: &Compiled) -> wasmtime::Result<Prepared> {
+    fn link(&self, compiled: &Compiled) -> Result<Prepared, CompileError> {
         let interface = self.code.interface.clone();
-        self.sandbox.linkers.link(compiled, interface)
+        self.linkers()
+            .link(compiled, interface)
+            .map_err(does_not_fit)
+    }
+
+    /// The engine that this code is loaded into, and that its stores belong to.
+    pub(super) fn engine(&self) -> &Engine {
+        self.sandbox.engine.for_code(&self.interface().footprint)
+    }
+
+    pub(super) fn linkers(&self) -> &Linkers {
+        match Placement::of(&self.interface().footprint) {
+            Placement::Pooled => &self.sandbox.pooled_linkers,
+            Placement::Unpooled => &self.sandbox.unpooled_linkers,
+        }
     }
 
     /// Runs `work`, which reads files or computes for long, on a thread that may block.
-    async fn blocking<T: Send + 'static>(
+    pub(super) async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T, CompileError> + Send + 'static,
     ) -> Result<T, CompileError> {
@@ -197,6 +258,11 @@ impl WasmSource {
             ))
         })
     }
+}
+
+pub(super) fn does_not_fit(error: wasmtime::Error) -> CompileError {
+    let cause = on_one_line(&format!("{error:#}"));
+    CompileError::Permanent(format!("the component does not fit this host: {cause}"))
 }
 
 /// The code that is in memory. When there is too much, the least recently used is dropped.

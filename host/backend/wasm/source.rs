@@ -14,9 +14,11 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::cache::EntryKind;
+use super::compiler::Refusal;
 use super::linked::Prepared;
 use super::{Interface, Sandbox, inspect, inspector};
 use crate::base::digest::Digest;
+use crate::base::units::Size;
 
 /// How long to wait before asking for a description again. The wait doubles with each failure.
 const FIRST_RETRY_AFTER: Duration = Duration::from_secs(2);
@@ -72,6 +74,11 @@ pub(crate) struct Progress {
 impl WasmSource {
     pub(crate) fn interface(&self) -> &Interface {
         &self.code.interface
+    }
+
+    /// The memory with which an instance starts, at the least.
+    pub(crate) fn initial_memory(&self) -> Size {
+        self.interface().footprint.initial_memory()
     }
 
     /// Why the file will never run, once that is known.
@@ -225,6 +232,15 @@ impl Sandbox {
         refused.insert(digest, refusal.to_owned());
     }
 
+    /// Why some process could not compile these bytes, if this one would fare no better.
+    pub(super) fn known_refusal(&self, digest: Digest) -> Option<String> {
+        let refusal: Refusal = self.cache.read_json(EntryKind::Refusal, digest)?;
+        // Without a child process, the compiler has no limits.
+        let limits = self.compiler.as_ref().map(|_| &self.limits);
+        let holds = refusal.holds_under(limits) && !self.cache.has(EntryKind::Code, digest);
+        holds.then_some(refusal.cause)
+    }
+
     fn remember(&self, digest: Digest, interface: Interface, bytes: Option<Vec<u8>>) -> Arc<Code> {
         let description = match self
             .cache
@@ -239,7 +255,9 @@ impl Sandbox {
             prepared: ArcSwapOption::empty(),
             last_used: AtomicU64::new(0),
             preparing: tokio::sync::Mutex::new(()),
-            failure: OnceLock::new(),
+            failure: self
+                .known_refusal(digest)
+                .map_or_else(OnceLock::new, OnceLock::from),
             is_compiling_ahead: AtomicBool::new(false),
             description,
             setback: Mutex::default(),

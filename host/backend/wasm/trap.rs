@@ -1,7 +1,7 @@
 //! Turning a trap into an error that a model can act on. The stack goes only to the call log.
 
 use wasmtime::component::ResourceTableError;
-use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
+use wasmtime::{PoolConcurrencyLimitError, ThrownException, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::backend::Invocation;
@@ -35,6 +35,9 @@ pub(super) fn explain(invocation: &Invocation, error: &wasmtime::Error) -> CallE
     match error.downcast_ref() {
         Some(Trap::Interrupt) => return ErrorCode::Timeout.because("the deadline passed"),
         Some(Trap::StackOverflow) => return crashed("it overflowed its stack"),
+        Some(Trap::AllocationTooLarge) => {
+            return CallError::over_limit("memory", invocation.context.limits.memory);
+        }
         Some(Trap::UnreachableCodeReached) => {
             if let Some(panic_message) = journal.last_error.take() {
                 return crashed(&panic_message);
@@ -47,6 +50,8 @@ pub(super) fn explain(invocation: &Invocation, error: &wasmtime::Error) -> CallE
         CallError::over_limit("handles", limits.handles)
     } else if cause.contains(TRANSFER_TOO_LARGE) {
         CallError::over_limit("output", limits.output)
+    } else if error.is::<ThrownException>() {
+        crashed("it threw an exception that nothing caught")
     } else if error.is::<PoolConcurrencyLimitError>() {
         ErrorCode::Busy.because("every sandbox is in use: try again shortly")
     } else {

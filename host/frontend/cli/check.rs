@@ -40,6 +40,8 @@ impl Check {
             progress::show_while(host, host.loaded()).await;
             if self.compile {
                 progress::show_while(host, host.compile_all()).await;
+            } else {
+                progress::show_while(host, host.verify_all()).await;
             }
         }
         let report = checker.report()?;

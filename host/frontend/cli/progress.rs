@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::output;
 use crate::api::Host;
@@ -12,6 +12,7 @@ const SPINNER_FRAMES: [char; 4] = ['|', '/', '-', '\\'];
 const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
 /// Without a terminal a line cannot be erased, so only a wait of this length gets one.
 const PLAIN_NOTE_DELAY: Duration = Duration::from_secs(2);
+const PLAIN_NOTE_INTERVAL: Duration = Duration::from_secs(15);
 
 /// Waits for `work`, and meanwhile shows what `host` is compiling.
 pub(super) async fn show_while<T>(host: &Host, work: impl Future<Output = T>) -> T {
@@ -27,35 +28,35 @@ pub(super) async fn show_while<T>(host: &Host, work: impl Future<Output = T>) ->
 async fn follow_compiles(host: &Host) -> Infallible {
     let mut compiling = host.compiling();
     loop {
-        let files = compiling.borrow_and_update().join(", ");
+        // The sender lives as long as the host.
+        _ = compiling.wait_for(|files| !files.is_empty()).await;
+        let latest = compiling.clone();
+        let describe = || {
+            let files: Vec<String> = latest.borrow().iter().map(ToString::to_string).collect();
+            format!("compiling {}", files.join(", "))
+        };
         tokio::select! {
-            Ok(()) = compiling.changed() => {}
-            never = show_files(&files) => match never {},
+            biased;
+            _ = compiling.wait_for(Vec::is_empty) => {}
+            never = keep_showing(describe) => match never {},
         }
-        if !files.is_empty() {
-            output::clear_status();
-        }
+        output::clear_status();
     }
 }
 
-/// Shows that `files` are being compiled, until the future is dropped.
-async fn show_files(files: &str) -> Infallible {
-    if !files.is_empty() {
-        if output::can_redraw() {
-            spin(files).await;
-        } else {
-            sleep(PLAIN_NOTE_DELAY).await;
-            output::note(format_args!("compiling {files}"));
+/// Shows what `describe` gives, again and again, until the future is dropped.
+async fn keep_showing(describe: impl Fn() -> String) -> Infallible {
+    if output::can_redraw() {
+        loop {
+            for frame in SPINNER_FRAMES {
+                sleep(SPINNER_INTERVAL).await;
+                output::show_status(&format!("{frame} {}", describe()));
+            }
         }
     }
-    std::future::pending().await
-}
-
-async fn spin(files: &str) {
-    let start = Instant::now();
-    for frame in SPINNER_FRAMES.iter().cycle() {
-        sleep(SPINNER_INTERVAL).await;
-        let seconds = start.elapsed().as_secs();
-        output::show_status(&format!("{frame} compiling {files} ({seconds}s)"));
+    sleep(PLAIN_NOTE_DELAY).await;
+    loop {
+        output::note(describe());
+        sleep(PLAIN_NOTE_INTERVAL).await;
     }
 }
