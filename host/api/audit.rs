@@ -39,7 +39,7 @@ impl Access {
         let mut tools = snapshot.tools.clone();
         match snapshot.tool(name) {
             Some(tool) => tools = vec![tool.clone()],
-            None => tools.retain(|tool| *tool.installed.plugin.name == *name),
+            None => tools.retain(|tool| *tool.resolved.plugin.name == *name),
         }
         if !tools.is_empty() {
             return Ok(summarize(&tools, by_tool));

@@ -111,7 +111,7 @@ impl Host {
         match snapshot.tool(name) {
             Some(tool) => {
                 // Calls that build on each other's state must run in their order.
-                let keeps_state = tool.installed.plugin.keeps_state;
+                let keeps_state = tool.resolved.plugin.keeps_state;
                 !tool.policy.concurrency_safe || keeps_state || tool.status() == Status::Loading
             }
             None => snapshot.is_loading(),

@@ -39,7 +39,7 @@ pub(super) fn find_plugin<'a>(
     Err(match snapshot.tool(name) {
         Some(tool) => ErrorKind::NotFound.because(format_args!(
             "`{name}` is a tool: name its plugin, `{}`",
-            tool.installed.plugin.name
+            tool.resolved.plugin.name
         )),
         None => not_found("plugin", name, snapshot.plugins.keys()),
     })

@@ -15,13 +15,13 @@ pub(super) fn tool_info(
 ) -> ToolInfo {
     let definition = &tool.definition;
     let policy = &tool.policy;
-    let plugin = &tool.installed.plugin;
+    let plugin = &tool.resolved.plugin;
     let obstacle = policy.obstacle.as_ref();
     let display_name = definition
         .display_name
         .as_deref()
         .unwrap_or(&definition.name);
-    let since_epoch = tool.installed.registered_at.as_duration().unsigned_abs();
+    let since_epoch = tool.resolved.registered_at.as_duration().unsigned_abs();
     ToolInfo {
         name: definition.name.to_string(),
         plugin: plugin.name.to_string(),
@@ -41,7 +41,7 @@ pub(super) fn tool_info(
         status: tool.status(),
         reason: obstacle.map(|obstacle| obstacle.reason.clone()),
         command: obstacle.map(|obstacle| reader.suggested_command(places, &obstacle.command)),
-        stale: tool.installed.stale,
+        stale: tool.resolved.stale,
         registered_at: SystemTime::UNIX_EPOCH + since_epoch,
         input_schema: definition.input.source.clone(),
         output_schema: definition

@@ -118,7 +118,7 @@ impl Host {
     /// Waits until the tool or plugin of this name has loaded, or nothing is loading any more.
     pub(crate) async fn loaded_for(&self, name: &str) {
         let has_loaded = |snapshot: &Snapshot| {
-            let plugin_of_tool = snapshot.tool(name).map(|tool| &tool.installed);
+            let plugin_of_tool = snapshot.tool(name).map(|tool| &tool.resolved);
             let plugin = snapshot.plugins.get(name).or(plugin_of_tool);
             plugin.is_some_and(|plugin| !plugin.is_loading())
         };

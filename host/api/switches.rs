@@ -38,10 +38,10 @@ impl Selection {
 
     fn tool_or_plugin(snapshot: &Snapshot, name: &str) -> Result<Self, Error> {
         if let Some(tool) = snapshot.tool(name) {
-            let plugin = &tool.installed.plugin;
+            let plugin = &tool.resolved.plugin;
             return Ok(Self {
                 name: tool.name().clone(),
-                resolved: tool.installed.clone(),
+                resolved: tool.resolved.clone(),
                 tools: vec![tool.name().clone()],
                 is_whole_plugin: plugin.name == *tool.name() && plugin.tools.len() == 1,
             });
@@ -62,7 +62,7 @@ impl Selection {
         let tools = snapshot
             .tools
             .iter()
-            .filter(|tool| Arc::ptr_eq(&tool.installed, resolved))
+            .filter(|tool| Arc::ptr_eq(&tool.resolved, resolved))
             .map(|tool| tool.name().clone())
             .collect();
         Ok(Self {

@@ -127,7 +127,7 @@ impl Access {
         }
         let loaded_schema = |snapshot: &Snapshot| {
             let tool = self.visible_tool(snapshot, name)?;
-            (!tool.installed.is_loading()).then(|| tool.definition.input.source.clone())
+            (!tool.resolved.is_loading()).then(|| tool.definition.input.source.clone())
         };
         let catalog = &self.host.0.executor.catalog;
         catalog

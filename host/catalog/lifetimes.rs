@@ -21,7 +21,7 @@ impl Snapshot {
         let mut lifetimes = BTreeMap::new();
         // A plugin of which no tool can be called keeps nothing, so switching it off and on resets it.
         for tool in &self.tools {
-            let resolved = &tool.installed;
+            let resolved = &tool.resolved;
             let name = &resolved.plugin.name;
             let needs_lifetime = resolved.plugin.keeps_state && tool.status() == Status::Ready;
             if !needs_lifetime || lifetimes.contains_key(name) {

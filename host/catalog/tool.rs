@@ -12,7 +12,8 @@ use crate::policy::Purpose;
 /// A tool as it stands in one snapshot.
 pub(crate) struct Tool {
     pub(crate) definition: Arc<ToolDefinition>,
-    pub(crate) installed: Arc<ResolvedPlugin>,
+    /// The plugin that it belongs to, as that stands in the same snapshot.
+    pub(crate) resolved: Arc<ResolvedPlugin>,
     pub(crate) policy: ToolPolicy,
 }
 
@@ -110,7 +111,7 @@ impl Tool {
         };
         Self {
             definition: definition.clone(),
-            installed: resolved.clone(),
+            resolved: resolved.clone(),
             policy,
         }
     }
@@ -131,7 +132,7 @@ impl Tool {
 
     /// Why every call would fail, if the code starts with more memory than the tool may have.
     pub(super) fn memory_shortfall(&self) -> Option<String> {
-        let needed = self.installed.plugin.backend()?.source()?.initial_memory();
+        let needed = self.resolved.plugin.backend()?.source()?.initial_memory();
         let limit = self.policy.limits.memory;
         (needed > limit).then(|| {
             let needed = needed.0.div_ceil(MIB);
@@ -144,7 +145,7 @@ impl Tool {
     /// Whether it may reach beyond this machine.
     pub(crate) fn is_open_world(&self) -> bool {
         // A tool with no manifest is the embedder's own, and no sandbox bounds it.
-        self.installed.plugin.manifest.is_none() || self.installed.reach().is_open_world
+        self.resolved.plugin.manifest.is_none() || self.resolved.reach().is_open_world
     }
 
     /// Whether `principal` has the right to call it, whatever its status.

@@ -127,7 +127,7 @@ fn new_request(job: &Job<'_>) -> Approval {
         arguments: job.call.arguments.clone(),
         digest: job
             .tool
-            .installed
+            .resolved
             .plugin
             .digest()
             .map(|digest| digest.to_string()),

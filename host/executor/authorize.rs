@@ -59,7 +59,7 @@ impl Executor {
             return Ok(true);
         };
         let is_unchanged = |tool: &&Arc<Tool>| {
-            **tool == job.tool && Arc::ptr_eq(&tool.installed.plugin, &job.tool.installed.plugin)
+            **tool == job.tool && Arc::ptr_eq(&tool.resolved.plugin, &job.tool.resolved.plugin)
         };
         let Some(tool) = latest.tool(job.tool.name()).filter(is_unchanged) else {
             return Ok(false);
@@ -74,7 +74,7 @@ impl Executor {
 
     /// Waits until the grant that `job` started with is revoked, and gives the error that ends the call.
     pub(super) async fn revocation(&self, job: &Job<'_>) -> CallError {
-        let plugin = &job.tool.installed.plugin.name;
+        let plugin = &job.tool.resolved.plugin.name;
         let mut changes = self.catalog.changes();
         while !self.catalog.current().has_revoked(plugin, &job.snapshot) {
             // The sender is the catalogue's, which outlives this borrow of it.
@@ -118,7 +118,7 @@ fn check_dependency_is_still_granted(
     tool: &Tool,
     snapshot: &Snapshot,
 ) -> Result<(), CallError> {
-    let dependency = &tool.installed.plugin.name;
+    let dependency = &tool.resolved.plugin.name;
     match caller.chain.last() {
         Some(plugin) if !snapshot.grants_dependency(plugin, dependency) => {
             Err(ErrorCode::PermissionDenied.because(format!(
@@ -134,7 +134,7 @@ fn check_dependency_is_still_granted(
 pub(super) fn callee(tool: &Tool) -> Callee<'_> {
     Callee {
         tool: tool.name(),
-        plugin: &tool.installed.plugin.name,
+        plugin: &tool.resolved.plugin.name,
         read_only: tool.policy.read_only,
     }
 }

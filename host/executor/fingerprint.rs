@@ -24,7 +24,7 @@ impl Job<'_> {
             None => "None".to_owned(),
         };
         let principal = self.call.principal.name();
-        let digest = self.tool.installed.plugin.digest();
+        let digest = self.tool.resolved.plugin.digest();
         self.fingerprint(json!([
             principal,
             self.tool.name(),
@@ -49,7 +49,7 @@ impl Job<'_> {
     /// Processes that share a store bind folders differently, and the same arguments then name other files.
     fn reachable_folders(&self) -> BTreeMap<String, Digest> {
         let mut folders = BTreeMap::new();
-        let mut plugins = vec![&self.tool.installed.plugin.name];
+        let mut plugins = vec![&self.tool.resolved.plugin.name];
         let mut visited = 0;
         while let Some(&plugin) = plugins.get(visited) {
             visited += 1;

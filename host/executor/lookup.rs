@@ -115,12 +115,12 @@ impl Executor {
 fn loaded_tool<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a Arc<Tool>> {
     snapshot
         .tool(name)
-        .filter(|tool| !tool.installed.is_loading())
+        .filter(|tool| !tool.resolved.is_loading())
 }
 
 /// The tool's backend, if it has replaced an earlier version and may yet fail to compile.
 fn untried_update<'a>(tool: &'a Tool, call: &Call) -> Option<&'a Arc<dyn Backend>> {
-    let plugin = &tool.installed.plugin;
+    let plugin = &tool.resolved.plugin;
     let backend = plugin.backend()?;
     (plugin.has_fallback && !backend.is_prepared() && tool.is_offered_to(&call.principal))
         .then_some(backend)
@@ -133,7 +133,7 @@ fn suggestions<'a>(snapshot: &'a Snapshot, call: &Call, caller: Option<&Caller>)
     let callable = || snapshot.offered(&call.principal).filter(is_reachable);
     let name_of = |tool: &'a Arc<Tool>| -> &'a str { tool.name() };
 
-    let of_named_plugin = callable().filter(|tool| *tool.installed.plugin.name == *call.name);
+    let of_named_plugin = callable().filter(|tool| *tool.resolved.plugin.name == *call.name);
     let names: Vec<&str> = of_named_plugin.take(MAX_SUGGESTIONS).map(name_of).collect();
     if names.is_empty() {
         near(&call.name, callable().map(name_of))

@@ -24,7 +24,7 @@ impl Executor {
             .caller
             .map(|caller| caller.chain.clone())
             .unwrap_or_default();
-        let plugin = job.tool.installed.plugin.name.clone();
+        let plugin = job.tool.resolved.plugin.name.clone();
         let call_id = context.call_id.clone();
         let principal = context.principal.clone();
         let session = context.session.clone();

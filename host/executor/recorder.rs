@@ -159,7 +159,7 @@ impl<'a> CallRecorder<'a> {
         let Some((tool, purpose)) = self.tool.as_ref().zip(denial.remedy()) else {
             return line;
         };
-        let command = tool.installed.grant_command(purpose);
+        let command = tool.resolved.grant_command(purpose);
         format!(
             "{line} {}",
             self.executor.remedy(&self.principal, self.caller, &command)
@@ -213,7 +213,7 @@ impl<'a> CallRecorder<'a> {
             "call finished"
         );
 
-        let plugin = self.tool.as_ref().map(|tool| &tool.installed.plugin);
+        let plugin = self.tool.as_ref().map(|tool| &tool.resolved.plugin);
         self.executor.log_buffer.record(CallRecord {
             finished: SystemTime::now(),
             id: clip(&self.id, MAX_LABEL_LEN).into_owned(),

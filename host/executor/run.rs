@@ -26,7 +26,7 @@ impl Executor {
         recorder: &mut CallRecorder<'_>,
     ) -> Result<Run, CallError> {
         let tool = job.tool.clone();
-        let Some(backend) = tool.installed.plugin.backend() else {
+        let Some(backend) = tool.resolved.plugin.backend() else {
             return Err(
                 ErrorCode::ToolUnavailable.because(format!("`{}` is not loaded", tool.name()))
             );
@@ -73,7 +73,7 @@ impl Executor {
                 permits,
             };
             let running = backend.run(request).instrument(debug_span!("run"));
-            let has_grant = job.tool.installed.grant.is_some();
+            let has_grant = job.tool.resolved.grant.is_some();
             tokio::select! {
                 biased;
                 error = self.revocation(job), if has_grant => Err(error),
@@ -133,7 +133,7 @@ impl Executor {
         call_id: &str,
         deadline: Instant,
     ) -> GuestContext {
-        let resolved = &job.tool.installed;
+        let resolved = &job.tool.resolved;
         let mut context = GuestContext {
             call_id: call_id.to_owned(),
             principal: job.call.principal.clone(),
@@ -162,7 +162,7 @@ impl Job<'_> {
 
     /// Whose kept state the call continues, if its plugin keeps any.
     fn state_owner(&self) -> Option<StateOwner> {
-        let resolved = &self.tool.installed;
+        let resolved = &self.tool.resolved;
         let lifetime = self.snapshot.state_lifetime(&resolved.plugin.name)?;
         let is_restricted = self.is_read_only() && resolved.rights.as_ref()?.can_have_effects();
         StateOwner::new(

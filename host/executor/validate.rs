@@ -215,7 +215,7 @@ fn size_within(arguments: &Value, limit: Size) -> Result<usize, CallError> {
 /// Gives numbers and names the one spelling that the tool's code expects.
 fn normalize(tool: &Tool, arguments: &mut Value) -> Result<(), CallError> {
     normalize_numbers(arguments, 0)?;
-    if let Some(backend) = tool.installed.plugin.backend() {
+    if let Some(backend) = tool.resolved.plugin.backend() {
         backend.normalize(tool.name(), arguments);
     }
     Ok(())

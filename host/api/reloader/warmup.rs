@@ -49,7 +49,7 @@ impl Reloader {
             if tool.status() == Status::Ready
                 && !tool.policy.deferred
                 && let Some(source) = tool
-                    .installed
+                    .resolved
                     .plugin
                     .backend()
                     .and_then(|backend| backend.source())

@@ -76,7 +76,7 @@ impl Gates {
         }
 
         // Where a tool's own limit is higher than its plugin's, the plugin's does not hold it.
-        let owner = Owner::Plugin(tool.installed.plugin.name.clone());
+        let owner = Owner::Plugin(tool.resolved.plugin.name.clone());
         let gate = self.find(scheduler, owner, shared.concurrency.get());
         gate.pay(shared.rate.filter(|rate| !allows_more(own, *rate)))?;
         if own.concurrency <= shared.concurrency {

@@ -181,7 +181,7 @@ impl Admission {
             let State { scheduler, gates } = state;
             own_pool = Some(gates.pass_principal(scheduler, name, entry.limits)?);
         }
-        let calls_others = !tool.installed.plugin.dependencies.is_empty();
+        let calls_others = !tool.resolved.plugin.dependencies.is_empty();
         Ok(Needs {
             host: Some(self.slots),
             callers: calls_others.then_some(self.slots_for_callers),
