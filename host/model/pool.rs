@@ -23,7 +23,7 @@ pub(crate) enum PoolShortage {
 }
 
 /// A limited amount of something, and who holds how much of it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pool {
     capacity: usize,
     sharing: Sharing,
@@ -32,7 +32,7 @@ pub(crate) struct Pool {
     holdings: Vec<Holding>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Holding {
     principal: Principal,
     amount: usize,
@@ -104,11 +104,12 @@ impl Pool {
         }
     }
 
-    /// Returns an `amount` that `principal` has taken.
+    /// Returns `amount` of what `principal` has taken, or all of it if that is less.
     pub(crate) fn give_back(&mut self, principal: &Principal, amount: usize) {
         let Some(index) = self.position(principal) else {
             return;
         };
+        let amount = amount.min(self.holdings[index].amount);
         self.used -= amount;
         self.holdings[index].amount -= amount;
         if self.holdings[index].amount == 0 {

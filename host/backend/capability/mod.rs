@@ -18,7 +18,9 @@ use self::dependencies::Dependencies;
 pub(crate) use self::dependencies::{Callee, Caller, NestedCalls};
 use self::env::Variables;
 use self::folders::Folders;
-pub(super) use self::folders::{SCRATCH_PATH, Scratch, ScratchSpace, WorkingFolder};
+pub(super) use self::folders::{
+    FolderId, Listing, SCRATCH_PATH, Scratch, ScratchSpace, WorkingFolder,
+};
 pub(super) use self::http::HttpSender;
 use super::Invocation;
 use super::wasm::Guest;

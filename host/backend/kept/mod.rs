@@ -76,6 +76,12 @@ impl KeptStates {
         drop(stale);
     }
 
+    /// The principal and the bytes of each idle state.
+    pub(super) fn memory_held(&self) -> Vec<(Principal, usize)> {
+        let held = |idle: &IdleState| (idle.owner.principal.clone(), idle.footprint.bytes);
+        self.idle.lock().iter().map(held).collect()
+    }
+
     /// Drops one state that holds memory, and says whether there was one.
     pub(super) fn free_memory(&self) -> bool {
         let evicted = evict(&mut self.idle.lock(), |footprint| footprint.bytes);

@@ -3,6 +3,7 @@
 //! This is the one place where a WASI context is built. It starts closed, and only the capabilities add to it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -35,6 +36,8 @@ pub(in crate::backend) struct Guest {
     http: WasiHttpCtx,
     pub(in crate::backend) sender: HttpSender,
     pub(in crate::backend) memory: MemoryAccount,
+    /// When the guest last began to run without yielding.
+    pub(super) slice_start: Instant,
 }
 
 impl Guest {
@@ -53,6 +56,7 @@ impl Guest {
             http,
             sender: HttpSender::new(current.clone(), sandbox.client.clone()),
             memory: MemoryAccount::new(invocation.clone(), sandbox.memory.clone()),
+            slice_start: Instant::now(),
             invocation,
             current,
         }

@@ -1,23 +1,19 @@
 //! One call in one instance, within its deadline.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Instant;
 
+use wasmtime::Store;
 use wasmtime::component::Val;
-use wasmtime::{Store, StoreContextMut, UpdateDeadline};
 
 use super::engine::{Ticking, max_core_instances};
 use super::linked::{Linked, Prepared};
-use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, trap};
-use crate::backend::capability::Enforcers;
+use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, time_slice, trap};
+use crate::backend::capability::{Enforcers, FolderId};
 use crate::backend::kept::Lease;
 use crate::backend::{Invocation, Permits};
 use crate::base::units::MIB;
 use crate::model::{CallError, ErrorCode};
 
-/// The first tick can come at once. Allowing two means that a short call is never preempted.
-const FIRST_SLICE_TICKS: u64 = 2;
 /// How much one call between guest and host may copy, besides what the `output` limit allows.
 const TRANSFER_SLACK: usize = 16 * MIB as usize;
 
@@ -28,6 +24,8 @@ pub(in crate::backend) struct Instance {
     pub(in crate::backend) invocation: Arc<Invocation>,
     /// Present if the call has an owner, whose state it may take over.
     pub(in crate::backend) lease: Option<Lease>,
+    /// The granted folders as this call found them. It is filled only if the instance may be kept.
+    pub(super) folders: Vec<Option<FolderId>>,
     _ticking: Ticking,
     /// Fields drop in order, so the call's turn ends only once its store has left the pool.
     pub(super) permits: Permits,
@@ -57,6 +55,7 @@ impl WasmSource {
         let mut instance = Instance {
             store: self.new_store(&invocation),
             lease,
+            folders: Vec::new(),
             code,
             invocation: invocation.clone(),
             _ticking: self.sandbox.engine.keep_ticking(),
@@ -74,22 +73,9 @@ impl WasmSource {
         guest.memory.max_instances = max_core_instances(&self.interface().footprint);
         let mut store = Store::new(self.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
-        store.epoch_deadline_callback(end_of_slice);
+        time_slice::install(&mut store);
         store
     }
-}
-
-/// Stops a guest that is past its deadline. Any other yields, so that it can be cancelled or moved.
-fn end_of_slice(store: StoreContextMut<'_, Guest>) -> wasmtime::Result<UpdateDeadline> {
-    let invocation = &store.data().invocation;
-    if Instant::now() >= invocation.context.deadline {
-        return Ok(UpdateDeadline::Interrupt);
-    }
-    invocation.preempted.store(true, Ordering::Relaxed);
-    Ok(UpdateDeadline::YieldCustom(
-        1,
-        Box::pin(tokio::task::yield_now()),
-    ))
 }
 
 impl Instance {
@@ -105,7 +91,7 @@ impl Instance {
         let output_cost = output_limit.saturating_mul(cost_per_byte);
         self.store
             .set_hostcall_fuel(output_cost.saturating_add(TRANSFER_SLACK));
-        self.store.set_epoch_deadline(FIRST_SLICE_TICKS);
+        time_slice::start(&mut self.store);
     }
 
     /// Opens the granted folders, if there are any. It must come before [`Self::instantiate`].

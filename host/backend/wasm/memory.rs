@@ -38,8 +38,7 @@ impl MemoryBudget {
             let Err(shortage) = self.bytes.lock().try_take(principal, bytes) else {
                 return Ok(());
             };
-            let could_fit = bytes <= self.bytes.lock().largest_share(principal);
-            if !could_fit || !self.kept.upgrade().is_some_and(|kept| kept.free_memory()) {
+            if !self.make_room(principal, bytes) {
                 break shortage;
             }
         };
@@ -54,6 +53,18 @@ impl MemoryBudget {
         Err(ErrorCode::ResourceLimit
             .because(message)
             .with_details(json!({ "limit": "host.memory" })))
+    }
+
+    /// Ends one idle instance, unless `bytes` would not fit even without any of them.
+    fn make_room(&self, principal: &Principal, bytes: usize) -> bool {
+        let Some(kept) = self.kept.upgrade() else {
+            return false;
+        };
+        let mut without_idle = self.bytes.lock().clone();
+        for (owner, idle_bytes) in kept.memory_held() {
+            without_idle.give_back(&owner, idle_bytes);
+        }
+        without_idle.check(principal, bytes).is_ok() && kept.free_memory()
     }
 }
 

@@ -30,6 +30,7 @@ mod resume;
 mod schedule;
 mod source;
 mod stdio;
+mod time_slice;
 mod trap;
 mod verify;
 mod wit;

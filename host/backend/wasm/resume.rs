@@ -7,6 +7,7 @@ use wasmtime::Store;
 
 use super::linked::{Linked, Prepared};
 use super::{Guest, Instance, WorkingFolder};
+use crate::backend::capability::{Enforcers, FolderId};
 use crate::backend::kept::Footprint;
 use crate::backend::{GuestContext, Invocation, Permits};
 use crate::model::CallError;
@@ -22,6 +23,8 @@ struct IdleInstance<H> {
     store: Store<Guest>,
     /// The code that it was made from, which the host may since have unloaded and loaded again.
     code: Arc<Prepared>,
+    /// The folders that it has open.
+    folders: Vec<Option<FolderId>>,
     handle: H,
 }
 
@@ -50,7 +53,13 @@ impl Instance {
     /// From then on the instance ends with this call unless [`Self::finish`] is reached. So whatever can
     /// fail without harm to the guest, such as converting the arguments, should come first.
     pub(in crate::backend) fn resume<H: Any>(&mut self) -> Option<H> {
-        let idle = self.lease.as_ref()?.take::<IdleInstance<H>>()?;
+        let lease = self.lease.as_ref()?;
+        self.folders = Enforcers::new(&self.invocation).folders.identify();
+        let idle = lease.take::<IdleInstance<H>>()?;
+        // A folder that was moved away and replaced is no longer the granted one.
+        if idle.folders != self.folders {
+            return None;
+        }
         self.store = idle.store;
         self.code = idle.code;
         self.store.data_mut().serve(self.invocation.clone());
@@ -69,6 +78,7 @@ impl Instance {
             let idle = IdleInstance {
                 store: self.store,
                 code: self.code,
+                folders: self.folders,
                 handle,
             };
             lease.put_back(idle, footprint);

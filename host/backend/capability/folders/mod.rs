@@ -6,6 +6,8 @@
 //! Components and preview-1 modules both go through them.
 
 mod attributes;
+mod identity;
+mod listing;
 mod paths;
 mod scratch;
 mod symlinks;
@@ -22,10 +24,13 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
+pub(in crate::backend) use self::identity::FolderId;
+pub(in crate::backend) use self::listing::Listing;
 pub(in crate::backend) use self::scratch::{SCRATCH_PATH, Scratch, ScratchSpace};
 use super::Enforcers;
 use crate::backend::Denial;
 use crate::backend::wasm::{Guest, WASI_VERSION};
+use crate::base::paths::resolved;
 use crate::base::text::excerpt;
 use crate::model::{self, AssetFolder, CallError, FolderAccess, Mount};
 
@@ -71,6 +76,12 @@ impl Folders<'_> {
         home.into_os_string().into_string().ok()
     }
 
+    /// Which folder is at each granted path now.
+    pub(in crate::backend) fn identify(&self) -> Vec<Option<FolderId>> {
+        let identify = |mount: &Mount| FolderId::of(&mount.root.metadata().ok()?);
+        self.mounts.iter().map(identify).collect()
+    }
+
     /// The folders as the call's context lists them.
     pub(in crate::backend) fn to_json(&self) -> Value {
         let describe = |mount: &Mount| json!({ "name": mount.name, "path": mount.guest_paths[0], "access": self.access(mount) });
@@ -96,8 +107,7 @@ impl Folders<'_> {
         for assets in self.assets {
             let guest_path = assets.guest_path.as_str();
             if self.granted_at(guest_path).is_none() {
-                let opened = wasi.preopened_dir(&assets.root, guest_path, FsPerms::ReadOnly);
-                opened.map_err(|error| {
+                preopen_assets(wasi, assets).map_err(|error| {
                     cannot_open(&format!("its assets at `{guest_path}`"), &error)
                 })?;
             }
@@ -154,6 +164,15 @@ impl Folders<'_> {
     }
 }
 
+fn preopen_assets(wasi: &mut WasiCtxBuilder, assets: &AssetFolder) -> Result<()> {
+    // An update can put a symlink there before the next scan has refused it.
+    if resolved(&assets.root) != assets.root {
+        wasmtime::bail!("the folder has become a symlink");
+    }
+    wasi.preopened_dir(&assets.root, assets.guest_path.as_str(), FsPerms::ReadOnly)?;
+    Ok(())
+}
+
 fn cannot_open(what: &str, error: &wasmtime::Error) -> CallError {
     let message = format!("{what} cannot be opened: {}", error.root_cause());
     model::ErrorCode::ToolUnavailable.because(message)
@@ -179,7 +198,10 @@ macro_rules! guard_methods {
 
 pub(super) fn guard(linker: &mut Linker<Guest>) -> Result<()> {
     let mut types = linker.instance(&format!("wasi:filesystem/types@{WASI_VERSION}"))?;
+    listing::guard(&mut types)?;
     guard_methods! { types,
+        "read-directory" => open_listing(folder);
+        "set-times-at" => set_times(folder, follow, path, accessed, modified);
         "open-at" => open(folder, follow, path, how, flags);
         "stat-at" => stat(folder, follow, path);
         "metadata-hash-at" => metadata_hash(folder, follow, path);

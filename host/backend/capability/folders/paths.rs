@@ -8,7 +8,7 @@ use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView as _};
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorFlags, DescriptorStat, DescriptorType, ErrorCode, HostDescriptor as _,
-    MetadataHashValue, OpenFlags, PathFlags,
+    MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
 };
 
 use super::symlinks::{GrantedFolder, LastLink};
@@ -31,6 +31,15 @@ impl Located {
     fn kind(&self) -> Option<DescriptorType> {
         self.stat.as_ref().ok().map(|stat| stat.type_)
     }
+
+    /// Opening a FIFO would hold a thread past any deadline, and a device is no file of the folder's.
+    fn is_special(&self) -> bool {
+        use DescriptorType::{Directory, RegularFile, SymbolicLink};
+        !matches!(
+            self.kind(),
+            None | Some(RegularFile | Directory | SymbolicLink)
+        )
+    }
 }
 
 impl Guest {
@@ -43,16 +52,11 @@ impl Guest {
         flags: DescriptorFlags,
     ) -> Reply<Fd> {
         let located = self.locate(&folder, follow, &path).await;
-        // Opening a FIFO would hold a thread past any deadline, and a device is no file of the folder's.
-        match located.kind() {
-            Some(
-                DescriptorType::RegularFile
-                | DescriptorType::Directory
-                | DescriptorType::SymbolicLink,
-            ) => {}
-            Some(_) => return self.refuse(Denial::SpecialFile(excerpt(&path))),
-            None if how.contains(OpenFlags::CREATE) => self.invocation.count_writes(ENTRY_COST)?,
-            None => {}
+        if located.is_special() {
+            return self.refuse(Denial::SpecialFile(excerpt(&path)));
+        }
+        if located.kind().is_none() && how.contains(OpenFlags::CREATE) {
+            self.invocation.count_writes(ENTRY_COST)?;
         }
         let changes = how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
             || flags.contains(DescriptorFlags::WRITE);
@@ -76,6 +80,26 @@ impl Guest {
     ) -> Reply<DescriptorStat> {
         let located = self.locate(&folder, follow, &path).await;
         self.reply(located.stat, &[&folder], &path, Effect::Reads)
+    }
+
+    /// wasmtime may open the file to set its times, so special files are refused here too.
+    pub(in crate::backend) async fn set_times(
+        &mut self,
+        folder: Fd,
+        follow: PathFlags,
+        path: String,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> Reply<()> {
+        let located = self.locate(&folder, follow, &path).await;
+        if located.is_special() {
+            return self.refuse(Denial::SpecialFile(excerpt(&path)));
+        }
+        let result = self
+            .filesystem()
+            .set_times_at(borrow(&folder), follow, located.path, accessed, modified)
+            .await;
+        self.reply(result, &[&folder], &path, Effect::Changes)
     }
 
     pub(in crate::backend) async fn metadata_hash(

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use cap_primitives::fs::read_link_contents;
 
+use super::FolderId;
 use crate::model::Mount;
 
 /// How many names one path may pass through, with its links' targets. This also ends a loop.
@@ -116,16 +117,9 @@ fn spell(path: &Path) -> Option<String> {
     }
 }
 
-#[cfg(unix)]
 fn is_at(handle: &File, path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt as _;
     let (Ok(open), Ok(named)) = (handle.metadata(), path.metadata()) else {
         return false;
     };
-    open.dev() == named.dev() && open.ino() == named.ino()
-}
-
-#[cfg(not(unix))]
-fn is_at(_: &File, _: &Path) -> bool {
-    false
+    FolderId::of(&open).is_some_and(|open| Some(open) == FolderId::of(&named))
 }

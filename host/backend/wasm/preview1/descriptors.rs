@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use wasmtime::component::{Resource, ResourceTableError};
 use wasmtime_wasi::p1::types::{self, Errno, Fd, Fdflags, Fdstat, Filetype, Rights};
-use wasmtime_wasi::p2::bindings::filesystem::types::{self as p2, DirectoryEntry};
+use wasmtime_wasi::p2::bindings::filesystem::types as p2;
 
 use super::Result;
 use super::devices::{DEVICES_PATH, Device};
-use crate::backend::capability::{Enforcers, SCRATCH_PATH};
+use crate::backend::capability::{Enforcers, Listing, SCRATCH_PATH};
 use crate::backend::wasm::Guest;
 
 /// The first descriptors, in order. The folders that the host opens come after them.
@@ -41,7 +41,7 @@ pub(super) struct OpenFolder {
     /// Where the guest sees the folder, if the host opened it.
     preopened_at: Option<String>,
     /// The entries as they were when the guest last began to list them.
-    pub(super) listing: Option<Arc<[DirectoryEntry]>>,
+    pub(super) listing: Option<Arc<Listing>>,
 }
 
 impl OpenFolder {
@@ -151,13 +151,17 @@ impl Guest {
     }
 
     fn release(&mut self, closed: Option<Descriptor>) -> Result<()> {
-        if let Some(
-            Descriptor::File(OpenFile { handle, .. })
-            | Descriptor::Folder(OpenFolder { handle, .. }),
-        ) = closed
-        {
-            self.table.delete(handle)?;
-        }
+        let handle = match closed {
+            Some(Descriptor::File(file)) => file.handle,
+            Some(Descriptor::Folder(folder)) => {
+                if let Some(listing) = &folder.listing {
+                    self.free_listing(listing);
+                }
+                folder.handle
+            }
+            _ => return Ok(()),
+        };
+        self.table.delete(handle)?;
         Ok(())
     }
 

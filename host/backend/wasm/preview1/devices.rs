@@ -93,6 +93,9 @@ impl Guest {
         device: Device,
         buffers: &[Buffer],
     ) -> Result<Size> {
+        if !device.rights().contains(Rights::FD_WRITE) {
+            return Err(Errno::Badf.into());
+        }
         for &buffer in buffers {
             let bytes = memory.as_cow(buffer)?;
             match (device, &self.preview1.stdout) {
@@ -100,8 +103,7 @@ impl Guest {
                     output.keep(&bytes).map_err(types::Error::trap)?
                 }
                 (Device::Stdout | Device::Stderr, _) => self.invocation.print(&bytes),
-                (Device::Null, _) => {}
-                (Device::Stdin | Device::Random, _) => return Err(Errno::Badf.into()),
+                _ => {}
             }
         }
         total_len(buffers)

@@ -9,7 +9,7 @@ use wasmtime_wasi::p1::types::{
 };
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     self as p2, Datetime, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry,
-    ErrorCode, HostDescriptor as _, HostDirectoryEntryStream as _, NewTimestamp, PathFlags,
+    ErrorCode, HostDescriptor as _, NewTimestamp, PathFlags,
 };
 use wiggle::{GuestMemory, GuestPtr};
 
@@ -17,6 +17,7 @@ use super::descriptors::{Descriptor, Handle, OpenFile, OpenFolder, borrow};
 use super::devices::Device;
 use super::files::fill;
 use super::{Result, guarded};
+use crate::backend::capability::Listing;
 use crate::backend::wasm::Guest;
 
 /// The longest path that Linux takes.
@@ -118,15 +119,20 @@ impl Guest {
         // Cookies count into one listing, so a guest can remove entries while it walks through them.
         let listing = match self.folder(fd)?.listing.clone() {
             Some(listing) if cookie > 0 => listing,
-            _ => self.read_entries(&folder).await?,
+            _ => self.list_anew(fd).await?,
         };
-        self.folder(fd)?.listing = Some(listing.clone());
 
         let mut total = 0;
-        for (index, entry) in listing.iter().enumerate().skip(cookie.try_into()?) {
+        for (index, entry) in listing.entries.iter().enumerate().skip(cookie.try_into()?) {
             if buffer.len() == 0 {
                 break;
             }
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A name that is not Unicode could not be opened, and a file may vanish meanwhile.
+                Err(ErrorCode::IllegalByteSequence | ErrorCode::NoEntry) => continue,
+                Err(code) => return Err((*code).into()),
+            };
             let inode = self.inode(&folder, &entry.name).await;
             let written = fill(memory, buffer, &dirent(entry, inode, index as u64 + 1))?;
             buffer = buffer
@@ -138,30 +144,20 @@ impl Guest {
         Ok(total)
     }
 
-    async fn read_entries(&mut self, folder: &Handle) -> Result<Arc<[DirectoryEntry]>> {
-        let dots = [".", ".."].map(|name| DirectoryEntry {
-            type_: DescriptorType::Directory,
-            name: name.to_owned(),
-        });
-        let mut entries = Vec::from(dots);
-        let mut files = self.filesystem();
-        let stream = files.read_directory(borrow(folder)).await?;
-        let listed = loop {
-            let next = wasmtime::component::Resource::new_borrow(stream.rep());
-            match files.read_directory_entry(next).await {
-                Ok(Some(entry)) => entries.push(entry),
-                Ok(None) => break Ok(entries.into()),
-                // A name that is not Unicode could not be opened, and a file may vanish meanwhile.
-                Err(error)
-                    if matches!(
-                        error.downcast_ref(),
-                        Some(ErrorCode::IllegalByteSequence | ErrorCode::NoEntry)
-                    ) => {}
-                Err(error) => break Err(error.into()),
-            }
-        };
-        self.table.delete(stream)?;
-        listed
+    /// Replaces the listing that `fd` holds.
+    async fn list_anew(&mut self, fd: Fd) -> Result<Arc<Listing>> {
+        if let Some(earlier) = self.folder(fd)?.listing.take() {
+            self.free_listing(&earlier);
+        }
+        let folder = self.folder_handle(fd)?;
+        let mut listing = guarded(self.list(folder).await)?;
+        for name in ["..", "."] {
+            listing.entries.push_front(Ok(DirectoryEntry {
+                type_: DescriptorType::Directory,
+                name: name.to_owned(),
+            }));
+        }
+        Ok(self.folder(fd)?.listing.insert(Arc::new(listing)).clone())
     }
 
     /// The number that identifies an entry, or 0 if it has vanished.

@@ -192,7 +192,7 @@ impl WasiSnapshotPreview1 for Guest {
     ) -> Result<()> {
         let (folder, path) = self.route(fd, read_path(memory, path)?)?;
         let (accessed, modified) = new_times(accessed, modified, which)?;
-        Ok(self.filesystem().set_times_at(folder, follow.into(), path, accessed, modified).await?)
+        guarded(self.set_times(folder, follow.into(), path, accessed, modified).await)
     }
 
     async fn path_link(
