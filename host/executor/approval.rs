@@ -9,8 +9,12 @@ use uuid::Uuid;
 
 use super::{CallRecorder, Executor, Job, store_failed};
 use crate::base::digest::Digest;
+use crate::base::json::weight;
 use crate::model::{Approval, ApprovalDecision, CallError, ErrorCode, Permission};
 use crate::store::{ApprovalStatus, Verdict};
+
+/// The arguments of an approval are copied for each reader, outside the memory budget.
+const MAX_ARGUMENTS_WEIGHT: usize = 8 << 20;
 
 impl Executor {
     /// Lets the call go on if it has been approved. Otherwise it asks the caller, or leaves the call waiting.
@@ -22,6 +26,12 @@ impl Executor {
         if job.caller.is_some() {
             return Err(ErrorCode::PermissionDenied.because(format!(
                 "`{}` needs approval, which a call from another tool cannot get: call it directly",
+                job.tool.name()
+            )));
+        }
+        if weight(&job.call.arguments) > MAX_ARGUMENTS_WEIGHT {
+            return Err(ErrorCode::InvalidArguments.because(format!(
+                "`{}` needs approval, and these arguments hold too many values to be kept for one: send less at a time",
                 job.tool.name()
             )));
         }

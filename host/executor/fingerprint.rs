@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::Job;
@@ -13,7 +14,7 @@ use crate::store::Fingerprint;
 impl Job<'_> {
     /// What must be the same for a call to count as a repeat of an earlier one with its idempotency key.
     pub(super) fn key_fingerprint(&self) -> Fingerprint {
-        self.fingerprint(json!([self.tool.name(), self.call.arguments]))
+        self.fingerprint((self.tool.name(), SortedKeys(&self.call.arguments)))
     }
 
     /// What must be the same for an approval to hold.
@@ -25,18 +26,13 @@ impl Job<'_> {
         };
         let principal = self.call.principal.name();
         let digest = self.tool.resolved.plugin.digest();
-        self.fingerprint(json!([
-            principal,
-            self.tool.name(),
-            self.call.arguments,
-            digest,
-            entry_point
-        ]))
+        let arguments = SortedKeys(&self.call.arguments);
+        self.fingerprint((principal, self.tool.name(), arguments, digest, entry_point))
     }
 
-    fn fingerprint(&self, mut parts: Value) -> Fingerprint {
-        parts.sort_all_objects();
-        let without_folders = Digest::of(parts.to_string());
+    fn fingerprint(&self, parts: impl Serialize) -> Fingerprint {
+        let json = serde_json::to_vec(&parts).expect("texts and JSON values can be written");
+        let without_folders = Digest::of(json);
         let with_folders = json!([without_folders, self.reachable_folders()]);
         Fingerprint {
             current: Digest::of(with_folders.to_string()),
@@ -68,5 +64,21 @@ impl Job<'_> {
             }
         }
         folders
+    }
+}
+
+/// Writes a value with the keys of each object in order, and without copying it.
+struct SortedKeys<'a>(&'a Value);
+
+impl Serialize for SortedKeys<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(SortedKeys)),
+            Value::Object(members) => {
+                let members = members.iter().map(|(key, value)| (key, SortedKeys(value)));
+                BTreeMap::from_iter(members).serialize(serializer)
+            }
+            scalar => scalar.serialize(serializer),
+        }
     }
 }

@@ -50,7 +50,7 @@ impl Executor {
             if let Some(owner) = &owner {
                 permits = Box::new((permits, self.owner_turns.wait(owner).await));
             }
-            if !self.may_start(job, recorder).await? || job.state_owner() != owner {
+            if !self.may_start(job, &owner, recorder).await? {
                 // The time that it has waited counts against its next attempt.
                 job.call.timeout = Some(deadline.saturating_duration_since(Instant::now()));
                 return Ok(Run::Outdated);
@@ -92,9 +92,10 @@ impl Executor {
     async fn may_start(
         &self,
         job: &mut Job<'_>,
+        owner: &Option<StateOwner>,
         recorder: &mut CallRecorder<'_>,
     ) -> Result<bool, CallError> {
-        if !self.authorize_again(job, recorder)? {
+        if !self.authorize_again(job, recorder)? || job.state_owner() != *owner {
             return Ok(false);
         }
         if !job.tool.policy.requires_approval {
@@ -106,6 +107,7 @@ impl Executor {
         let approved = job.approval_fingerprint().current;
         Ok(is_spent
             && self.authorize_again(job, recorder)?
+            && job.state_owner() == *owner
             && job.approval_fingerprint().current == approved)
     }
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::slow_checks::Checker;
 use super::{CallRecorder, Executor, Job};
 use crate::backend::Outcome;
-use crate::base::budget::Purpose;
-use crate::base::json::{json_len, json_number};
+use crate::base::budget::{Purpose, SharedReservation};
+use crate::base::json::{RAW_VALUE_KEY, SHORT_TEXT, json_len, json_number, weight_with_spare_room};
 use crate::base::units::Size;
 use crate::catalog::Tool;
 use crate::model::{CallError, ErrorCode, Output};
@@ -142,9 +142,26 @@ impl Draft<'_> {
                 "with the schema's defaults, the arguments would pass {limit} or nest too deep: send less at a time"
             )));
         }
-        let size = size_within(&self.arguments, limit)?;
+        let filled_size = size_within(&self.arguments, limit)?;
+        if filled_size > size + SHORT_TEXT {
+            let text = self.arguments.to_string();
+            let weight = weight_with_spare_room(text.as_bytes());
+            self.reserve_instead(weight.map_err(|error| refuse(error.to_string()))?)?;
+        }
         self.check().await?;
-        Ok(size)
+        Ok(filled_size)
+    }
+
+    /// Replaces the reservation of arguments that have grown to `weight` bytes of memory.
+    fn reserve_instead(&mut self, weight: usize) -> Result<(), CallError> {
+        self.checker.reservation = SharedReservation::default();
+        let principal = self.job.call.principal.name();
+        let account = self.executor.buffers.account(principal);
+        let reservation = account
+            .reserve(weight, Purpose::Request)
+            .map_err(|shortage| CallError::no_room_for_call(&shortage))?;
+        self.checker.reservation = reservation.share();
+        Ok(())
     }
 
     async fn restore_names(&mut self) -> Result<(), CallError> {
@@ -191,14 +208,9 @@ impl Draft<'_> {
         };
 
         // JSON that came inside a string takes far more memory now than was reserved for it.
-        let principal = self.job.call.principal.name();
-        let account = self.executor.buffers.account(principal);
-        let reservation = account
-            .reserve(repaired.weight, Purpose::Request)
-            .map_err(|shortage| CallError::no_room_for_call(&shortage))?;
+        self.reserve_instead(repaired.weight)?;
         self.arguments = repaired.arguments;
         self.dropped_keys = repaired.dropped_keys;
-        self.checker.reservation = reservation.share();
         normalize(&self.job.tool, &mut self.arguments)
     }
 }
@@ -239,7 +251,7 @@ fn decode(arguments: &mut Value, limit: Size) -> Result<(), CallError> {
 
 /// Writes `2.0` as `2`, since JSON Schema takes it for an integer and guests' parsers do not.
 ///
-/// This is the first walk over the arguments, so it also refuses those that are too deep for the later ones.
+/// This is the first walk over the arguments, so it also refuses those that later steps could not handle.
 fn normalize_numbers(value: &mut Value, depth: usize) -> Result<(), CallError> {
     let normalize_part = |part: &mut Value| normalize_numbers(part, depth + 1);
     match value {
@@ -247,6 +259,9 @@ fn normalize_numbers(value: &mut Value, depth: usize) -> Result<(), CallError> {
             "the arguments are nested more than {MAX_DEPTH} deep: flatten them"
         ))),
         Value::Array(items) => items.iter_mut().try_for_each(normalize_part),
+        Value::Object(map) if map.keys().any(|key| key == RAW_VALUE_KEY) => Err(refuse(format!(
+            "the key `{RAW_VALUE_KEY}` is reserved: use another"
+        ))),
         Value::Object(map) => map.values_mut().try_for_each(normalize_part),
         Value::Number(number) if number.is_f64() => {
             *value = number.as_f64().and_then(json_number).unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::model::{Action, Approval, LogEntry, Principal};
 
 /// How many approvals one principal may have in the store.
 pub(super) const MAX_WAITING: u64 = 100;
-/// How much room one principal's approvals may take, as JSON.
+/// How much room one principal's approvals may take, as text or once parsed.
 pub(super) const MAX_WAITING_BYTES: u64 = 32 << 20;
 
 /// Where a call that needs approval stands.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use wasmtime::{Caller, Linker, Result};
 
 use crate::backend::wasm::Guest;
+use crate::base::json::parse_within;
 use crate::model::LogLevel;
 
 /// The module in which an Extism host defines functions of its own.
@@ -38,8 +39,9 @@ const IGNORED_LIST_CHANGES: [&str; 3] = [
     "notify_prompt_list_changed",
     "notify_resource_list_changed",
 ];
-/// A longer notification is dropped, since parsed JSON takes many times its length.
+/// A notification is dropped if it is longer than this, or takes more memory once parsed.
 const MAX_NOTIFICATION_LEN: usize = 64 << 10;
+const MAX_NOTIFICATION_WEIGHT: usize = 1 << 20;
 
 type Host<'a> = Caller<'a, Guest>;
 
@@ -119,5 +121,6 @@ fn read_notification<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
     if json.len() > MAX_NOTIFICATION_LEN {
         return None;
     }
-    serde_json::from_slice(json).ok()
+    let value = parse_within(json, MAX_NOTIFICATION_WEIGHT).ok()?;
+    serde_json::from_value(value).ok()
 }

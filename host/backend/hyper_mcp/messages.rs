@@ -8,8 +8,11 @@ use serde_json::Value;
 
 use crate::backend::wasm::failed;
 use crate::backend::{Export, Exports, Outcome};
-use crate::base::json::{parse_within, weight};
+use crate::base::json::parse_within;
 use crate::model::{CallError, ErrorCode, Media, Output};
+
+/// The most memory that is spent on comparing a text with the structured content.
+const MAX_COMPARED_WEIGHT: usize = 1 << 20;
 
 #[derive(Deserialize)]
 struct ToolList {
@@ -110,10 +113,12 @@ pub(super) fn unwrap_result(mut output: Output) -> Outcome {
     Ok(output)
 }
 
-/// Whether `text` is `value` as JSON. Parsing stops once the text proves much heavier than that.
+/// Whether `text` is `value` as JSON. A large text is not parsed, and so must match byte for byte.
 fn is_json_of(value: &Value, text: &str) -> bool {
-    let max_weight = 8 * weight(value);
-    parse_within(text.as_bytes(), max_weight).is_ok_and(|parsed| parsed == *value)
+    match parse_within(text.as_bytes(), MAX_COMPARED_WEIGHT) {
+        Ok(parsed) => parsed == *value,
+        Err(_) => serde_json::to_string(value).is_ok_and(|json| json == text),
+    }
 }
 
 enum Part {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::untrusted::{SHORT_TEXT, Weighed};
+use super::untrusted::{SHORT_TEXT, Weighed, parse_unweighed};
 use crate::base::budget::{Account, Purpose, Reservation, SharedReservation, Shortage};
 use crate::base::offload::{LARGE, offload_if};
 
@@ -90,7 +90,7 @@ pub(crate) async fn parse_output(
 
 fn parse_short(text: &[u8]) -> Result<Parsed, Rejection> {
     Ok(Parsed {
-        value: serde_json::from_slice(text)?,
+        value: parse_unweighed(text)?,
         reservation: SharedReservation::default(),
     })
 }

@@ -11,7 +11,9 @@ use serde_json::{Number, Value};
 pub(crate) use self::budgeted::{
     Parsed, Rejection, parse_output, parse_request, parse_request_when_free,
 };
-pub(crate) use self::untrusted::{ParseError, SHORT_TEXT, parse_within, weight_with_spare_room};
+pub(crate) use self::untrusted::{
+    ParseError, RAW_VALUE_KEY, SHORT_TEXT, parse_within, weight_with_spare_room,
+};
 
 /// The length of `value` as compact JSON, found without building the text.
 pub(crate) fn json_len(value: &Value) -> usize {

@@ -14,8 +14,9 @@ use crate::base::units::Size;
 /// A text up to this length is not worth weighing: whatever it holds, it takes little.
 pub(crate) const SHORT_TEXT: usize = 512;
 
-/// serde_json's own parser reads the string under this key as JSON, where no weighing would see it.
-const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
+/// serde_json reads the string under this key as JSON, where no weighing would see it. It does so
+/// whenever a value is stored or converted, so no value may hold the key.
+pub(crate) const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
 
 /// Why a text was not parsed.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +34,12 @@ pub(crate) fn parse_within(text: &[u8], max_weight: usize) -> Result<Value, Pars
         return Err(ParseError::TooHeavy(Size(max_weight as u64)));
     }
     Ok(weighed.parse()?)
+}
+
+/// Parses a text of up to [`SHORT_TEXT`] bytes, in one pass.
+pub(super) fn parse_unweighed(text: &[u8]) -> serde_json::Result<Value> {
+    let lengths = Vec::new().into_iter();
+    read(text, &mut Builder { lengths })
 }
 
 /// The bytes that `text` takes once another library has parsed it with serde_json's own [`Value`]
@@ -72,6 +79,10 @@ fn read<'de, S: DeserializeSeed<'de>>(text: &'de [u8], seed: S) -> serde_json::R
     let value = seed.deserialize(&mut parser)?;
     parser.end()?;
     Ok(value)
+}
+
+fn reserved_key<E: de::Error>() -> E {
+    E::custom(format_args!("the key `{RAW_VALUE_KEY}` is reserved"))
 }
 
 /// What an allocation of `bytes` really takes. Allocators have about four sizes for each doubling.
@@ -180,7 +191,7 @@ impl<'de> Visitor<'de> for &mut Scale {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
         if self.capacity == Capacity::Doubling && text == RAW_VALUE_KEY {
-            return Err(E::custom(format_args!("`{RAW_VALUE_KEY}` is reserved")));
+            return Err(reserved_key());
         }
         self.weight += allocation(text.len());
         Ok(())
@@ -262,7 +273,10 @@ impl<'de> Visitor<'de> for &mut Builder {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut object = Map::with_capacity(self.next_length());
-        while let Some(key) = entries.next_key()? {
+        while let Some(key) = entries.next_key::<String>()? {
+            if key == RAW_VALUE_KEY {
+                return Err(reserved_key());
+            }
             object.insert(key, entries.next_value_seed(&mut *self)?);
         }
         Ok(Value::Object(object))
@@ -307,8 +321,8 @@ mod tests {
     #[test]
     fn no_json_hides_in_a_string() {
         let text = format!(r#"{{"{RAW_VALUE_KEY}":"[[0]]"}}"#);
-        let value = parse_within(text.as_bytes(), 1000).unwrap();
-        assert_eq!(value[RAW_VALUE_KEY], "[[0]]");
+        assert!(parse_within(text.as_bytes(), 1000).is_err());
+        assert!(parse_unweighed(text.as_bytes()).is_err());
         assert!(weight_with_spare_room(text.as_bytes()).is_err());
     }
 }

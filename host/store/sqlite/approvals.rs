@@ -5,6 +5,7 @@ use rusqlite::{Connection, OptionalExtension as _, params};
 use super::columns::{Json, now_ms};
 use super::error::SqliteError;
 use super::log;
+use crate::base::json::weight_with_spare_room;
 use crate::model::{Approval, LogPolicy, Principal};
 use crate::store::approvals::{MAX_WAITING, MAX_WAITING_BYTES};
 use crate::store::{ApprovalStatus, Fingerprint, Verdict};
@@ -31,14 +32,16 @@ pub(super) fn check_or_request(
     }
     let expires = request.expires_at.as_millisecond();
     let json = serde_json::to_string(&request)?;
+    let weight = weight_with_spare_room(json.as_bytes())?;
     db.execute(
-        "INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, NULL, ?5)",
+        "INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6)",
         params![
             request.id,
             fingerprint.current.as_bytes(),
             request.principal,
             expires,
-            json
+            json,
+            weight
         ],
     )?;
     Ok(ApprovalStatus::Waiting(Box::new(request)))
@@ -85,7 +88,7 @@ pub(super) fn remove_expired(db: &Connection) -> rusqlite::Result<()> {
 /// Whether `principal` may add another approval.
 fn has_room(db: &Connection, principal: &str) -> rusqlite::Result<bool> {
     let (count, bytes): (u64, u64) = db.query_one(
-        "SELECT count(*), coalesce(sum(octet_length(approval)), 0) FROM approvals WHERE principal = ?1",
+        "SELECT count(*), coalesce(sum(max(weight, octet_length(approval))), 0) FROM approvals WHERE principal = ?1",
         [principal],
         |row| row.try_into(),
     )?;

@@ -21,6 +21,9 @@ SELECT position, time, action, principal, tool, detail,
 FROM log WHERE action NOT IN ('call', 'dropped');
 DELETE FROM log WHERE action NOT IN ('call', 'dropped');
 
+-- The bytes of memory that an approval takes once it is parsed.
+ALTER TABLE approvals ADD COLUMN weight INTEGER NOT NULL DEFAULT 0;
+
 -- A key whose outcome was dropped to make room stays, so that its call is not run again.
 ALTER TABLE idempotency ADD COLUMN is_dropped INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX idempotency_outcomes ON idempotency (principal, created) WHERE outcome IS NOT NULL;

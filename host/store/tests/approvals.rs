@@ -64,3 +64,14 @@ pub(super) async fn each_principal_has_its_own_room_for_approvals(database: &imp
     assert!(is_refused("one more", "ann").await);
     assert!(!is_refused("the first", "bob").await);
 }
+
+pub(super) async fn approvals_fill_their_room_at_their_parsed_size(database: &impl TestDatabase) {
+    let store = database.open();
+    let mut heavy = approval("heavy", "ann", MINUTE);
+    heavy.arguments = vec![vec![0]; 100_000].into();
+    assert!(heavy.arguments.to_string().len() < 1 << 20);
+    let status = request(&*store, "heavy", &heavy).await;
+    assert!(matches!(status, ApprovalStatus::Waiting(_)));
+    let next = request(&*store, "next", &approval("next", "ann", MINUTE)).await;
+    assert_eq!(next, ApprovalStatus::TooManyWaiting);
+}

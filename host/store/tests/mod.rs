@@ -46,6 +46,7 @@ macro_rules! suite {
             settings::a_store_can_be_waited_for_inside_a_runtime,
             approvals::an_answer_is_spent_once,
             approvals::an_expired_approval_cannot_be_answered,
+            approvals::approvals_fill_their_room_at_their_parsed_size,
             approvals::each_principal_has_its_own_room_for_approvals,
             keys::one_of_many_claims_of_a_key_wins,
             keys::a_completed_key_gives_its_outcome_to_the_same_call_only,
