@@ -61,6 +61,24 @@ fn check_refuses_an_import_that_the_host_has_in_another_form() {
 }
 
 #[test]
+fn check_refuses_a_module_that_lacks_what_the_host_calls() {
+    let import = r#"(import "wasi_snapshot_preview1" "sched_yield" (func (result i32)))"#;
+    for (fields, cause) in [
+        (
+            r#"(func (export "_start") (param i32))"#,
+            "takes or gives values",
+        ),
+        (
+            r#"(memory 1) (func (export "_start"))"#,
+            "exports no `memory`",
+        ),
+    ] {
+        let module = format!("(module {import} {fields})");
+        assert_check_refuses(&wat::parse_str(module).unwrap(), cause);
+    }
+}
+
+#[test]
 fn check_passes_sound_code_without_compiling_it() {
     let bay = bay_with(
         &program(&format!("{RUN} (memory 5000)")),

@@ -49,6 +49,7 @@ async fn assets_lie_in_a_subfolder_that_holds_no_plugin() {
     let bay = Bay::new();
     bay.write("manifests/beside/file", "");
     bay.write("manifests/run/file", "");
+    bay.write("manifests/run/.git/config", "");
     bay.plugin("run/inner/add", "add", "name: add");
     symlink("../beside", bay.path("manifests/run/link")).unwrap();
     let host = bay.host().await;
@@ -57,6 +58,7 @@ async fn assets_lie_in_a_subfolder_that_holds_no_plugin() {
         ("../beside", "not a subfolder"),
         ("link", "not a subfolder"),
         (bay.path("state").to_str().unwrap(), "not a subfolder"),
+        (".git", "starts with a dot"),
         ("file", "not a folder"),
         ("missing", "not a folder"),
         ("inner", "holds another plugin, `add`"),
@@ -145,4 +147,19 @@ fn an_authors_test_has_the_assets() {
         &manifest(&format!("{ASSETS}\n{example}")),
     );
     bay.run(&["test", "manifests/run"]).exits(0);
+}
+
+#[tokio::test]
+async fn assets_that_become_a_symlink_before_the_next_scan_are_not_opened() {
+    let bay = Bay::new();
+    bay.write("private/words", "private");
+    drop(with_assets(&bay, "command-p1", "").await);
+    let host = bay.builder().open().await.unwrap();
+    assert_eq!(
+        run(&host, "cat /usr/share/words").await,
+        Ok(json!("shipped"))
+    );
+    bay.remove("manifests/run/share");
+    symlink(bay.path("private"), bay.path("manifests/run/share")).unwrap();
+    assert_fails(run(&host, "cat /usr/share/words").await, "symlink");
 }

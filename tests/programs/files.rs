@@ -210,3 +210,29 @@ async fn tmp_is_removed_however_the_call_ends() {
     spinning.abort();
     eventually("that is removed", async || scratch_folders(&bay) == 0).await;
 }
+
+#[tokio::test]
+async fn listings_count_as_memory_while_they_are_held() {
+    for form in FORMS {
+        let bay = Bay::new();
+        let host = with_folder(&bay, form, "limits: { memory: 4MiB }").await;
+        for number in 0..400 {
+            bay.write(&format!("work/many/{number:0>250}"), "");
+        }
+        assert_fails(run(&host, "probe list_many many").await, "`memory`");
+        let one_after_another = run(&host, "probe list_often many 50").await;
+        assert_eq!(one_after_another, Ok(Value::Null), "{form}");
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_follows_a_limit_is_no_answer() {
+    let text = r#"(module
+        (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+        (memory (export "memory") 1)
+        (func (export "_start") (drop (memory.grow (i32.const 60000))) (call $exit (i32.const 1))))"#;
+    let bay = Bay::new();
+    bay.write("manifests/run.wasm", wat::parse_str(text).unwrap());
+    bay.write("manifests/run.yaml", manifest("ok_exit_codes: [0, 1]"));
+    assert_fails(run(&bay.host().await, "").await, "`memory`");
+}

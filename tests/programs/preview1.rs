@@ -76,3 +76,25 @@ async fn a_function_that_another_host_added_is_refused_at_load() {
     let host = calling(&bay, "sock_open", &[0]).await;
     assert_has_problem(&host, "wasi_snapshot_preview1#sock_open");
 }
+
+#[tokio::test]
+async fn a_run_of_calls_to_the_host_ends_at_the_deadline() {
+    // With no loop and no function of its own, this code never looks at the epoch.
+    let calls = "(drop (call $random (i32.const 0) (i32.const 1048576)))".repeat(2000);
+    let text = format!(
+        r#"(module
+            (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+            (memory (export "memory") 16)
+            (func (export "_start") {calls}))"#
+    );
+    let bay = Bay::new();
+    bay.write("manifests/raw.wasm", wat::parse_str(text).unwrap());
+    bay.write(
+        "manifests/raw.yaml",
+        "{name: raw, limits: {timeout: 100ms}}",
+    );
+    assert_fails(
+        call(&bay.host().await, "raw", json!({})).await,
+        "did not finish",
+    );
+}

@@ -116,7 +116,9 @@ async fn call(mut instance: Instance, recipe: Arc<Recipe>, arguments: Parsed) ->
     drop((instance.store, command_line_memory, stdin_memory));
 
     let stdout = stdout.take();
-    if !recipe.ok_exit_codes.contains(&status) {
+    // A program that was refused memory may exit with a status that otherwise stands for an answer.
+    let was_cut_short = status != 0 && invocation.journal.lock().exceeded.is_some();
+    if was_cut_short || !recipe.ok_exit_codes.contains(&status) {
         return Err(exit_error(status, &stdout, &invocation));
     }
     let mut output = read_output(recipe.stdout.as_ref(), stdout.into(), &invocation).await?;

@@ -52,11 +52,13 @@ impl FunctionCall<'_> {
             ))),
         };
         guest.clear_call_state();
-        // A guest that has exited was stopped in the middle of its code, and cannot be called again.
-        let returned = if self.mode == InstanceMode::Kept && !has_exited {
-            instance.finish(module)
-        } else {
-            finish_with_variables(instance)
+        // A guest that has exited was stopped in the middle of its code, so nothing of it is kept.
+        if has_exited {
+            instance.lease = None;
+        }
+        let returned = match self.mode {
+            InstanceMode::Kept => instance.finish(module),
+            InstanceMode::Fresh => finish_with_variables(instance),
         };
         Ok((output?, returned))
     }

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION};
+use http::{HeaderMap, HeaderName, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt as _, Full};
 use serde::Deserialize;
 use url::Url;
@@ -23,8 +23,6 @@ use crate::model::CallError;
 const MAX_HEAD_LEN: usize = 64 << 10;
 const MAX_HEADERS: usize = 256;
 const MAX_REDIRECTS: usize = 10;
-/// Some servers refuse a request without a user agent, and plugins rely on their host to send one.
-const DEFAULT_USER_AGENT: &str = concat!("toolbay/", env!("CARGO_PKG_VERSION"));
 /// The host frames the request, manages the connection and passes the body on as it comes.
 const HOST_HEADERS: [&str; 11] = [
     "accept-encoding",
@@ -104,7 +102,6 @@ impl Outgoing {
             return Err(format!("it has more than {MAX_HEADERS} headers"));
         }
         let mut headers = HeaderMap::new();
-        headers.insert(USER_AGENT, HeaderValue::from_static(DEFAULT_USER_AGENT));
         for (name, value) in &written {
             let (Ok(header), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) else {
                 return Err(invalid(name, "a valid header"));

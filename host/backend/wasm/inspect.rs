@@ -4,14 +4,16 @@
 
 use serde_json::Value;
 use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType, ComponentFuncTypeId};
-use wasmparser::types::{EntityType, Types};
+use wasmparser::types::{EntityType, Types, TypesRef};
 use wasmparser::{BinaryReaderError, Parser, Payload, ValidPayload, Validator, WasmFeatures};
 
 use super::footprint::Footprint;
 use super::inspect_extism::{extism_interface, is_extism};
 use super::interface::{Form, Function, Interface, Kind, bare_name};
 use super::linker::{is_provided, is_provided_to_modules};
+use super::preview1;
 use super::wit::TypeReader;
+use crate::base::json::parse_within;
 use crate::base::text::{clip, excerpt};
 
 /// How the names of these two interfaces start. The rest is the version, or the end of it.
@@ -26,6 +28,7 @@ pub(super) const MAX_FUNCTIONS: usize = 1000;
 pub(super) const MAX_NAME_LEN: usize = 256;
 /// A larger `package-docs` section is passed over.
 const MAX_DOCS_LEN: usize = 1 << 20;
+const MAX_DOCS_WEIGHT: usize = 32 << 20;
 const MAX_DESCRIPTION_LEN: usize = 8 << 10;
 /// How many worlds in that section are searched for a function's documentation.
 const MAX_WORLDS: usize = 16;
@@ -139,7 +142,7 @@ fn parse(bytes: &[u8]) -> wasmparser::Result<Option<Outline<'_>>> {
             Payload::CustomSection(section) if section.name() == "package-docs" => {
                 if let [_version, json @ ..] = section.data()
                     && json.len() < MAX_DOCS_LEN
-                    && let Ok(parsed) = serde_json::from_slice(json)
+                    && let Ok(parsed) = parse_within(json, MAX_DOCS_WEIGHT)
                 {
                     docs = parsed;
                 }
@@ -166,15 +169,37 @@ fn module_interface(outline: &Outline<'_>) -> Result<Interface, String> {
         interface.imports.push(import);
     }
 
-    let mut exports = types.core_exports().into_iter().flatten();
-    let has_start = exports.any(|export| matches!(export, ("_start", EntityType::Func(_))));
     // Missing imports are the better thing to report, since they name the other host.
-    if interface.kind == Kind::Command && !has_start && interface.missing.is_empty() {
-        let message = "it is a core module with no `_start`, so it may be cut short, or made for another host: \
-                       build a component for `wasm32-wasip2`, or a WASI command";
-        return Err(message.to_owned());
+    if interface.missing.is_empty() {
+        check_module_exports(types, interface.kind)?;
     }
     Ok(interface)
+}
+
+/// Checks that a module exports what the host will look for when it runs.
+fn check_module_exports(types: TypesRef<'_>, kind: Kind) -> Result<(), &'static str> {
+    let export = |wanted: &str| {
+        let mut exports = types.core_exports().into_iter().flatten();
+        exports.find_map(|(name, export)| (name == wanted).then_some(export))
+    };
+    if kind == Kind::Command {
+        let Some(EntityType::Func(start)) = export("_start") else {
+            return Err(
+                "it is a core module with no `_start`, so it may be cut short, or made for another host: \
+                 build a component for `wasm32-wasip2`, or a WASI command",
+            );
+        };
+        let start = types[start].unwrap_func();
+        if !(start.params().is_empty() && start.results().is_empty()) {
+            return Err("its `_start` takes or gives values: build it as a WASI command");
+        }
+    }
+    let mut imports = types.core_imports().into_iter().flatten();
+    let uses_wasi = imports.any(|(module, ..)| module == preview1::MODULE);
+    if uses_wasi && !matches!(export("memory"), Some(EntityType::Memory(_))) {
+        return Err("it uses WASI, but exports no `memory`: link it with `--export-memory`");
+    }
+    Ok(())
 }
 
 fn component_interface(outline: &Outline<'_>) -> Result<Interface, String> {

@@ -52,12 +52,19 @@ pub(super) fn is_extism(types: TypesRef<'_>) -> bool {
 
 /// The kind and the functions of an Extism plugin.
 pub(super) fn extism_interface(types: TypesRef<'_>) -> Result<Interface, String> {
-    let exports = types.core_exports().into_iter().flatten();
-    let functions: Vec<String> = exports
-        .filter(|(name, export)| is_callable(types, export) && could_be_a_tool(name))
-        .map(|(name, _)| name.to_owned())
+    let callable = || {
+        let exports = types.core_exports().into_iter().flatten();
+        exports.filter_map(|(name, export)| is_callable(types, &export).then_some(name))
+    };
+    let mut functions: Vec<String> = callable()
+        .filter(|name| could_be_a_tool(name))
+        .map(str::to_owned)
         .take(MAX_FUNCTIONS + 1)
         .collect();
+    // Some toolchains can export nothing but a program's `main`.
+    if functions.is_empty() {
+        functions.extend(callable().find(|name| *name == "_start").map(str::to_owned));
+    }
     if functions.len() > MAX_FUNCTIONS {
         return Err(format!(
             "it exports more than {MAX_FUNCTIONS} functions: split it"

@@ -4,6 +4,7 @@
 //! folder that holds no other plugin. A folder's digest is remembered by the stamps of all that is in
 //! it, so one that has not changed is not read again.
 
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -42,11 +43,7 @@ impl ComponentFinder<'_> {
         let mut found = Vec::new();
         for (guest_path, path) in declared {
             let root = resolved(&folder.join(path));
-            let digest = if root.starts_with(folder) && root != folder {
-                self.digest_of_assets(&root)
-            } else {
-                Err("is not a subfolder of the manifest's own folder: move it into one".to_owned())
-            };
+            let digest = check_place(folder, &root).and_then(|()| self.digest_of_assets(&root));
             let digest = digest.map_err(|cause| format!("`{}` {cause}", excerpt(path)))?;
             found.push(AssetFolder {
                 guest_path: guest_path.clone(),
@@ -105,7 +102,7 @@ impl ComponentFinder<'_> {
     /// Assets may be any JSON or YAML. Only a valid manifest whose component is there makes a plugin.
     fn check_holds_no_plugin(&mut self, root: &Path, entries: &[Entry]) -> Result<(), String> {
         for entry in entries {
-            if !has_manifest_extension(entry.path.as_os_str()) {
+            if !entry.metadata.is_file() || !has_manifest_extension(entry.path.as_os_str()) {
                 continue;
             }
             let file = root.join(&entry.path);
@@ -149,6 +146,19 @@ impl ComponentFinder<'_> {
         }
         Ok(Digest::from(<[u8; 32]>::from(hasher.finalize())))
     }
+}
+
+/// Checks that `root` is plainly the plugin's own. A folder such as `.git` belongs to the operator.
+fn check_place(manifest_folder: &Path, root: &Path) -> Result<(), String> {
+    let below = root.strip_prefix(manifest_folder).ok();
+    let Some(below) = below.filter(|_| root != manifest_folder) else {
+        return Err("is not a subfolder of the manifest's own folder: move it into one".to_owned());
+    };
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    if below.iter().any(is_hidden) {
+        return Err("is in a folder whose name starts with a dot: rename that".to_owned());
+    }
+    Ok(())
 }
 
 /// All that is in `root`, sorted by path. No symlink is followed.

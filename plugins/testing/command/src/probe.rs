@@ -36,6 +36,13 @@ pub fn run(arguments: &[&str]) -> Result<String> {
         ["open_many", path] => loop {
             std::mem::forget(File::open(path)?);
         },
+        ["list_many", path] => loop {
+            let mut listing = fs::read_dir(path)?;
+            listing.next();
+            std::mem::forget(listing);
+        },
+        ["list_often", path, times] => (0..number(times)?)
+            .try_for_each(|_| fs::read_dir(path)?.next().transpose().map(drop))?,
         ["write_flood", path] => _ = io::copy(&mut io::repeat(b'x'), &mut File::create(path)?)?,
         ["append_flood", path] => _ = io::copy(&mut io::repeat(b'x'), &mut append(path)?)?,
         ["file_flood", path] => {
