@@ -6,6 +6,9 @@
 // Most of each layer is for the rest of the host, and some of it depends on the host's features.
 #![allow(dead_code, unused_imports, unexpected_cfgs)]
 
+mod backend;
+mod mcp;
+
 #[path = "../../host/base/mod.rs"]
 mod base;
 #[path = "../../host/config/mod.rs"]
@@ -24,6 +27,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+pub use crate::backend::template;
 use crate::base::digest::Digest;
 use crate::base::document::Document;
 use crate::base::error::Problem;
@@ -33,6 +37,7 @@ use crate::base::origin::{Origin, OriginPattern};
 use crate::base::secret::SecretSource;
 use crate::base::units::{Rate, Size, Span};
 use crate::config::{Manifest, OperatorFile};
+pub use crate::mcp::request;
 use crate::model::{Call, Dependency};
 use crate::schema::{Effort, Schema};
 
@@ -99,7 +104,7 @@ pub fn json(text: &str) {
 
 /// Takes a schema on the first line, and arguments on the rest. Repair must leave valid arguments alone.
 pub fn schema(text: &str) {
-    let Some((source, arguments)) = schema_and_rest(text) else {
+    let Some((source, arguments)) = json_and_rest(text) else {
         return;
     };
     let Ok(schema) = Schema::compile(source) else {
@@ -117,7 +122,7 @@ pub fn schema(text: &str) {
 
 /// Takes a schema on the first line, and one `key=value` word of the command line on each further line.
 pub fn words(text: &str) {
-    let Some((schema, rest)) = schema_and_rest(text) else {
+    let Some((schema, rest)) = json_and_rest(text) else {
         return;
     };
     let words: Vec<String> = rest.lines().map(str::to_owned).collect();
@@ -126,7 +131,7 @@ pub fn words(text: &str) {
     }
 }
 
-fn schema_and_rest(text: &str) -> Option<(Value, &str)> {
+fn json_and_rest(text: &str) -> Option<(Value, &str)> {
     let (first_line, rest) = text.split_once('\n')?;
     Some((serde_json::from_str(first_line).ok()?, rest))
 }

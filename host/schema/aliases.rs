@@ -85,6 +85,11 @@ impl Aliases {
                 self.restore(dialect, part, value, nesting + 1, meter)?;
             }
         }
+        for keyword in ["dependentSchemas", "dependencies"] {
+            for part in dialect.members(schema, keyword) {
+                self.restore(dialect, part, value, nesting + 1, meter)?;
+            }
+        }
 
         if let Value::Array(items) = value {
             for (index, item) in items.iter_mut().enumerate() {
@@ -100,6 +105,10 @@ impl Aliases {
             let other = dialect.get(schema, "additionalProperties");
             for (name, member) in members {
                 if let Some(part) = dialect.property(schema, name).or(other) {
+                    self.restore(dialect, part, member, nesting + 1, meter)?;
+                }
+                // No pattern is run: an alias is no other property's name, so it can only mean one thing.
+                for part in dialect.members(schema, "patternProperties") {
                     self.restore(dialect, part, member, nesting + 1, meter)?;
                 }
             }

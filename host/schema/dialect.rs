@@ -41,6 +41,16 @@ impl<'a> Dialect<'a> {
         items.map_or(&[], Vec::as_slice)
     }
 
+    /// The values of a keyword that holds an object.
+    pub(super) fn members(
+        &self,
+        schema: &'a Value,
+        keyword: &str,
+    ) -> impl Iterator<Item = &'a Value> + use<'a> {
+        let members = self.get(schema, keyword).and_then(Value::as_object);
+        members.into_iter().flat_map(|members| members.values())
+    }
+
     /// The subschemas that a value must meet along with `schema`.
     pub(super) fn conjuncts(&self, schema: &'a Value) -> impl Iterator<Item = &'a Value> + use<'a> {
         let target = referent(self.root, schema);

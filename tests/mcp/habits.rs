@@ -28,9 +28,9 @@ fn there_are_no_prompts_or_resources(mode: Mode) {
     assert_eq!(reply["error"]["code"], -32602, "{reply}");
 }
 
-on_every_transport_and_era!(null_arguments_are_no_arguments);
+on_every_transport_and_era!(arguments_may_be_null_or_inside_a_string);
 
-fn null_arguments_are_no_arguments(mode: Mode) {
+fn arguments_may_be_null_or_inside_a_string(mode: Mode) {
     let bay = bay();
     let mut client = connect(&bay, mode);
     let result = client.call("add", Value::Null);
@@ -40,6 +40,9 @@ fn null_arguments_are_no_arguments(mode: Mode) {
         text(&client.call("identity", json!({ "value": null }))),
         "null"
     );
+    assert_eq!(text(&result), text(&client.call("add", json!(""))));
+    let in_a_string = json!(r#"{"a": 2, "b": 3}"#);
+    assert_eq!(text(&client.call("add", in_a_string)), "5");
 }
 
 fn header(name: &str, value: &str) -> (String, String) {

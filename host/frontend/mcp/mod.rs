@@ -12,8 +12,8 @@ mod events;
 #[cfg(feature = "http")]
 mod http;
 mod listing;
+mod loose_arguments;
 mod memory;
-mod null_arguments;
 mod server;
 mod stdio;
 

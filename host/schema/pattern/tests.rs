@@ -69,14 +69,16 @@ fn random_patterns_match_as_in_a_backtracking_engine() {
         let Ok(reference) = jsonschema::validator_for(&json!({ "pattern": pattern })) else {
             return false;
         };
+        let mut has_matched = false;
         for len in 0..8 {
             let text: String = (0..len)
                 .filter_map(|_| rng.choice(['a', 'b', 'é']))
                 .collect();
             let expected = reference.is_valid(&json!(text));
             assert_eq!(is_match(&pattern, &text), expected, "{pattern} on {text}");
+            has_matched |= expected;
         }
-        true
+        has_matched
     });
 }
 

@@ -19,7 +19,7 @@ use super::sessions::{ScopedSessions, SessionEnded};
 use super::{EVENT_STREAM, RouteState, SESSION_ID, batch, has_content_type, with_session_id};
 use crate::frontend::mcp::ReplyOnly;
 use crate::frontend::mcp::batch::{Envelope, is_batch};
-use crate::frontend::mcp::null_arguments;
+use crate::frontend::mcp::loose_arguments;
 use crate::frontend::mcp::server::Server;
 use crate::model::Principal;
 
@@ -62,7 +62,7 @@ impl Exchange {
             head.headers.remove(SESSION_ID);
             head.headers.remove(PROTOCOL_VERSION);
         }
-        let message = null_arguments::corrected(&message).map_or(message, Bytes::from);
+        let message = loose_arguments::corrected(&message).map_or(message, Bytes::from);
         self.pass_to_rmcp(Request::from_parts(head, Body::from(message)))
             .await
     }

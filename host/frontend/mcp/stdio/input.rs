@@ -23,8 +23,8 @@ use crate::base::budget::{Account, MemoryBudget, Reservation};
 use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
 use crate::frontend::mcp::batch;
+use crate::frontend::mcp::loose_arguments;
 use crate::frontend::mcp::memory::MessageMemory;
-use crate::frontend::mcp::null_arguments;
 use crate::model::{CallError, Principal};
 
 const BUFFER_CAPACITY: usize = 64 << 10;
@@ -209,7 +209,7 @@ fn parse(line: &[u8]) -> Received {
         }
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
     }
-    if let Some(corrected) = null_arguments::corrected(line) {
+    if let Some(corrected) = loose_arguments::corrected(line) {
         return parse(&corrected);
     }
     serde_json::from_slice(line).map_err(|_| error_reply(line, diagnose(line)))
