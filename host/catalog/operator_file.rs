@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{ResolvedPlugin, SnapshotInputs};
+use crate::backend::Plugin;
 use crate::base::digest::Digest;
 use crate::base::error::Problem;
 use crate::base::name::Name;
 use crate::base::text::near;
+use crate::config::PluginOverrides;
 use crate::model::Principal;
 
 /// The digests of the tokens that can be read, and that belong to one principal each.
@@ -45,7 +47,7 @@ pub(super) fn read_tokens(
     tokens
 }
 
-/// Warns of settings that apply to nothing, since a slip in a name would leave a restriction off.
+/// Warns of settings that apply to nothing or miss a tool, since either would leave a restriction off.
 pub(super) fn unused_settings(
     inputs: &SnapshotInputs<'_>,
     plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
@@ -71,11 +73,34 @@ pub(super) fn unused_settings(
                 "`plugins.{name}.tools.{tool}`: there is no such tool{hint}"
             ));
         }
+        messages.extend(unguarded_tools(&resolved.plugin, overrides));
     }
     messages
         .into_iter()
         .filter_map(|message| warning(inputs, message))
         .collect()
+}
+
+/// Names the destructive tools that have no settings, if others are restricted one by one. An update may
+/// have added them.
+fn unguarded_tools(plugin: &Plugin, overrides: &PluginOverrides) -> Option<String> {
+    let tools = plugin.tools.iter();
+    let (listed, unlisted): (Vec<&Name>, Vec<&Name>) = tools
+        .filter(|tool| tool.destructive == Some(true))
+        .map(|tool| &tool.name)
+        .partition(|name| overrides.tools.contains_key(*name));
+    let is_restricted = |name: &&Name| overrides.tools[*name].restricts();
+    let restricted = listed.into_iter().find(is_restricted)?;
+    if unlisted.is_empty() || overrides.all_tools.restricts() {
+        return None;
+    }
+    let unlisted: Vec<String> = unlisted.iter().map(|name| format!("`{name}`")).collect();
+    Some(format!(
+        "`plugins.{}.tools` restricts `{restricted}`, but leaves out the destructive {}: \
+         restrict those too, or list them with `{{}}`",
+        plugin.name,
+        unlisted.join(", ")
+    ))
 }
 
 fn suggestion<'a>(wanted: &str, known: impl Iterator<Item = &'a Name>) -> String {

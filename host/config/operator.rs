@@ -124,6 +124,14 @@ pub(crate) struct ToolOverrides {
     pub(crate) limits: LimitChanges,
 }
 
+impl ToolOverrides {
+    /// Whether these settings keep some calls from running.
+    pub(crate) fn restricts(&self) -> bool {
+        let has_roles = self.roles.as_ref().is_some_and(|roles| !roles.is_empty());
+        has_roles || self.enabled == Some(false) || self.requires_approval == Some(true)
+    }
+}
+
 impl PluginOverrides {
     /// The setting that `pick` chooses, from `tool`'s own entry or else from the plugin's.
     pub(crate) fn setting<'a, T>(

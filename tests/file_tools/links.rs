@@ -196,3 +196,13 @@ async fn a_workspace_granted_by_a_link_is_the_same_under_its_real_path() {
     assert!(call(&work.host, "delete_file", delete).await.is_err());
     assert_eq!(work.text("a"), "kept");
 }
+
+#[tokio::test]
+async fn a_link_does_not_replace_the_file_that_it_leads_to() {
+    let work = Workspace::with(&[("real", "kept")]).await;
+    symlink("real", work.path("link")).unwrap();
+    let onto_its_target = json!({ "source": "link", "destination": "real", "overwrite": true });
+    work.refuses("move_file", onto_its_target, "a link does not replace")
+        .await;
+    assert_eq!(work.text("real"), "kept");
+}

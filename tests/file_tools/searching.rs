@@ -93,3 +93,11 @@ async fn a_default_page_of_matches_is_40_kb() {
         .await;
     assert_eq!(found["truncated"], false);
 }
+
+#[tokio::test]
+async fn a_stray_byte_hides_no_match() {
+    let work = Workspace::with(&[]).await;
+    work.bay.write("work/mixed", b"caf\xe9\ncaf\xc3\xa9\n");
+    let found = work.value("grep", json!({ "pattern": "café" })).await;
+    assert_eq!(found["matches"].as_array().unwrap().len(), 2, "{found}");
+}

@@ -57,3 +57,17 @@ fn a_grant_to_read_still_offers_only_the_tools_that_read() {
     names.sort_unstable();
     assert_eq!(names, ["glob", "grep", "list_files", "read_file"]);
 }
+
+#[test]
+fn an_operator_who_restricted_the_earlier_tools_by_name_is_warned_of_the_later_ones() {
+    let bay = upgraded("write");
+    let report = |more: &str| {
+        let earlier = "write_file: {enabled: false}, edit_file: {enabled: false}";
+        bay.operator(&format!(
+            "plugins: {{files: {{tools: {{{earlier}{more}}}}}}}"
+        ));
+        bay.run(&["check"]).stdout
+    };
+    assert!(report("").contains("destructive `move_file`, `delete_file`"));
+    assert!(!report(", move_file: {}, delete_file: {roles: [admin]}").contains("destructive"));
+}

@@ -51,6 +51,10 @@ fn move_file(
     if existing.is_some() && from.kind.is_dir() {
         return Err(format!("`{destination}` is a file, which a folder cannot replace").into());
     }
+    // The link may lead to that very file, which would then be lost.
+    if from.kind.is_symlink() && existing.is_some_and(|kind| kind.is_file()) {
+        return Err(format!("`{destination}` is a file, which a link does not replace").into());
+    }
     if existing.is_some() && !overwrite {
         return Err(format!("`{destination}` already exists; set overwrite to replace it").into());
     }

@@ -63,7 +63,7 @@ fn read_file(
         output.messages.push(cut);
     }
     if pager.reader.met_latin1() {
-        let remark = "The file is not UTF-8, and is shown as Latin-1.";
+        let remark = "Text that is not UTF-8 is shown as Latin-1.";
         output.messages.push(remark.into());
     }
     Ok(output)

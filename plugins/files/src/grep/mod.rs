@@ -124,7 +124,7 @@ impl Search {
     }
 
     fn file(&mut self, path: &Path) -> Result<ControlFlow<Stop>, Unreadable> {
-        let reader = TextReader::open(path)?;
+        let reader = TextReader::open_mixed(path)?;
         let mut scan = Scan::new(reader, &self.query, self.context, self.deadline);
         while let Some(found) = scan.next_match()? {
             let path = paths::display(path);

@@ -44,6 +44,19 @@ impl Encoding {
         }
     }
 
+    /// As [`Self::decode`], but only the bytes that are not UTF-8 are taken for Latin-1.
+    pub fn decode_mixed(self, bytes: &[u8]) -> (Cow<'_, str>, Self) {
+        if self.is_utf16() || str::from_utf8(bytes).is_ok() {
+            return self.decode(bytes);
+        }
+        let mut text = String::new();
+        for chunk in bytes.utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().copied().map(char::from));
+        }
+        (text.into(), Self::Latin1)
+    }
+
     /// The file's bytes, or the first character that this encoding lacks.
     pub fn encode(self, text: &str) -> Result<Vec<u8>, char> {
         let marked = || {

@@ -1,5 +1,6 @@
 //! Reads the text of a file of any size in bounded memory, however long its lines are.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Take};
 use std::path::Path;
@@ -8,6 +9,9 @@ use super::{Encoding, Unreadable, file_size, looks_binary};
 
 /// How much is read and decoded at a time.
 const CHUNK_BYTES: u64 = 1 << 20;
+
+/// One of [`Encoding`]'s ways to turn bytes into text.
+type Decode = fn(Encoding, &[u8]) -> (Cow<'_, str>, Encoding);
 
 /// A place in a file's text, and some of the text after that place.
 pub struct TextReader {
@@ -20,10 +24,20 @@ pub struct TextReader {
     undecoded: Vec<u8>,
     text: String,
     met_latin1: bool,
+    decode: Decode,
 }
 
 impl TextReader {
     pub fn open(path: &Path) -> Result<Self, Unreadable> {
+        Self::open_with(path, Encoding::decode)
+    }
+
+    /// A reader for searching, in which one stray byte does not hide the UTF-8 around it.
+    pub fn open_mixed(path: &Path) -> Result<Self, Unreadable> {
+        Self::open_with(path, Encoding::decode_mixed)
+    }
+
+    fn open_with(path: &Path, decode: Decode) -> Result<Self, Unreadable> {
         let size = file_size(path)?;
         let mut reader = Self {
             file: File::open(path)?.take(size),
@@ -33,6 +47,7 @@ impl TextReader {
             undecoded: Vec::new(),
             text: String::new(),
             met_latin1: false,
+            decode,
         };
         reader.read_chunk()?;
         let (encoding, mark_len) = Encoding::from_mark(&reader.undecoded);
@@ -150,7 +165,7 @@ impl TextReader {
         } else {
             self.encoding.whole_len(&self.undecoded)
         };
-        let (text, encoding) = self.encoding.decode(&self.undecoded[..len]);
+        let (text, encoding) = (self.decode)(self.encoding, &self.undecoded[..len]);
         self.text.push_str(&text);
         self.met_latin1 |= encoding == Encoding::Latin1;
         self.undecoded.drain(..len);
