@@ -241,5 +241,5 @@ async fn a_plugin_that_failed_to_describe_itself_is_asked_again() {
     comes_to_report(&host, "late.").await;
 
     occupant.stop().await;
-    comes_to_answer(&host, "tool", 7).await;
+    comes_to_answer(&host, "late", 7).await;
 }

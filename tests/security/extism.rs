@@ -96,6 +96,7 @@ guests! {
     a_plugin: "extism-probe", "fresh";
     a_kept_plugin: "extism-probe", "kept";
     hyper_mcp_v1: "hyper-mcp-v1", "fresh";
+    kept_hyper_mcp_v1: "hyper-mcp-v1", "kept";
     hyper_mcp_v2: "hyper-mcp-v2", "fresh";
     kept_hyper_mcp_v2: "hyper-mcp-v2", "kept";
 }

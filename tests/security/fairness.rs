@@ -227,7 +227,7 @@ async fn a_principal_cannot_take_every_nested_slot() {
     let contest = Contest::new("host: {calls: 16}").await;
     let host = &contest.host;
     for (plugin, next) in [("p0", "p1"), ("p1", "p2"), ("p2", "p3"), ("p3", "held")] {
-        let manifest = json!({ "dependencies": [next] });
+        let manifest = json!({ "dependencies": [next], "concurrency_safe": true });
         probe(&contest.bay, plugin, &["nested"], manifest);
         refresh(host).await;
         host.grant(plugin, &GrantOptions::new()).unwrap();
@@ -236,11 +236,12 @@ async fn a_principal_cannot_take_every_nested_slot() {
     for tool in ["p3_nested", "p2_nested", "p1_nested"] {
         chain = json!({ "tool": tool, "arguments": chain });
     }
-    let start_chain = |principal| {
+    let start = |principal, tool, arguments: &Value| {
         let host = host.clone();
-        let call = Call::new("p0_nested", chain.clone()).principal(named(principal));
+        let call = Call::new(tool, arguments.clone()).principal(named(principal));
         tokio::spawn(async move { host.call(call).await })
     };
+    let start_chain = |principal| start(principal, "p0_nested", &chain);
 
     let mut chains = Vec::new();
     for running in 1..=3 {
@@ -252,7 +253,8 @@ async fn a_principal_cannot_take_every_nested_slot() {
         ErrorCode::ToolExecutionFailed,
         "too many nested calls",
     );
-    chains.push(start_chain("other"));
+    // Of the four slots that are left, the next principal's share is three.
+    chains.push(start("other", "p1_nested", &chain["arguments"]));
     eventually("the other chain is whole", async || contest.started() == 4).await;
 
     contest.endings.add_permits(chains.len());

@@ -313,6 +313,25 @@ async fn an_instance_lets_go_of_its_folder_when_revoked_idle_or_its_host_is_drop
     }
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn an_instance_does_not_keep_a_folder_that_was_replaced() {
+    let bay = Bay::new();
+    let asks = json!({ "folders": { "work": "write" } });
+    let manifest = json!({ "instance": "kept", "capabilities": asks });
+    probe(&bay, "p", &["write"], manifest);
+    let host = bay.host().await;
+    let options = GrantOptions::new().folder("work", folder(&bay, "work"));
+    host.grant("p", &options).unwrap();
+    let write = |path: &str| call(&host, "p_write", json!({ "path": path, "content": "" }));
+    write("before").await.unwrap();
+
+    std::fs::rename(bay.path("work"), bay.path("archive")).unwrap();
+    folder(&bay, "work");
+    write("after").await.unwrap();
+    assert!(bay.path("work/after").exists() && !bay.path("archive/after").exists());
+}
+
 #[tokio::test]
 async fn each_call_has_its_own_context_limits_and_log() {
     let bay = Bay::new();

@@ -1,5 +1,6 @@
 //! One table of misbehaviour. After each case the host still answers, and nothing out of bounds was touched.
 
+mod plain;
 mod programs;
 
 use std::collections::BTreeMap;
@@ -218,6 +219,7 @@ async fn try_cases(scene: &Scene, table: fn(&Scene) -> Vec<Case>) {
     let untouched = scene.guarded_files();
     let mut wrong = Vec::new();
     for (what, tool, arguments, expected) in table(scene) {
+        scene.warm_up(tool).await;
         let (outcome, logged) = scene.attempt(tool, arguments, &expected).await;
         // Joins what was spelt out.
         let shown = outcome
@@ -254,6 +256,7 @@ async fn try_cases(scene: &Scene, table: fn(&Scene) -> Vec<Case>) {
 
 struct Scene {
     host: Host,
+    keeps_instances: bool,
     granted: Server,
     forbidden: Server,
     bay: Bay,
@@ -289,9 +292,20 @@ impl Scene {
         assert_eq!(host.problems(), []);
         Self {
             host,
+            keeps_instances: instance == "kept",
             granted,
             forbidden,
             bay,
+        }
+    }
+
+    /// Leaves `ann` an instance of the plugin of `tool`, if that keeps them, so that each case resumes one.
+    async fn warm_up(&self, tool: &str) {
+        let plugin = tool.split('_').next().unwrap();
+        let call = Call::new(format!("{plugin}_context"), json!({}));
+        let ann = self.host.principal("ann").unwrap();
+        if self.keeps_instances && plugin != "fetch" {
+            self.host.call(call.principal(ann)).await.outcome.unwrap();
         }
     }
 
@@ -378,7 +392,8 @@ fn install_plugins(bay: &Bay, instance: &str, granted: &Server, forbidden: &Serv
         ("caller", "nested", json!({ "dependencies": ["writer"] })),
     ] {
         manifest["instance"] = instance.into();
-        probe(bay, name, &functions.split(' ').collect::<Vec<_>>(), manifest);
+        let functions: Vec<&str> = functions.split(' ').chain(["context"]).collect();
+        probe(bay, name, &functions, manifest);
     }
     bay.bundled("add").bundled("fetch").operator(&format!("
         limits: {{output: 64KiB, memory: 96MiB, writes: 1MiB, transfer: 1MiB, logs: {LOG_LIMIT}B}}

@@ -1,6 +1,6 @@
-//! The tables of misbehaviour, tried by a preview-1 module in place of each plugin.
+//! The tables of misbehaviour, tried by a command-line program in place of each plugin.
 //!
-//! Preview 1 has no way to make a request or to call a tool, so those tables do not apply.
+//! The program is also built for preview 1, which has no way to make a request or to call a tool.
 
 use serde_json::{Value, json};
 use toolbay::ErrorCode::{ResourceLimit, Timeout};
@@ -52,6 +52,15 @@ fn prying(_: &Scene) -> Vec<Case> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_preview_1_module_is_stopped_as_a_component_is() {
+    try_program("command-p1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_command_component_is_stopped_as_a_plugin_is() {
+    try_program("command").await;
+}
+
+async fn try_program(guest: &str) {
     let scene = Scene::new("fresh").await;
     for (name, capabilities) in [
         ("stranger", json!({})),
@@ -71,7 +80,7 @@ async fn a_preview_1_module_is_stopped_as_a_component_is() {
             "capabilities": capabilities,
             "tools": tools(name),
         });
-        scene.bay.plugin(name, "command-p1", &manifest.to_string());
+        scene.bay.plugin(name, guest, &manifest.to_string());
     }
     refresh(&scene.host).await;
     for name in ["writer", "neighbour", "meek"] {
