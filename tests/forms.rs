@@ -352,8 +352,8 @@ async fn a_file_that_is_no_text_or_no_component_is_named_for_what_it_is() {
             "not valid WebAssembly",
         ),
         (
-            wat(r#"(module (import "extism:host/env" "alloc" (func)))"#),
-            "`extism:host/env#alloc`",
+            wat(r#"(module (import "spin:host/env" "alloc" (func)))"#),
+            "`spin:host/env#alloc`",
         ),
         (
             wat(r#"(module (func (export "add")))"#),
@@ -417,7 +417,7 @@ fn the_manuals_examples_load() {
             .map(|rest| rest.split("```").next().unwrap().to_owned());
         blocks.collect::<Vec<_>>()
     };
-    let [add, issues, count] = &examples("manifest.md")[..] else {
+    let [add, issues, search, files, vowels, notes] = &examples("manifest.md")[..] else {
         panic!("give each example a component")
     };
     let [operator] = &examples("operating.md")[..] else {
@@ -426,7 +426,15 @@ fn the_manuals_examples_load() {
     let bay = Bay::new();
     bay.plugin("add", "add", add)
         .plugin("issues", "probe", issues)
-        .plugin("count", "command", count);
+        .plugin("search", "command", search)
+        .plugin(
+            "files",
+            "command-p1",
+            &format!("name: files\ndescription: Look.\n{files}"),
+        )
+        .plugin("vowels", "extism-probe", &format!("{vowels}export: shout"))
+        .plugin("notes", "add", notes);
+    bay.write("manifests/share/words", "");
     bay.operator(operator).write("admin.token", "one");
     bay.write("src/main.rs", "");
 
@@ -450,7 +458,10 @@ fn the_manuals_examples_load() {
         json!([
             ["add", "ready"],
             ["close_issue", "ready"],
-            ["count", "needs-grant"]
+            ["count_vowels", "ready"],
+            ["files", "needs-grant"],
+            ["notes", "ready"],
+            ["search", "needs-grant"]
         ])
     );
 }

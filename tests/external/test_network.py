@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+from conftest import wait_for
 from private_network import PrivateNetwork, system_program
 
 # Toolbay takes PUBLIC for an address on the internet, but all of these are on the loopback device.
@@ -64,6 +65,11 @@ class Office:
     def requests_served(self):
         return len((self.network.folder / "access.log").read_text().splitlines())
 
+    def assert_has_served(self, count):
+        # nginx logs a request only after it has answered.
+        wait_for(lambda: self.requests_served() >= count, "nginx to log the requests")
+        assert self.requests_served() == count
+
     def grant(self, *flags):
         self.home.run("grant", "fetch", "--yes", *flags)
 
@@ -97,7 +103,7 @@ def test_a_granted_request_goes_through_the_proxy_and_no_other_does(office, sche
     assert office.fetch(f"{scheme}://site.test") == f"{scheme}://site.test at {PUBLIC} for {PROXY}"
     assert "which is not granted" in office.fetch(f"{scheme}://other.test")
     assert office.asked_of_proxy() == [asked]
-    assert office.requests_served() == 1
+    office.assert_has_served(1)
 
 
 @pytest.mark.parametrize(("scheme", "port"), [("http", 80), ("https", 443)])
@@ -192,4 +198,4 @@ def test_an_intranet_is_granted_by_name_and_a_vpn_by_range(office):
     office.grant("--allow-private", "100.64.0.0/10")
     assert office.fetch(tunnelled).startswith(f"{tunnelled} at {VPN}")
     assert "private or loopback" in office.fetch(wiki)
-    assert office.requests_served() == 2
+    office.assert_has_served(2)

@@ -12,8 +12,8 @@ use self::server::Server;
 const FULL_LEN: usize = 4_000_000;
 /// Long enough that no outcome depends on the machine's speed.
 const PATIENT: &str = "limits: { timeout: 1h }";
-/// The shrunken budget, and room for guests, connections and what the allocator keeps.
-const MAX_GROWTH_MIB: usize = 128;
+/// The shrunken budget, and room for guests, connections, a thousand MCP sessions and what the allocator keeps.
+const MAX_GROWTH_MIB: usize = 192;
 
 /// Runs a flood on a shrunken server, and checks all that must hold whatever the flood is.
 fn withstand(flood: impl FnOnce(&Server) -> Flood) -> (Server, Flood) {

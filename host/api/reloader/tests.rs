@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{Host, NativeTool};
+use crate::api::Host;
+use crate::backend::NativeTool;
 
 /// A watching host on `home`, with the native tools `first`, `second` and `third`.
 async fn host_in(home: &Path) -> Host {
