@@ -1,7 +1,7 @@
 //! Toolbay runs other people's tools for AI agents without trusting them.
 //!
-//! A plugin is a manifest and a WebAssembly component in a folder. Each call gets a fresh sandbox
-//! that holds only what the operator granted.
+//! A plugin is a manifest and a WebAssembly file in a folder. Each call runs in a sandbox that
+//! holds only what the operator granted.
 //!
 //! ```
 //! use serde_json::json;

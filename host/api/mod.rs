@@ -1,8 +1,8 @@
 //! The facade through which embedders and front ends reach everything else.
 //!
 //! [`Host`] owns the running parts and acts as the operator. [`Access`] is a host seen by one
-//! principal, and is the only place where permissions are checked, so front ends cannot disagree
-//! about who may do what. Both hand out plain data, never the catalogue itself.
+//! principal. It and the executor check every permission, so front ends cannot disagree about who
+//! may do what. Both handles give out plain data, never the catalogue itself.
 
 mod access;
 mod approvals;

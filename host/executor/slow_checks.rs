@@ -23,11 +23,14 @@ use crate::schema::{CheckError, Effort};
 /// One more than a principal can hold. It is no more, since each check may need tens of megabytes.
 const THREADS: usize = 3;
 
+/// The name of a principal, and what of its call is checked.
+type TurnKey = (String, Subject);
+
 /// Shares the blocking threads among slow checks.
 pub(super) struct SlowChecks {
     threads: Arc<Semaphore>,
     /// The lock that gives the turn, for each principal and subject with a check running or waiting.
-    turns: parking_lot::Mutex<HashMap<(String, Subject), Weak<AsyncMutex<()>>>>,
+    turns: parking_lot::Mutex<HashMap<TurnKey, Weak<AsyncMutex<()>>>>,
 }
 
 impl SlowChecks {

@@ -88,6 +88,7 @@ impl Finder<'_> {
         default: &Value,
         meter: &mut Meter<'_>,
     ) -> Result<Option<Violation>, TooCostly> {
+        // Copying the default costs a step for every 16 bytes.
         meter.spend(weight(default) / 16)?;
         let mut value = default.clone();
         let mut keywords = Vec::new();

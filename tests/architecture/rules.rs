@@ -26,8 +26,16 @@ const CONFINED_LIBRARIES: [(&str, &str); 5] = [
     ("clap", "frontend"),
 ];
 
-/// The modules of `backend` that each run one kind of plugin.
-const PLUGIN_KINDS: [&str; 5] = ["wasm", "toolbay", "native", "component", "command"];
+/// How the names start of the modules and types in `backend` that each run one kind of plugin.
+const PLUGIN_KINDS: [&str; 7] = [
+    "wasm",
+    "toolbay",
+    "native",
+    "component",
+    "command",
+    "extism",
+    "hyper",
+];
 
 /// What is wrong with `file`, a path from `host/`, whose Rust source is `code`.
 pub(super) fn check(file: &str, code: &str) -> Vec<String> {

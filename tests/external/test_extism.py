@@ -1,4 +1,4 @@
-"""The test plugins that Extism publishes in the crate extism-pdk, each run from a manifest alone."""
+"""The test plugins in the crate extism-pdk, each run from a manifest alone."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ PDK_VERSION = "1.4.1"
 
 @pytest.fixture(scope="module")
 def published():
-    """The folder of built plugins in the crate. Cargo fetches it, as the guests' lock file pins it."""
+    """The crate's built plugins. Cargo fetches it, as the guests' lock file pins it."""
     cargo = require("cargo", "install Rust")
     manifest = ROOT / "plugins" / "Cargo.toml"
     command = [cargo, "metadata", "--locked", "--format-version=1", f"--manifest-path={manifest}"]
@@ -36,7 +36,7 @@ def install(home, published):
 
 @pytest.fixture
 def server():
-    """A web server on loopback, which lists the `Authorization` header of each request in `seen`."""
+    """A web server on loopback, which keeps each `Authorization` header in `seen`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -27,10 +27,6 @@ type Context = rmcp::service::RequestContext<rmcp::RoleServer>;
 
 /// Marks an HTTP request whose response has room for the reply and for no other message.
 #[derive(Clone)]
-#[cfg_attr(
-    not(feature = "http"),
-    expect(dead_code, reason = "stdio has room for any message")
-)]
 struct ReplyOnly;
 
 /// Whether the client can be sent notifications and questions while it waits for the reply.
