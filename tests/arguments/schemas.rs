@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use toolbay::{Format, Host, Principal, Severity};
 
 use super::{echo_host, received, refusal};
+use crate::support::call;
 
 fn listed(host: &Host, format: Format) -> Value {
     host.describe(&Principal::operator(), format)[0].take()
@@ -118,4 +119,37 @@ async fn only_its_author_can_call_a_writing_tool_harmless() {
         let annotations = listed(&host, Format::Mcp)["annotations"].take();
         assert_eq!(annotations["destructiveHint"], is_destructive, "{keys}");
     }
+}
+
+#[tokio::test]
+async fn an_alias_is_translated_back_under_a_pattern_and_a_dependency() {
+    let paged = json!({ "properties": { "$top": { "type": "integer" } } });
+    let schema = json!({
+        "patternProperties": { "^query": paged },
+        "dependentSchemas": { "query1": paged },
+    });
+    let (_bay, host) = echo_host(json!({ "input_schema": schema }), "").await;
+    assert_eq!(
+        received(&host, json!({ "_top": 1, "query1": { "_top": 2 } })).await,
+        json!({ "$top": 1, "query1": { "$top": 2 } })
+    );
+}
+
+#[tokio::test]
+async fn defaults_count_against_the_hosts_memory() {
+    let row = json!({ "properties": { "cells": { "default": [[[[0]]]] } } });
+    let schema = json!({ "properties": { "rows": { "items": row } } });
+    let keys = json!({ "input_schema": schema });
+    let (_bay, host) = echo_host(keys, "host: { buffers: 16MiB }").await;
+    let rows = json!({ "rows": vec![json!({}); 10_000] });
+    let error = call(&host, "echo", rows).await.unwrap_err();
+    assert!(error.message.contains("`host.buffers`"), "{error}");
+    assert!(!error.message.contains("the tool ran"), "{error}");
+}
+
+#[tokio::test]
+async fn the_key_that_would_hide_json_in_a_string_is_refused() {
+    let (_bay, host) = echo_host(json!({}), "").await;
+    let hidden = json!({ "row": { "$serde_json::private::RawValue": "[1]" } });
+    assert!(refusal(&host, "echo", hidden).await.contains("is reserved"));
 }

@@ -216,3 +216,16 @@ fn approval_passes_between_commands() {
     );
     bay.run(&["call", "pay", "amount=5", "--yes"]).exits(0);
 }
+
+#[tokio::test]
+async fn arguments_that_are_heavy_once_parsed_are_not_kept_for_approval() {
+    let bay = guarded_bay();
+    let host = bay.host().await;
+    let heavy = Call::new("pay", json!({ "amounts": vec![0; 200_000] }));
+    let error = host.call(heavy).await.outcome.unwrap_err();
+    assert!(error.message.contains("too many values"), "{error}");
+    waiting(
+        host.call(Call::new("pay", json!({ "memo": "x".repeat(4_000_000) })))
+            .await,
+    );
+}

@@ -138,7 +138,7 @@ def test_svg_flatten_makes_a_gerber_file_by_way_of_tmp_and_urandom(home, install
     gerber = output(home.call("gerber", {"svg": svg}))
     assert "G36*" in gerber
     assert gerber.rstrip().endswith("M02*")
-    assert len(set(re.findall(r"X\d+Y\d+", gerber))) == 4
+    assert len(set(re.findall(r"^X\d+Y\d+", gerber, re.MULTILINE))) == 4
 
 
 @pytest.mark.long
