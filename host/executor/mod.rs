@@ -20,6 +20,7 @@ mod run;
 mod slow_checks;
 mod validate;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use tracing::{Instrument as _, debug_span};
@@ -84,8 +85,8 @@ impl Executor {
     }
 
     /// Runs a call. Every failure is a result, and dropping the future stops the tool.
-    pub(crate) async fn call(self: &Arc<Self>, call: Call) -> CallResult {
-        self.call_from(None, call).await
+    pub(crate) fn call(self: &Arc<Self>, call: Call) -> impl Future<Output = CallResult> {
+        self.call_from(None, call)
     }
 
     /// Writes the finished calls to the store.
@@ -109,7 +110,8 @@ impl Executor {
         );
         let cancel = call.cancel.take();
         let outcome = {
-            let attempt = self.attempt(call, caller, &mut recorder).instrument(span);
+            // Pinned in place, this large future is not copied again by what wraps it.
+            let attempt = pin!(self.attempt(call, caller, &mut recorder).instrument(span));
             match cancel {
                 Some(cancel) => cancel.run_until_cancelled(attempt).await,
                 None => Some(attempt.await),
