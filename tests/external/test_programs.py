@@ -63,7 +63,7 @@ def output(result):
 
 def attachment(result, media_type):
     assert output(result) is None
-    [media] = result["media"]
+    [media] = result["content"]
     assert media["mimeType"] == media_type
     return base64.b64decode(media["data"])
 

@@ -162,6 +162,8 @@ async fn a_module_has_the_usual_devices_and_no_other() {
     let bay = Bay::new();
     let host = with_folder(&bay, "command-p1", "stdin: piped\nstdout: text").await;
     assert_eq!(run(&host, "cat /dev/stdin").await, Ok(json!("piped")));
+    let twice = run(&host, "probe read /dev/stdin then read /dev/stdin").await;
+    assert_eq!(twice, Ok(json!("piped")));
     assert_eq!(run(&host, "write /dev/stdout out").await, Ok(json!("out")));
     assert_eq!(run(&host, "write /dev/null gone").await, Ok(json!("")));
     assert_eq!(run(&host, "cat /dev/null").await, Ok(json!("")));

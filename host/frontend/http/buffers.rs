@@ -122,6 +122,7 @@ async fn read_chunks(
 ) -> Result<(Bytes, Reservation), ApiError> {
     let mut bytes = Vec::new();
     let mut reservation = Reservation::default();
+    let announced = body.size_hint().upper().unwrap_or(u64::MAX);
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| {
             ApiErrorCode::BadRequest.because(format_args!("the body cannot be read: {error}"))
@@ -131,7 +132,12 @@ async fn read_chunks(
         };
         let size = bytes.len() + chunk.len();
         check_size(server, size as u64)?;
-        account.grow(&mut reservation, size, Purpose::Request)?;
+        if size > bytes.capacity() {
+            // Spare room takes memory too, so it is counted, and none is made past the announced length.
+            let capacity = announced.min(2 * bytes.len() as u64).max(size as u64) as usize;
+            account.grow(&mut reservation, capacity, Purpose::Request)?;
+            bytes.reserve_exact(capacity - bytes.len());
+        }
         bytes.extend_from_slice(&chunk);
         if body.is_end_stream() {
             break;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use wasmtime::component::{Resource, ResourceTableError};
-use wasmtime_wasi::p1::types::{self, Errno, Fd, Fdflags, Fdstat, Filetype, Rights};
+use wasmtime_wasi::p1::types::{self, Errno, Fd, Fdflags, Fdstat, Filesize, Filetype, Rights};
 use wasmtime_wasi::p2::bindings::filesystem::types as p2;
 
 use super::Result;
@@ -14,7 +14,11 @@ use crate::backend::capability::{Enforcers, Listing, SCRATCH_PATH};
 use crate::backend::wasm::Guest;
 
 /// The first descriptors, in order. The folders that the host opens come after them.
-const STANDARD_STREAMS: [Device; 3] = [Device::Stdin, Device::Stdout, Device::Stderr];
+const STANDARD_STREAMS: [Device; 3] = [
+    Device::Stdin { position: 0 },
+    Device::Stdout,
+    Device::Stderr,
+];
 
 /// What the guards and wasmtime know an open file or folder by.
 pub(super) type Handle = Resource<p2::Descriptor>;
@@ -172,6 +176,16 @@ impl Guest {
             Descriptor::Folder(_) | Descriptor::Scratch | Descriptor::Devices => {
                 Err(Errno::Isdir.into())
             }
+        }
+    }
+
+    /// Where the next read or write of a file or of stdin starts.
+    pub(super) fn position(&mut self, fd: Fd) -> Result<&mut Filesize> {
+        match self.descriptor(fd)? {
+            Descriptor::File(OpenFile { position, .. })
+            | Descriptor::Device(Device::Stdin { position }) => Ok(position),
+            Descriptor::Device(_) => Err(Errno::Spipe.into()),
+            _ => Err(Errno::Isdir.into()),
         }
     }
 

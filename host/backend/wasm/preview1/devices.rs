@@ -3,7 +3,7 @@
 //! None of them is a device of the host's. With `/dev/stdin` and `/dev/stdout`, a program that only
 //! knows files can be a filter.
 
-use wasmtime_wasi::p1::types::{self, Errno, Filestat, Filetype, Rights, Size};
+use wasmtime_wasi::p1::types::{self, Errno, Fd, Filesize, Filestat, Filetype, Rights, Size};
 use wasmtime_wasi::p2::bindings::random::random::Host as _;
 use wasmtime_wasi::random::WasiRandomView as _;
 use wiggle::GuestMemory;
@@ -19,7 +19,11 @@ const MAX_RANDOM_READ: Size = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) enum Device {
-    Stdin,
+    /// It can seek, and each opening starts at the beginning, as when stdin comes from a file. Programs
+    /// look at the start of a file to learn its format, and then read it again.
+    Stdin {
+        position: Filesize,
+    },
     Stdout,
     Stderr,
     Null,
@@ -41,7 +45,7 @@ impl Device {
 
     pub(super) fn named(name: &str) -> Result<Self> {
         match name {
-            "stdin" => Ok(Self::Stdin),
+            "stdin" => Ok(Self::Stdin { position: 0 }),
             "stdout" => Ok(Self::Stdout),
             "stderr" => Ok(Self::Stderr),
             "null" => Ok(Self::Null),
@@ -52,7 +56,8 @@ impl Device {
 
     pub(super) fn rights(self) -> Rights {
         match self {
-            Self::Stdin | Self::Random => Rights::FD_READ,
+            Self::Stdin { .. } => Rights::FD_READ | Rights::FD_SEEK | Rights::FD_TELL,
+            Self::Random => Rights::FD_READ,
             Self::Stdout | Self::Stderr => Rights::FD_WRITE,
             Self::Null => Rights::FD_READ | Rights::FD_WRITE,
         }
@@ -63,11 +68,15 @@ impl Guest {
     pub(super) fn read_device(
         &mut self,
         memory: &mut GuestMemory<'_>,
+        fd: Fd,
         device: Device,
         buffers: &[Buffer],
     ) -> Result<Size> {
         let mut bytes = match device {
-            Device::Stdin => self.preview1.stdin.clone(),
+            Device::Stdin { position } => {
+                let stdin = &self.preview1.stdin;
+                stdin.slice(position.min(stdin.len() as u64) as usize..)
+            }
             Device::Random => {
                 let len = total_len(buffers)?.min(MAX_RANDOM_READ);
                 self.random_bytes(len)?.into()
@@ -81,8 +90,8 @@ impl Guest {
             bytes = bytes.slice(read as usize..);
             total += read;
         }
-        if matches!(device, Device::Stdin) {
-            self.preview1.stdin = bytes;
+        if let Ok(position) = self.position(fd) {
+            *position += u64::from(total);
         }
         Ok(total)
     }

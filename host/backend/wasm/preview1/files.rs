@@ -67,7 +67,7 @@ impl Guest {
         buffers: Vec<Buffer>,
     ) -> Result<Size> {
         if let Descriptor::Device(device) = *self.descriptor(fd)? {
-            return self.read_device(memory, device, &buffers);
+            return self.read_device(memory, fd, device, &buffers);
         }
         let position = self.file(fd)?.position;
         let read = self.read_at(memory, fd, buffers, position).await?;
@@ -166,16 +166,15 @@ impl Guest {
         offset: Filedelta,
         whence: Whence,
     ) -> Result<Filesize> {
-        let origin = match whence {
-            Whence::Set => 0,
-            Whence::Cur => self.file(fd)?.position,
-            Whence::End => {
-                let file = self.file_handle(fd)?;
-                self.filesystem().stat(file).await?.size
-            }
+        let current = *self.position(fd)?;
+        let origin = match (whence, self.any_handle(fd)?) {
+            (Whence::Set, _) => 0,
+            (Whence::Cur, _) => current,
+            (Whence::End, Some(file)) => self.filesystem().stat(file).await?.size,
+            (Whence::End, None) => self.preview1.stdin.len() as u64,
         };
         let position = origin.checked_add_signed(offset).ok_or(Errno::Inval)?;
-        self.file(fd)?.position = position;
+        *self.position(fd)? = position;
         Ok(position)
     }
 }

@@ -172,7 +172,7 @@ impl WasiSnapshotPreview1 for Guest {
     }
 
     fn fd_tell(&mut self, _: &mut Mem<'_>, fd: Fd) -> Result<Filesize> {
-        Ok(self.file(fd)?.position)
+        Ok(*self.position(fd)?)
     }
 
     async fn path_create_directory(&mut self, memory: &mut Mem<'_>, fd: Fd, path: Path) -> Result<()> {

@@ -42,7 +42,6 @@ type Result<T> = std::result::Result<T, types::Error>;
 #[derive(Default)]
 pub(super) struct Preview1 {
     arguments: Vec<String>,
-    /// What the guest has not yet read.
     stdin: Bytes,
     /// Without it, stdout goes to the call log's trace, as stderr does.
     stdout: Option<Capture>,
