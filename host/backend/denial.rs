@@ -27,6 +27,8 @@ pub(crate) enum Denial {
     Request(String),
     /// A change in a folder that is granted only for reading.
     ReadOnlyFolder(String),
+    /// A change among the plugin's assets.
+    Asset(String),
     /// A change, or a request that could make one, in a read-only call.
     ReadOnlyCall(String),
     /// A path that leads out of its folder.
@@ -82,6 +84,7 @@ impl fmt::Display for Denial {
                 f,
                 "a change to `{path}` in a read-only folder: the manifest must ask for `write`, and the operator grant it"
             ),
+            Self::Asset(path) => write!(f, "a change to `{path}`, since assets are always read-only"),
             Self::ReadOnlyCall(what) => write!(f, "{what}, since the call is read-only"),
             Self::OutsideFolders(path) => {
                 write!(

@@ -172,7 +172,13 @@ impl ResolvedPlugin {
                 "it is still loading".to_owned(),
             )),
             LoadState::Loaded(_) => self.granted_rights(inputs).map_err(|reason| {
-                Obstacle::needs_grant(reason, self.grant_command(Purpose::SupplyMissing))
+                // Under a lock, `grant` takes no paths or secrets: it only restores what the file says.
+                let purpose = if inputs.operator.locked {
+                    Purpose::Renew
+                } else {
+                    Purpose::SupplyMissing
+                };
+                Obstacle::needs_grant(reason, self.grant_command(purpose))
             }),
         }
     }

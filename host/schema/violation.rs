@@ -205,6 +205,14 @@ fn describe_choice(root: &Value, choice: &Value, depth: usize) -> String {
     {
         return format!("an object with [{}]", listed(required, quote));
     }
+    if let Some(properties) = choice["properties"].as_object() {
+        let names: Vec<&String> = properties.keys().collect();
+        let names = listed(&names, |name| quote(&name.as_str().into()));
+        return format!("an object that may have [{names}]");
+    }
+    if let Some(item_type) = choice["items"]["type"].as_str() {
+        return format!("an array of {item_type}s");
+    }
 
     let mut limits = Vec::new();
     for (keyword, value) in choice.as_object().into_iter().flatten().take(MAX_LISTED) {

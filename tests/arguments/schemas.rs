@@ -153,3 +153,16 @@ async fn the_key_that_would_hide_json_in_a_string_is_refused() {
     let hidden = json!({ "row": { "$serde_json::private::RawValue": "[1]" } });
     assert!(refusal(&host, "echo", hidden).await.contains("is reserved"));
 }
+
+#[tokio::test]
+async fn choices_with_nothing_required_can_be_told_apart() {
+    let choices = json!([
+        { "type": "object", "properties": { "id": {} } },
+        { "type": "array", "items": { "type": "string" } },
+    ]);
+    let schema = json!({ "properties": { "user": { "anyOf": choices } } });
+    let (_bay, host) = echo_host(json!({ "input_schema": schema }), "").await;
+    let message = refusal(&host, "echo", json!({ "user": 5 })).await;
+    let expected = r#"an object that may have ["id"], an array of strings"#;
+    assert!(message.ends_with(expected), "{message}");
+}

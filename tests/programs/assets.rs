@@ -34,7 +34,10 @@ async fn assets_can_be_read_with_no_grant_and_never_changed() {
             run(&host, "cat /usr/share/words").await,
             Ok(json!("shipped"))
         );
-        assert_fails(run(&host, "write /usr/share/words x").await, "read-only");
+        assert_fails(
+            run(&host, "write /usr/share/words x").await,
+            "assets are always read-only",
+        );
         assert_fails(run(&host, "cat /usr/share/out").await, "leads outside");
         assert_fails(
             run(&host, "cat /usr/share/../run.yaml").await,

@@ -118,3 +118,15 @@ async fn a_key_that_cannot_work_is_named() {
         assert_has_problem(&host, words);
     }
 }
+
+#[tokio::test]
+async fn a_placeholder_that_no_call_could_fill_earns_a_warning() {
+    let schema =
+        "input_schema: { properties: { word: { type: string } }, additionalProperties: false }";
+    let bay = Bay::new();
+    let host = bay
+        .plugin("run", "command-p1", &manifest(schema))
+        .host()
+        .await;
+    assert_has_problem(&host, "`words` is no argument of `run`");
+}

@@ -148,6 +148,7 @@ async fn a_lock_brings_back_no_more_than_the_operator_was_shown() {
     );
     refresh(&host).await;
     let outcome = host.call(write_note(&host)).await.outcome;
+    assert!(!format!("{outcome:?}").contains("--folder"), "{outcome:?}");
     assert_fails(outcome, ErrorCode::ToolUnavailable, "needs a grant");
 
     let restoring = bay.run(&["grant", "p", "--yes"]).exits(0);

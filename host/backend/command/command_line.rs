@@ -9,6 +9,8 @@ use crate::model::{CallError, ErrorCode};
 
 /// About how much memory an argument takes besides its text.
 const ARGUMENT_COST: usize = 32;
+/// How many of an item's placeholders a refusal names.
+const MAX_NAMED_KEYS: usize = 4;
 
 /// The `args` of one tool.
 pub(super) struct CommandLine {
@@ -88,7 +90,7 @@ impl Slot {
             return Err(ErrorCode::InvalidArguments.because(format!(
                 "{} must not start with `-`, since the program would take `{}` for a flag: \
                  if it is a path, put `./` before it",
-                quoted_list(self.template.keys().take(1).map(excerpt)),
+                quoted_list(self.template.keys().take(MAX_NAMED_KEYS).map(excerpt)),
                 excerpt(&argument)
             )));
         }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
+use crate::backend::stdio::Template;
 use crate::base::document::{KeyError, KeyPath};
+use crate::base::text::excerpt;
+use crate::config::ToolKeys;
 use crate::model::{Example, ToolDefinition};
 use crate::schema::{Violation, subschemas, summary};
 
@@ -71,6 +74,33 @@ impl Advisor {
         }
         warnings
     }
+}
+
+/// Warns of each placeholder in `args` and `stdin` that the schema of `tool` would never let a call fill.
+pub(super) fn unfillable_placeholders(
+    tool: &ToolDefinition,
+    written: &ToolKeys,
+    path: &KeyPath,
+) -> Vec<KeyError> {
+    let schema = &tool.input.source;
+    if schema["additionalProperties"] != false || schema.get("patternProperties").is_some() {
+        return Vec::new();
+    }
+    let args = written.args.iter().flatten().map(|text| ("args", text));
+    let stdin = written.stdin.iter().map(|text| ("stdin", text));
+    let mut warnings = Vec::new();
+    for (key, text) in args.chain(stdin) {
+        let template = Template::parse(text);
+        let is_unknown = |name: &&str| schema["properties"].get(name).is_none();
+        if let Some(name) = template.keys().find(is_unknown) {
+            warnings.push(path.clone().key(key).error(format!(
+                "`{}` is no argument of `{}`, so it is never filled in: correct it, or add it to `input_schema`",
+                excerpt(name),
+                tool.name
+            )));
+        }
+    }
+    warnings
 }
 
 /// The warning for a default in the schema of the tool or plugin `name`.

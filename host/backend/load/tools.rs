@@ -10,7 +10,7 @@ use heck::ToSnakeCase as _;
 use indexmap::IndexSet;
 use serde_json::json;
 
-use super::advice::Advisor;
+use super::advice::{Advisor, unfillable_placeholders};
 use super::{Export, Exports};
 use crate::backend::Backend;
 use crate::base::document::{KeyError, KeyPath};
@@ -92,7 +92,9 @@ impl ToolLoader<'_> {
                 let message = format!("two tools are named `{}`: rename one", entry.name);
                 return Err(path.key("name").error(message));
             }
-            let tool = self.load(entry, &path)?;
+            let written = entry.keys.clone().or(&self.manifest.defaults);
+            let tool = self.load(entry, &written, &path)?;
+            warnings.extend(unfillable_placeholders(&tool, &written, &path));
             warnings.extend(advisor.review(&tool, &path));
             tools.push(tool);
         }
@@ -123,7 +125,14 @@ impl ToolLoader<'_> {
     }
 
     /// Defines the tool of `entry`, which stands at `path` in the manifest.
-    fn load(&mut self, entry: ToolEntry, path: &KeyPath) -> Result<ToolDefinition, KeyError> {
+    ///
+    /// `written` has the entry's keys, completed from the manifest's top level.
+    fn load(
+        &mut self,
+        entry: ToolEntry,
+        written: &ToolKeys,
+        path: &KeyPath,
+    ) -> Result<ToolDefinition, KeyError> {
         let manifest = self.manifest;
         let name_path = path.clone().key("name");
         if let Err(error) = entry.name.clone().unreserved() {
@@ -139,7 +148,6 @@ impl ToolLoader<'_> {
             }
         };
 
-        let written = entry.keys.clone().or(&manifest.defaults);
         let export = match &written.export {
             Some(name) => self
                 .exports
@@ -152,10 +160,10 @@ impl ToolLoader<'_> {
         };
         let entry_point = self
             .backend
-            .bind(&entry.name, export, &written)
+            .bind(&entry.name, export, written)
             .map_err(|refused| path_of(refused.key).error(refused.reason))?;
 
-        let mut keys = written.or(&export.keys);
+        let mut keys = written.clone().or(&export.keys);
         let input = keys
             .input_schema
             .take()

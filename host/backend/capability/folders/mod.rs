@@ -292,10 +292,13 @@ impl Guest {
         let path = excerpt(path);
         let changes_read_only =
             effect == Effect::Changes && fds.iter().any(|fd| self.is_read_only(fd));
+        let is_writable = |mount: &Mount| mount.access == FolderAccess::Write;
         self.refuse(if !changes_read_only {
             Denial::OutsideFolders(path)
         } else if context.read_only && context.rights.can_write() {
             Denial::ReadOnlyCall(format!("a change to `{path}`"))
+        } else if context.rights.folders.iter().all(is_writable) {
+            Denial::Asset(path)
         } else {
             Denial::ReadOnlyFolder(path)
         })
