@@ -9,7 +9,7 @@ use crate::backend::Plugin;
 use crate::base::digest::Digest;
 use crate::base::error::Problem;
 use crate::base::name::Name;
-use crate::base::text::near;
+use crate::base::text::{near, quoted_list};
 use crate::config::PluginOverrides;
 use crate::model::Principal;
 
@@ -94,12 +94,11 @@ fn unguarded_tools(plugin: &Plugin, overrides: &PluginOverrides) -> Option<Strin
     if unlisted.is_empty() || overrides.all_tools.restricts() {
         return None;
     }
-    let unlisted: Vec<String> = unlisted.iter().map(|name| format!("`{name}`")).collect();
     Some(format!(
         "`plugins.{}.tools` restricts `{restricted}`, but leaves out the destructive {}: \
          restrict those too, or list them with `{{}}`",
         plugin.name,
-        unlisted.join(", ")
+        quoted_list(unlisted)
     ))
 }
 

@@ -18,7 +18,7 @@ use toolbay::{Call, CallError, ErrorCode, Event, GrantOptions, Host};
 
 use self::Expected::{Fails, Gives, Shows};
 use super::server::Server;
-use super::{folder, probe};
+use super::{folder, probe, refresh};
 use crate::support::{Bay, call};
 
 /// The text of the files that no guest here may read.
@@ -297,6 +297,35 @@ impl Scene {
             forbidden,
             bay,
         }
+    }
+
+    /// Puts `guest` in place of the plugins that the tables about folders call, each with its `tools`.
+    async fn replace_plugins(&self, guest: &str, tools: fn(&str) -> Vec<Value>) {
+        let origin = &self.granted.origin;
+        let folders = json!({ "work": "write", "shelf": "read" });
+        for (name, capabilities) in [
+            ("stranger", json!({})),
+            ("writer", json!({ "folders": folders, "http": [origin] })),
+            (
+                "neighbour",
+                json!({ "folders": { "work": "read" }, "env": ["PATH"] }),
+            ),
+            ("meek", json!({ "folders": { "shelf": "write" } })),
+        ] {
+            let manifest = json!({
+                "name": name,
+                "read_only": name == "meek",
+                "capabilities": capabilities,
+                "tools": tools(name),
+            });
+            self.bay.plugin(name, guest, &manifest.to_string());
+        }
+        refresh(&self.host).await;
+        for name in ["neighbour", "meek"] {
+            self.host.grant(name, &GrantOptions::new()).unwrap();
+        }
+        let with_origin = GrantOptions::new().http(origin);
+        self.host.grant("writer", &with_origin).unwrap();
     }
 
     /// Leaves `ann` an instance of the plugin of `tool`, if that keeps them, so that each case resumes one.

@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 use toolbay::ErrorCode::{ResourceLimit, Timeout};
-use toolbay::GrantOptions;
 
 use super::Expected::{Fails, Gives};
 use super::{Case, Scene, changing_what_is_read_only, denied, leaving_a_folder, try_cases};
-use crate::security::refresh;
 
 const STEPS: &str = "read list stat write append truncate remove mkdir rename link symlink \
                      open_many write_flood allocate overflow spin sleep";
@@ -33,30 +31,7 @@ fn flooding_and_reaching_out(Scene { granted, forbidden, .. }: &Scene) -> Vec<Ca
 #[tokio::test(flavor = "multi_thread")]
 async fn a_plain_component_is_stopped_as_a_plugin_is() {
     let scene = Scene::new("fresh").await;
-    let folders = json!({ "work": "write", "shelf": "read" });
-    for (name, capabilities) in [
-        ("stranger", json!({})),
-        (
-            "writer",
-            json!({ "folders": folders, "http": [scene.granted.origin] }),
-        ),
-        ("neighbour", json!({ "folders": { "work": "read" } })),
-        ("meek", json!({ "folders": { "shelf": "write" } })),
-    ] {
-        let manifest = json!({
-            "name": name,
-            "read_only": name == "meek",
-            "capabilities": capabilities,
-            "tools": tools(name),
-        });
-        scene.bay.plugin(name, "plain-probe", &manifest.to_string());
-    }
-    refresh(&scene.host).await;
-    for name in ["neighbour", "meek"] {
-        scene.host.grant(name, &GrantOptions::new()).unwrap();
-    }
-    let with_origin = GrantOptions::new().http(&scene.granted.origin);
-    scene.host.grant("writer", &with_origin).unwrap();
+    scene.replace_plugins("plain-probe", tools).await;
     for table in [
         leaving_a_folder,
         changing_what_is_read_only,

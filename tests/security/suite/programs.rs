@@ -4,11 +4,9 @@
 
 use serde_json::{Value, json};
 use toolbay::ErrorCode::{ResourceLimit, Timeout};
-use toolbay::GrantOptions;
 
 use super::Expected::{Fails, Gives};
 use super::{Case, Scene, changing_what_is_read_only, denied, leaving_a_folder, try_cases};
-use crate::security::refresh;
 
 /// Each probe that the program has, with the arguments that it takes.
 const PROBES: &str = "read path, list path, stat path, write path content, append path content, \
@@ -62,30 +60,7 @@ async fn a_command_component_is_stopped_as_a_plugin_is() {
 
 async fn try_program(guest: &str) {
     let scene = Scene::new("fresh").await;
-    for (name, capabilities) in [
-        ("stranger", json!({})),
-        (
-            "writer",
-            json!({ "folders": { "work": "write", "shelf": "read" } }),
-        ),
-        (
-            "neighbour",
-            json!({ "folders": { "work": "read" }, "env": ["PATH"] }),
-        ),
-        ("meek", json!({ "folders": { "shelf": "write" } })),
-    ] {
-        let manifest = json!({
-            "name": name,
-            "read_only": name == "meek",
-            "capabilities": capabilities,
-            "tools": tools(name),
-        });
-        scene.bay.plugin(name, guest, &manifest.to_string());
-    }
-    refresh(&scene.host).await;
-    for name in ["writer", "neighbour", "meek"] {
-        scene.host.grant(name, &GrantOptions::new()).unwrap();
-    }
+    scene.replace_plugins(guest, tools).await;
     for table in [
         leaving_a_folder,
         changing_what_is_read_only,
