@@ -1,0 +1,26 @@
+// TypeScript, and tracing a line of a stack back to the line that its author wrote.
+
+import { native } from "../native.js";
+
+/** For each TypeScript file, the `positions` that `stripTypes` gave. */
+const positionsByFile = new Map();
+
+export function stripTypes(source, file) {
+  const { code, positions } = native.stripTypes(source, file);
+  positionsByFile.set(file, positions);
+  return code;
+}
+
+// The vendored code that formats stacks calls this for each frame. Its lines and columns count from one.
+Object.defineProperty(globalThis, "__wasm_rquickjs_remap_source_mapped_position", {
+  value(fileName, line, column) {
+    const positions = positionsByFile.get(fileName) ?? [];
+    let nearest;
+    for (let index = 0; index < positions.length && positions[index] < line; index += 4) {
+      const isOnLine = positions[index] === line - 1;
+      if (isOnLine && (nearest === undefined || positions[index + 1] < column)) nearest = index;
+    }
+    if (nearest === undefined) return undefined;
+    return { fileName, lineNumber: positions[nearest + 2] + 1, columnNumber: positions[nearest + 3] + 1 };
+  },
+});

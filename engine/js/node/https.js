@@ -1,0 +1,5 @@
+// `node:https`.
+
+import { moduleFor } from "./http.js";
+
+export default moduleFor("https:", 443);
