@@ -25,6 +25,7 @@ mod released;
 mod reload;
 mod security;
 mod served;
+mod servers;
 #[cfg(target_os = "linux")]
 mod soak;
 mod support;

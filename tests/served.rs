@@ -21,8 +21,8 @@ pub(crate) struct Served {
 #[derive(Clone)]
 pub(crate) struct Api {
     client: Client<HttpConnector, String>,
-    url: String,
-    token: String,
+    pub(crate) url: String,
+    pub(crate) token: String,
 }
 
 impl Served {

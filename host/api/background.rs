@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::reloader::Reloader;
 use super::watcher::Watcher;
 use crate::base::error::{Error, ErrorKind};
-use crate::catalog::Wake;
+use crate::catalog::{Thoroughness, Wake};
 use crate::executor::Executor;
 use crate::store::block_on;
 
@@ -187,17 +187,19 @@ fn keep_scanning(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Rece
         }
         if request == Request::Scan || is_due {
             let started = Instant::now();
-            reloader.rescan();
-            let pause =
-                (started.elapsed() * RESCAN_PAUSE_FACTOR).clamp(MIN_RESCAN_PAUSE, MAX_RESCAN_PAUSE);
+            reloader.rescan(if is_due {
+                Thoroughness::Full
+            } else {
+                Thoroughness::Quick
+            });
+            let pause = started.elapsed() * RESCAN_PAUSE_FACTOR;
             if let Some(watcher) = &mut watcher {
-                let has_new_watches = watcher.watch(reloader.folders(), &reloader.roots());
-                let pause = if has_new_watches {
-                    Duration::ZERO
-                } else {
-                    pause
-                };
-                next_scan = Some(Instant::now() + pause);
+                if watcher.watch(reloader.folders(), &reloader.roots()) {
+                    next_scan = Some(Instant::now());
+                } else if is_due {
+                    next_scan =
+                        Some(Instant::now() + pause.clamp(MIN_RESCAN_PAUSE, MAX_RESCAN_PAUSE));
+                }
             }
         }
         failures.report(reloader.poll_owners());

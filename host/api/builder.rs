@@ -10,7 +10,7 @@ use crate::backend::Sandbox;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::absolute;
 use crate::base::places::{PlaceChoices, Places};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Thoroughness};
 use crate::config::{OperatorFile, resolve_places};
 use crate::executor::Executor;
 use crate::model::{BoundFolders, Sharing};
@@ -23,6 +23,7 @@ pub struct HostBuilder {
     places: PlaceChoices,
     folders: BoundFolders,
     watch: bool,
+    starts_quickly: bool,
     compiler: Option<PathBuf>,
     defer: Option<bool>,
     sharing: Sharing,
@@ -79,6 +80,14 @@ impl HostBuilder {
     /// Overrides every tool's `deferred`.
     pub(crate) fn defer(self, defer: Option<bool>) -> Self {
         Self { defer, ..self }
+    }
+
+    /// Puts off looking at each file of an npm package until its tools are called, as a watching host does.
+    pub(crate) fn start_quickly(self) -> Self {
+        Self {
+            starts_quickly: true,
+            ..self
+        }
     }
 
     /// Says that one principal will make every call, so that no share is kept for others.
@@ -149,7 +158,17 @@ impl HostBuilder {
             defer: self.defer,
             watch: self.watch,
         };
-        let reloader = Arc::new(Reloader::new(executor.clone(), operator, options)?);
+        let first_scan = if self.watch || self.starts_quickly {
+            Thoroughness::Quick
+        } else {
+            Thoroughness::Full
+        };
+        let reloader = Arc::new(Reloader::new(
+            executor.clone(),
+            operator,
+            options,
+            first_scan,
+        )?);
         let background = BackgroundTasks::start(&executor, &reloader, wakes)?;
         Ok(Host(Arc::new(HostInner {
             executor,

@@ -97,7 +97,10 @@ impl Host {
         };
         match &plugin.state {
             LoadState::Broken(reason) => return Err(refuse(reason)),
-            LoadState::Loading(_) => return Err(refuse("it is still loading")),
+            // A server may need its grant to say what its tools are.
+            LoadState::Loading(_) if plugin.server.is_none() => {
+                return Err(refuse("it is still loading"));
+            }
             _ => {}
         }
         let manifest = match &plugin.manifest {

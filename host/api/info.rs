@@ -42,6 +42,7 @@ pub(super) fn tool_info(
         reason: obstacle.map(|obstacle| obstacle.reason.clone()),
         command: obstacle.map(|obstacle| reader.suggested_command(places, &obstacle.command)),
         stale: tool.resolved.stale,
+        sandboxed: plugin.manifest.is_some() && !plugin.is_local_server(),
         registered_at: SystemTime::UNIX_EPOCH + since_epoch,
         input_schema: definition.input.source.clone(),
         output_schema: definition

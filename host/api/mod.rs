@@ -27,6 +27,8 @@ mod info;
 mod operator;
 mod reloader;
 mod reply;
+#[cfg(feature = "cli")]
+mod server_tools;
 mod switches;
 mod tools;
 mod typed_secrets;
@@ -58,7 +60,7 @@ use crate::base::error::Error;
 use crate::base::name::Name;
 use crate::base::places::Places;
 use crate::base::units::Size;
-use crate::catalog::Snapshot;
+use crate::catalog::{Snapshot, Thoroughness};
 use crate::executor::Executor;
 use crate::model::{Call, CallResult, Limits};
 
@@ -107,7 +109,7 @@ impl Host {
 
     /// Reads the manifests and the operator file again now, as a watching host does by itself.
     pub fn reload(&self) {
-        self.0.reloader.rescan();
+        self.0.reloader.rescan(Thoroughness::Full);
     }
 
     /// Waits until every plugin that must run to describe itself has done so, or has failed to.

@@ -44,6 +44,11 @@ impl OutputShape {
         }
     }
 
+    /// Whether the listed schema lets the messages go beside the output's own fields.
+    pub(crate) fn has_room_for_messages(&self) -> bool {
+        !self.0.as_ref().is_some_and(|tool| tool.is_servers)
+    }
+
     /// The field of the output that a model should get as plain text.
     pub(crate) fn plain_text_field(&self) -> Option<&str> {
         describe::plain_text_field(self.0.as_deref()?)

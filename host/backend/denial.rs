@@ -39,6 +39,10 @@ pub(crate) enum Denial {
     SpecialFile(String),
     /// A raw socket, or looking up a name.
     Socket,
+    /// Starting this program.
+    ChildProcess(String),
+    /// Loading this file of machine code into the JavaScript engine.
+    NativeAddon(String),
 }
 
 impl Denial {
@@ -98,6 +102,14 @@ impl fmt::Display for Denial {
             Self::SpecialFile(path) => write!(f, "opening `{path}`, which is neither a file nor a folder"),
             Self::Socket => f.write_str(
                 "a raw socket or name lookup: tools reach the network only through `capabilities.http`",
+            ),
+            Self::ChildProcess(program) => write!(
+                f,
+                "starting the program `{program}`: only a server under `servers` in the operator file can, and it is not sandboxed"
+            ),
+            Self::NativeAddon(file) => write!(
+                f,
+                "loading the native addon `{file}`: only a server under `servers` in the operator file can, and it is not sandboxed"
             ),
         }
     }

@@ -28,6 +28,25 @@ const MAX_LAST_ERROR_LEN: usize = 2 << 10;
 /// How much of the end of what a guest printed is kept to explain its exit, whatever the `logs` limit.
 const LAST_PRINTED_LEN: usize = 8 << 10;
 
+/// How many lines of that go into the error of a server, and how long they may be together.
+const MAX_SERVER_LINES: usize = 12;
+const MAX_LAST_WORDS_LEN: usize = 2 << 10;
+
+/// The last lines of `printed`, which is where programs say why they fail.
+///
+/// The frames of a stack are left out.
+pub(super) fn last_words(printed: &[u8], max_lines: usize) -> String {
+    let printed = String::from_utf8_lossy(printed);
+    let printed = anstream::adapter::strip_str(&printed).to_string();
+    let is_stack = |line: &str| line.starts_with([' ', '\t']) || line.starts_with("Traceback");
+    let lines: Vec<&str> = printed
+        .lines()
+        .filter(|line| !line.is_empty() && !is_stack(line))
+        .collect();
+    let last = lines[lines.len().saturating_sub(max_lines)..].join("\n");
+    clip(&last, MAX_LAST_WORDS_LEN).into_owned()
+}
+
 /// Everything that a guest is given for one call.
 pub(crate) struct GuestContext {
     pub(crate) call_id: String,
@@ -241,6 +260,25 @@ impl Invocation {
         self.journal.lock().last_printed.clone().into()
     }
 
+    /// Adds the end of what a server printed to `error`. Servers say why they fail at some length.
+    pub(super) fn with_last_words(&self, mut error: CallError) -> CallError {
+        let words = last_words(&self.last_printed(), MAX_SERVER_LINES);
+        if !words.is_empty() {
+            error.message += &format!(", and said: {words}");
+        }
+        error
+    }
+
+    /// The message of `error` with all that was denied, as the executor would give it for a call.
+    pub(super) fn explain_outside_call(&self, error: &CallError) -> String {
+        let mut message = self.redacted(error.message.clone());
+        message = clip(&message, 2 * MAX_LAST_WORDS_LEN).into_owned();
+        for denial in self.close().0.denied {
+            message += &format!("\nThe sandbox denied {denial}.");
+        }
+        message
+    }
+
     /// Notes a denial, so that the call's error and the log can explain it.
     pub(super) fn deny(&self, denial: Denial) {
         let denials = &mut self.journal.lock().denials;
@@ -255,6 +293,11 @@ impl Invocation {
     pub(super) fn exceed(&self, limit: CallError) -> wasmtime::Error {
         self.journal.lock().exceeded.get_or_insert(limit);
         wasmtime::format_err!("a limit was exceeded")
+    }
+
+    /// A guest that is refused memory fails in words of its own, but the limit is the real cause.
+    pub(super) fn real_cause(&self, error: CallError) -> CallError {
+        self.journal.lock().exceeded.take().unwrap_or(error)
     }
 
     pub(super) fn check_output_size(&self, len: usize) -> Result<(), CallError> {

@@ -12,11 +12,15 @@ mod description;
 mod extism;
 mod hyper_mcp;
 mod invocation;
+mod javascript;
 mod kept;
 mod load;
+mod mcp;
+mod mcp_format;
 mod native;
 mod payload;
 mod plugin;
+mod setback;
 mod stdio;
 mod toolbay;
 mod wasm;
@@ -31,8 +35,9 @@ pub(crate) use self::denial::Denial;
 use self::invocation::CurrentInvocation;
 pub(crate) use self::invocation::{GuestContext, Invocation};
 pub(crate) use self::kept::StateOwner;
-pub(crate) use self::load::load_plugin;
+pub(crate) use self::load::{Code, load_local_server, load_plugin};
 use self::load::{Export, Exports, RefusedKey};
+pub(crate) use self::mcp::{ListState, ListTerms, McpServer, ServerSpec};
 pub use self::native::NativeTool;
 pub(crate) use self::plugin::{LoadState, Plugin};
 pub(crate) use self::wasm::{
@@ -130,6 +135,11 @@ pub(crate) trait Backend: Send + Sync {
             }
             Ok(())
         })
+    }
+
+    /// The work of filling the cache before any call needs it. Only the first to ask is given it.
+    fn prepare_ahead(&self) -> Option<BoxFuture<'static, Result<(), String>>> {
+        self.source()?.compile_ahead()
     }
 
     /// Why the code will never run, once that is known.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Backend;
+use super::{Backend, McpServer};
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::model::{
@@ -26,6 +26,10 @@ pub(crate) struct Plugin {
     pub(crate) config_schema: Option<Schema>,
     pub(crate) limits: LimitChanges,
     pub(crate) state: LoadState,
+    /// The MCP server whose tools it offers, if it is of that kind.
+    pub(crate) server: Option<Arc<McpServer>>,
+    /// Its tools are those that its server listed without the grant.
+    pub(crate) is_provisional: bool,
     /// Whether one call can leave state in memory for the next.
     pub(crate) keeps_state: bool,
     /// Whether an earlier version will serve in its place if its code turns out not to compile.
@@ -60,6 +64,13 @@ impl Plugin {
             LoadState::Broken(_) => None,
         };
         code.map(|code| self.layout.digest(code))
+    }
+
+    /// Whether it is a process that the operator file starts, outside the sandbox.
+    pub(crate) fn is_local_server(&self) -> bool {
+        self.server
+            .as_ref()
+            .is_some_and(|server| !server.is_sandboxed())
     }
 
     pub(crate) fn is_loading(&self) -> bool {

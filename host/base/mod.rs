@@ -20,4 +20,5 @@ pub(crate) mod share;
 pub(crate) mod stamp;
 mod state_folders;
 pub(crate) mod text;
+pub(crate) mod tree;
 pub(crate) mod units;

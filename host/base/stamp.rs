@@ -44,6 +44,21 @@ impl Stamp {
         }
     }
 
+    /// Bytes that are equal only for equal stamps.
+    pub(crate) fn to_bytes(self) -> [u8; 40] {
+        let nanos = |time: Duration| time.as_nanos() as u64;
+        let fields = [
+            self.len,
+            nanos(self.modified),
+            nanos(self.changed),
+            self.device,
+            self.inode,
+        ];
+        let mut bytes = [0; 40];
+        bytes.copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
+        bytes
+    }
+
     /// Whether the file system's clock has moved on, so that another write could not get the same stamp.
     pub(crate) fn is_settled(&self) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 {

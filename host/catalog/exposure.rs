@@ -41,6 +41,16 @@ impl SnapshotInputs<'_> {
         {
             protected.hide_secret(token);
         }
+        for server in self.operator.servers.values() {
+            server
+                .secrets()
+                .for_each(|secret| protected.hide_secret(secret));
+            // Whoever can change a local server's program or script runs outside the sandbox.
+            let files = server.command.iter().map(|word| server.cwd.join(word));
+            for file in files.filter(|file| file.is_file()) {
+                protected.freeze("a local server's program", &file);
+            }
+        }
         for (plugin, grant) in self.grants() {
             protected.add_grant(plugin, grant);
         }

@@ -16,12 +16,13 @@ mod operator_file;
 mod plugin;
 mod resolve;
 mod search;
+mod servers;
 mod snapshot;
 mod tool;
 
 pub(crate) use self::current::{Catalog, Wake};
 pub(crate) use self::inputs::SnapshotInputs;
-pub(crate) use self::loader::{Loader, Scan};
+pub(crate) use self::loader::{Loader, PackageCheck, Scan, Thoroughness};
 pub(crate) use self::plugin::{Obstacle, ResolvedPlugin, merged_config};
 pub(crate) use self::resolve::{Resolution, resolve};
 pub(crate) use self::snapshot::Snapshot;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::SnapshotInputs;
+use super::{PackageCheck, SnapshotInputs};
 use crate::backend::{LoadState, Plugin};
 use crate::base::error::Problem;
 use crate::config::OperatorFile;
-use crate::model::{Config, FirstUse, Grant, Rights, Settings, Status};
+use crate::model::{Config, FirstUse, Grant, Limits, Rights, Settings, Status};
 use crate::policy::{GrantCommand, Process, Purpose, Reach};
 use crate::schema::summary;
 
@@ -22,6 +22,8 @@ pub(crate) struct ResolvedPlugin {
     pub(crate) plugin: Arc<Plugin>,
     /// The files on disk are broken, and this is the last good version.
     pub(crate) stale: bool,
+    /// The check that its package must pass before it runs, if the scan only assumed its digest.
+    pub(crate) pending_check: Option<Arc<PackageCheck>>,
     pub(crate) registered_at: Timestamp,
     /// The grant on record, whether or not it still holds.
     pub(crate) grant: Option<Grant>,
@@ -32,6 +34,8 @@ pub(crate) struct ResolvedPlugin {
     pub(crate) obstacle: Option<Obstacle>,
     /// What the plugins that it calls add to its own reach.
     pub(super) inherited_reach: Reach,
+    /// The limits under which its server lists its tools. There are none if no server may be asked.
+    pub(super) list_limits: Option<Limits>,
 }
 
 /// Why a tool cannot be called, and what would help.
@@ -54,6 +58,10 @@ impl Obstacle {
         }
     }
 
+    pub(super) fn loading() -> Self {
+        Self::new(Status::Loading, "it is still loading".to_owned())
+    }
+
     pub(super) fn needs_grant(reason: String, command: String) -> Self {
         Self {
             status: Status::NeedsGrant,
@@ -67,6 +75,7 @@ impl PartialEq for ResolvedPlugin {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.plugin, &other.plugin)
             && self.stale == other.stale
+            && self.needs_check() == other.needs_check()
             && self.grant == other.grant
             && self.rights == other.rights
             && self.config == other.config
@@ -86,6 +95,7 @@ impl ResolvedPlugin {
         let mut resolved = Self {
             plugin: plugin.clone(),
             stale: false,
+            pending_check: None,
             registered_at,
             grant: inputs.grant_of(&plugin.name).cloned(),
             rights: None,
@@ -96,6 +106,7 @@ impl ResolvedPlugin {
                 command: format!("configure {} KEY=VALUE", plugin.name),
             }),
             inherited_reach: Reach::default(),
+            list_limits: None,
         };
         match resolved.find_rights(inputs) {
             Ok(rights) => resolved.rights = Some(Arc::new(plugin.layout.arrange(rights))),
@@ -105,7 +116,15 @@ impl ResolvedPlugin {
     }
 
     pub(crate) fn is_loading(&self) -> bool {
-        self.plugin.is_loading()
+        let obstacle = self.obstacle.as_ref();
+        obstacle.is_some_and(|obstacle| obstacle.status == Status::Loading)
+    }
+
+    /// Whether its package must be looked at before it runs.
+    pub(crate) fn needs_check(&self) -> bool {
+        self.pending_check
+            .as_ref()
+            .is_some_and(|check| !check.has_passed())
     }
 
     /// The words after `toolbay` in the command that grants this plugin anew.
@@ -150,6 +169,9 @@ impl ResolvedPlugin {
 
     /// What the plugin can do, or could if it were granted all that it asks for.
     pub(super) fn reach(&self) -> Reach {
+        if self.plugin.is_local_server() {
+            return Reach::UNBOUNDED;
+        }
         Reach::of(&self.plugin.request, self.rights.as_deref()).union(self.inherited_reach)
     }
 
@@ -167,19 +189,18 @@ impl ResolvedPlugin {
                 Status::Broken,
                 format!("it cannot be loaded: {reason}"),
             )),
-            LoadState::Loading(_) => Err(Obstacle::new(
-                Status::Loading,
-                "it is still loading".to_owned(),
-            )),
-            LoadState::Loaded(_) => self.granted_rights(inputs).map_err(|reason| {
-                // Under a lock, `grant` takes no paths or secrets: it only restores what the file says.
-                let purpose = if inputs.operator.locked {
-                    Purpose::Renew
-                } else {
-                    Purpose::SupplyMissing
-                };
-                Obstacle::needs_grant(reason, self.grant_command(purpose))
-            }),
+            LoadState::Loading(_) if self.plugin.server.is_none() => Err(Obstacle::loading()),
+            LoadState::Loading(_) | LoadState::Loaded(_) => {
+                self.granted_rights(inputs).map_err(|reason| {
+                    // Under a lock, `grant` takes no paths or secrets: it only restores what the file says.
+                    let purpose = if inputs.operator.locked {
+                        Purpose::Renew
+                    } else {
+                        Purpose::SupplyMissing
+                    };
+                    Obstacle::needs_grant(reason, self.grant_command(purpose))
+                })
+            }
         }
     }
 

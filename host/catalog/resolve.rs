@@ -10,6 +10,8 @@ use super::{
 use crate::backend::Plugin;
 use crate::base::error::Problem;
 use crate::base::name::Name;
+use crate::base::secret::SecretSource;
+use crate::config::{LocalServer, OperatorFile};
 use crate::model::{FirstUse, NameKind, OwnerChanges, Owners, Status};
 use crate::policy::Redactor;
 
@@ -44,6 +46,10 @@ pub(crate) fn resolve(
     resolver
         .problems
         .extend(exposure::withdraw_unsafe_rights(&mut plugins, inputs));
+    let listings = plugins
+        .values_mut()
+        .filter_map(|plugin| plugin.resolve_listing(inputs));
+    resolver.problems.extend(listings);
     resolver
         .problems
         .extend(dependencies::resolve(&mut plugins));
@@ -68,7 +74,7 @@ pub(crate) fn resolve(
     let mut snapshot = Snapshot {
         tools,
         tools_by_name,
-        redactor: redactor(&plugins),
+        redactor: redactor(&plugins, inputs.operator),
         plugins,
         grants: inputs.standing_grants(),
         problems,
@@ -95,10 +101,15 @@ fn config_problem(resolved: &ResolvedPlugin) -> Option<Problem> {
     }
 }
 
-fn redactor(plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>) -> Option<Arc<Redactor>> {
+fn redactor(
+    plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
+    operator: &OperatorFile,
+) -> Option<Arc<Redactor>> {
     let all_rights = plugins.values().filter_map(|plugin| plugin.rights.as_ref());
     let secrets = all_rights.flat_map(|rights| &rights.secrets);
-    Redactor::new(secrets.map(|secret| &secret.value)).map(Arc::new)
+    let sources = operator.servers.values().flat_map(LocalServer::secrets);
+    let of_servers: Vec<_> = sources.flat_map(SecretSource::read).collect();
+    Redactor::new(secrets.map(|secret| &secret.value).chain(&of_servers)).map(Arc::new)
 }
 
 /// Gives out the names of plugins and tools, and notes who was refused one.
@@ -120,6 +131,10 @@ impl Resolver<'_> {
             let Some(manifest) = &found.plugin.manifest else {
                 continue;
             };
+            // A server that the operator has removed must not wait for the next scan.
+            if found.plugin.is_local_server() && !inputs.operator.servers.contains_key(name) {
+                continue;
+            }
             let native = inputs.natives.contains_key(name).then_some("a native tool");
             if let Some(owner) =
                 native.or(self
@@ -135,6 +150,7 @@ impl Resolver<'_> {
             let since = self.names.claim(NameKind::Plugin, name, &manifest.key);
             let mut plugin = ResolvedPlugin::new(&found.plugin, since, inputs);
             plugin.stale = found.stale;
+            plugin.pending_check = found.pending_check.clone();
             plugins.insert(name.clone(), plugin);
         }
         plugins
@@ -144,9 +160,13 @@ impl Resolver<'_> {
         &mut self,
         plugins: &BTreeMap<Name, Arc<ResolvedPlugin>>,
     ) -> HashMap<Name, Arc<Tool>> {
-        // A free name goes to a native tool first, then to manifests by path, and last to a placeholder.
+        // A free name goes to a native tool or a local server first, then to manifests by path, and last to a placeholder.
         let mut in_order: Vec<&Arc<ResolvedPlugin>> = plugins.values().collect();
-        in_order.sort_by_key(|resolved| (!resolved.plugin.is_loaded(), &resolved.plugin.manifest));
+        in_order.sort_by_key(|resolved| {
+            let plugin = &resolved.plugin;
+            let is_operators = plugin.manifest.is_none() || plugin.is_local_server();
+            (!plugin.is_loaded(), !is_operators, &plugin.manifest)
+        });
 
         let mut tools = HashMap::with_capacity(plugins.len());
         for resolved in in_order {
@@ -200,7 +220,13 @@ impl Resolver<'_> {
             if plugin.is_loaded() {
                 self.problems.push(Problem::error(
                     &manifest.file,
-                    name_taken("tool", name, owner),
+                    match plugin.server {
+                        Some(_) => format!(
+                            "the tool name `{name}` belongs to {owner}: give `{}` a `prefix`",
+                            plugin.name
+                        ),
+                        None => name_taken("tool", name, owner),
+                    },
                 ));
             }
             return false;

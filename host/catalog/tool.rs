@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
+use crate::backend::Plugin;
 use crate::base::name::Name;
 use crate::base::units::MIB;
-use crate::config::PluginOverrides;
+use crate::config::{OperatorFile, PluginOverrides};
 use crate::model::{Limits, Principal, Risk, Status, ToolDefinition};
 use crate::policy::Purpose;
 
@@ -79,9 +80,6 @@ impl Tool {
         let ceilings = operator.ceilings();
         let asked_by_plugin = operator.default_limits().with(&resolved.plugin.limits);
         let asked_by_tool = asked_by_plugin.with(&definition.limits);
-        let plugin_limits = asked_by_plugin
-            .clamped(&ceilings, |_, _| ())
-            .with(&overrides.all_tools.limits);
         let mut limits = asked_by_tool
             .clamped(&ceilings, on_lowered)
             .with(&overrides.all_tools.limits);
@@ -89,13 +87,12 @@ impl Tool {
             limits = limits.with(&own.limits);
         }
 
-        let enabled_in_file = overrides.setting(name, |tool| tool.enabled);
         let roles = overrides.setting(name, |tool| tool.roles.as_ref());
         let deferred = inputs
             .defer
             .or(overrides.setting(name, |tool| tool.deferred));
         let policy = ToolPolicy {
-            enabled: is_enabled(name, resolved, enabled_in_file, inputs),
+            enabled: is_enabled(name, resolved, inputs),
             obstacle: resolved
                 .obstacle
                 .clone()
@@ -107,7 +104,7 @@ impl Tool {
             roles: roles.unwrap_or(&definition.roles).clone(),
             deferred: deferred.unwrap_or(definition.deferred),
             limits,
-            plugin_limits,
+            plugin_limits: plugin_limits(&resolved.plugin, operator),
         };
         Self {
             definition: definition.clone(),
@@ -159,13 +156,24 @@ impl Tool {
     }
 }
 
-fn is_enabled(
+/// The limits of `plugin` as a whole.
+pub(super) fn plugin_limits(plugin: &Plugin, operator: &OperatorFile) -> Limits {
+    let asked = operator.default_limits().with(&plugin.limits);
+    let allowed = asked.clamped(&operator.ceilings(), |_, _| ());
+    match operator.plugins.get(&plugin.name) {
+        Some(overrides) => allowed.with(&overrides.all_tools.limits),
+        None => allowed,
+    }
+}
+
+pub(super) fn is_enabled(
     name: &Name,
     resolved: &ResolvedPlugin,
-    in_file: Option<bool>,
     inputs: &SnapshotInputs<'_>,
 ) -> bool {
     let plugin = &resolved.plugin;
+    let overrides = inputs.operator.plugins.get(&plugin.name);
+    let in_file = overrides.and_then(|overrides| overrides.setting(name, |tool| tool.enabled));
     let without_switch = in_file.unwrap_or(plugin.enabled);
     let plugin_switch = || inputs.settings.plugins.get(&plugin.name)?.enabled.as_ref();
     let Some(switch) = inputs.settings.tools.get(name).or_else(plugin_switch) else {

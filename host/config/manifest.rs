@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::StdoutFormat;
+use super::{McpKeys, PACKAGE_PATH, StdoutFormat};
 use crate::base::digest::Digest;
 use crate::base::document::{Document, KeyError, KeyPath, from_value};
 use crate::base::error::Problem;
@@ -29,7 +29,7 @@ const MAX_PLACES: usize = 16;
 /// The folders that ship with a plugin, relative to its manifest, by the paths at which it sees them.
 pub(crate) type Assets = IndexMap<GuestPath, String>;
 
-/// A Toolbay plugin: one WebAssembly component, its tools, and what it asks for.
+/// A Toolbay plugin: its code, its tools, and what it asks for.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(crate) struct Manifest {
     /// About how many bytes of memory YAML aliases add to it.
@@ -56,13 +56,17 @@ pub(crate) struct Manifest {
     pub(crate) runtime: Option<Runtime>,
     /// The component, relative to this file. The default is this file's stem and `.wasm`.
     pub(crate) component: Option<String>,
-    /// The plugin loads only if the component, together with any assets, has this digest.
+    /// An MCP server, in place of a component.
+    pub(crate) mcp: Option<McpKeys>,
+    /// Text to put before the name of each of an MCP server's tools.
+    pub(crate) prefix: Option<Name>,
+    /// The plugin loads only if the component or the package, together with any assets, has this digest.
     pub(crate) sha256: Option<Digest>,
     /// Subfolders of this file's folder that it may read with no grant, by the paths at which it sees them.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub(crate) assets: Assets,
-    /// Whether each call gets a `fresh` instance, which is the default, or each caller a `kept` one.
+    /// Whether each call gets a `fresh` instance, or each caller a `kept` one. Only `mcp` is kept by default.
     pub(crate) instance: Option<InstanceMode>,
     /// Whether its tools start switched on.
     pub(crate) enabled: Option<bool>,
@@ -214,7 +218,68 @@ impl Manifest {
             );
         }
         self.check_places()?;
-        self.capabilities.check()
+        self.capabilities.check()?;
+        self.check_server()
+    }
+
+    fn check_server(&self) -> Result<(), KeyError> {
+        let refuse = |key: &str, message: &str| Err(KeyPath::of(key).error(message));
+        let Some(mcp) = &self.mcp else {
+            return match self.prefix {
+                Some(_) => refuse(
+                    "prefix",
+                    "only a plugin with `mcp` takes this key: name the tools under `tools`",
+                ),
+                None => Ok(()),
+            };
+        };
+        mcp.check(&self.capabilities)?;
+        if self.component.is_some() {
+            return refuse(
+                "component",
+                "a plugin has either `component` or `mcp`: remove one",
+            );
+        }
+        if self.defaults.args.is_some() {
+            return refuse(
+                "args",
+                "a server's arguments go under `mcp`: indent the key",
+            );
+        }
+        if mcp.url.is_none() {
+            return Ok(());
+        }
+        if self.sha256.is_some() {
+            return refuse(
+                "sha256",
+                "a remote server has no files to pin: remove the key",
+            );
+        }
+        let mut all_keys = self
+            .tools
+            .iter()
+            .flatten()
+            .map(|tool| &tool.keys)
+            .chain([&self.defaults]);
+        if all_keys.any(|keys| keys.read_only == Some(true)) {
+            return refuse(
+                "read_only",
+                "nothing can hold a remote server to reading: remove the key, and lower `risk_level` in the operator file if you trust the tool",
+            );
+        }
+        Ok(())
+    }
+
+    /// The folders that ship with the plugin: its assets, and its package if it has one.
+    pub(crate) fn own_folders(&self) -> Assets {
+        let mut folders = self.assets.clone();
+        if let Some(package) = self.mcp.as_ref().and_then(|mcp| mcp.package.clone()) {
+            let path = PACKAGE_PATH
+                .parse()
+                .expect("the constant is a guest's path");
+            folders.insert(path, package);
+        }
+        folders
     }
 
     fn check_places(&self) -> Result<(), KeyError> {
@@ -239,6 +304,15 @@ impl Manifest {
             }
         }
         Ok(())
+    }
+
+    /// The key that names the code, at which a problem with the code is reported.
+    pub(crate) fn code_key(&self) -> KeyPath {
+        match (&self.component, &self.mcp) {
+            (Some(_), _) => KeyPath::of("component"),
+            (None, Some(_)) => KeyPath::of("mcp"),
+            (None, None) => KeyPath::default(),
+        }
     }
 
     /// The component's path, relative to the manifest `file`.

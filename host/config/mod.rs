@@ -10,9 +10,11 @@ mod manifest;
 mod manual_tests;
 mod operator;
 mod places;
+mod servers;
 mod stdout_format;
 
 pub(crate) use self::manifest::{Assets, Manifest, ToolEntry, ToolKeys};
 pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides};
 pub(crate) use self::places::resolve_places;
+pub(crate) use self::servers::{LocalServer, McpKeys, PACKAGE_PATH, ServerUrl, VariableValue};
 pub(crate) use self::stdout_format::StdoutFormat;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::emptied_lists;
+use super::{LocalServer, emptied_lists};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -47,6 +47,8 @@ pub(crate) struct OperatorFile {
     pub(crate) approve_from: Option<Risk>,
     /// Named callers.
     pub(crate) principals: BTreeMap<Name, PrincipalEntry>,
+    /// MCP servers that run as processes on this machine, by the names of their plugins. They are NOT sandboxed.
+    pub(crate) servers: BTreeMap<Name, LocalServer>,
     /// Settings for each plugin, by name.
     pub(crate) plugins: BTreeMap<Name, PluginOverrides>,
     /// What the file says that is probably not what was meant.
@@ -172,6 +174,9 @@ impl OperatorFile {
                 return Err(KeyPath::of("principals").key(reserved).error(message));
             }
         }
+        for (name, server) in &self.servers {
+            server.check(name)?;
+        }
         for (plugin, overrides) in &self.plugins {
             let Some(grant) = &overrides.grant else {
                 continue;
@@ -193,6 +198,9 @@ impl OperatorFile {
     fn make_paths_absolute(&mut self, base: &Path) {
         for path in self.manifests.iter_mut().chain(&mut self.components) {
             *path = absolute_from(base, path);
+        }
+        for server in self.servers.values_mut() {
+            server.make_paths_absolute(base);
         }
         for principal in self.principals.values_mut() {
             if let Some(token) = &mut principal.token {

@@ -21,11 +21,11 @@ const MAX_UPDATES_TRIED: usize = 8;
 const MAX_SUGGESTIONS: usize = 8;
 
 impl Executor {
-    /// The snapshot to run `call` by. This waits if the tool may still be loading, or has an untried update.
+    /// The snapshot to run `call` by. This waits if the tool may still be loading, or is untried in some way.
     pub(super) async fn snapshot_for(&self, call: &Call) -> Result<Arc<Snapshot>, CallError> {
         let snapshot = self.catalog.current();
         let must_wait = match loaded_tool(&snapshot, &call.name) {
-            Some(tool) => untried_update(tool, call).is_some(),
+            Some(tool) => untried_update(tool, call).is_some() || tool.resolved.needs_check(),
             None => snapshot.is_loading(),
         };
         if !must_wait {
@@ -57,6 +57,16 @@ impl Executor {
             |snapshot: &Snapshot| untried_update(snapshot.tool(&call.name)?, call).cloned();
 
         let mut snapshot = self.catalog.loaded_until(has_tool).await;
+        if let Some(check) = snapshot
+            .tool(&call.name)
+            .and_then(|tool| tool.resolved.pending_check.clone())
+            && !tokio::task::spawn_blocking(move || check.passes())
+                .await
+                .unwrap_or(false)
+        {
+            self.wait_for_changed_package(call).await;
+            snapshot = self.catalog.loaded_until(has_tool).await;
+        }
         // The version that takes the place of a failed update may be just as untried.
         for _ in 0..MAX_UPDATES_TRIED {
             let Some(update) = update_in(&snapshot) else {
@@ -85,6 +95,21 @@ impl Executor {
             snapshot = self.catalog.current();
         }
         snapshot
+    }
+
+    /// Waits for the scan that finds what the tool's package has become.
+    async fn wait_for_changed_package(&self, call: &Call) {
+        let mut changes = self.catalog.changes();
+        self.catalog.wake(Wake::Rescan);
+        let is_assumed = || {
+            let snapshot = self.catalog.current();
+            snapshot
+                .tool(&call.name)
+                .is_some_and(|tool| tool.resolved.needs_check())
+        };
+        while is_assumed() {
+            _ = changes.changed().await;
+        }
     }
 
     fn not_found(&self, snapshot: &Snapshot, call: &Call, caller: Option<&Caller>) -> CallError {

@@ -245,8 +245,14 @@ fn redact(outcome: &mut Outcome, redactor: &Redactor) {
             for message in &mut output.messages {
                 redactor.redact(message);
             }
+            if let Some(original) = &mut output.original {
+                redactor.redact_json(&mut original.blocks);
+            }
             for media in &mut output.media {
-                redactor.redact_bytes(&mut media.bytes);
+                // The original has these bytes in Base64, where a secret cannot be told.
+                if redactor.redact_bytes(&mut media.bytes) {
+                    output.original = None;
+                }
                 redactor.redact(&mut media.mime_type);
                 if let Some(uri) = &mut media.uri {
                     redactor.redact(uri);

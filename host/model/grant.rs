@@ -105,6 +105,7 @@ impl SecretGrant {
             prefix: self.prefix.clone(),
             query: self.query.clone(),
             config: None,
+            env: None,
         }
     }
 }

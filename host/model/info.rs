@@ -119,6 +119,8 @@ pub struct ToolInfo {
     pub command: Option<String>,
     /// Its files are broken, and the last good version is serving.
     pub stale: bool,
+    /// False if its code runs on the host's machine with no sandbox, as a local server's does.
+    pub sandboxed: bool,
     /// When its plugin was first seen.
     #[serde(serialize_with = "as_timestamp")]
     #[schemars(with = "String")]

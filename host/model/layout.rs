@@ -59,6 +59,11 @@ pub(crate) struct AssetFolder {
     pub(crate) digest: Digest,
 }
 
+impl AssetFolder {
+    /// How many files and folders an npm package may hold.
+    pub(crate) const MAX_PACKAGE_ENTRIES: usize = 200_000;
+}
+
 /// The places of one plugin's folders and assets.
 #[derive(Debug, Default)]
 pub(crate) struct FileLayout {
@@ -83,7 +88,12 @@ impl FileLayout {
 
     /// The digest of a plugin whose component has the digest `code`. Without assets, the two are the same.
     pub(crate) fn digest(&self, code: Digest) -> Digest {
-        self.assets.iter().fold(code, |digest, folder| {
+        Self::digest_with(code, &self.assets)
+    }
+
+    /// As [`Self::digest`], for a layout with these `assets`.
+    pub(crate) fn digest_with(code: Digest, assets: &[AssetFolder]) -> Digest {
+        assets.iter().fold(code, |digest, folder| {
             Digest::of(format!("{digest} {} {}", folder.digest, folder.guest_path))
         })
     }

@@ -141,6 +141,8 @@ pub(crate) struct HostLimits {
     pub(crate) manifest: Size,
     /// One component file.
     pub(crate) component: Size,
+    /// One npm package, with its `node_modules`.
+    pub(crate) package: Size,
     /// Time to compile one component. Read at start.
     pub(crate) compile_timeout: Span,
     /// Memory to compile one component. Read at start.
@@ -176,6 +178,7 @@ impl Default for HostLimits {
             kept_timeout: Span::seconds(600),
             manifest: Size(MIB),
             component: Size(128 * MIB),
+            package: Size(GIB),
             compile_timeout: Span::seconds(300),
             compile_memory: Size(4 * GIB),
             loaded_components: count(128),

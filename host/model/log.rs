@@ -40,6 +40,8 @@ pub enum Action {
     Deny,
     /// The log fell behind, and `message` says how many calls it left out.
     Dropped,
+    /// A change to an MCP server's tools was accepted.
+    Accept,
 }
 
 /// A call, or a change that someone made.

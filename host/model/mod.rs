@@ -20,6 +20,7 @@ mod principal;
 mod request;
 mod result;
 mod rights;
+mod server_tools;
 mod settings;
 mod stats;
 mod tool;
@@ -46,8 +47,11 @@ pub(crate) use self::request::{
     Capabilities, Dependency, FolderAccess, PluginRequest, Restrictions, SecretUse,
 };
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
-pub(crate) use self::result::{Diagnostics, LogLine, ResultObject};
+pub(crate) use self::result::{Diagnostics, LogLine, OriginalContent, ResultObject};
 pub(crate) use self::rights::{BoundFolders, HeldSecret, HttpRights, Mount, Placement, Rights};
+pub(crate) use self::server_tools::{
+    Annotations, ListEvent, ServerTool, ServerTools, ToolChange, ToolRecord,
+};
 pub(crate) use self::settings::{
     Change, FirstUse, NameKind, Owner, OwnerChanges, Owners, Settings,
 };

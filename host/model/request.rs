@@ -90,6 +90,9 @@ pub(crate) struct SecretUse {
     /// A config key that reads as a placeholder, for a tool that expects to hold the secret itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) config: Option<String>,
+    /// An environment variable that reads as a placeholder, for the same reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) env: Option<String>,
 }
 
 /// Another plugin, and the versions of it that will do.

@@ -74,6 +74,18 @@ pub struct Output {
     /// The memory of all this, until it is written out or handed to an embedder.
     #[serde(skip)]
     pub(crate) reservation: SharedReservation,
+    /// The same result as an MCP server gave it, if one did.
+    #[serde(skip)]
+    pub(crate) original: Option<Box<OriginalContent>>,
+}
+
+/// The content of an MCP server's result. It keeps the order and the details that an [`Output`] has no place for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct OriginalContent {
+    /// A list of content blocks, unless the server is at fault.
+    pub(crate) blocks: Value,
+    /// The output's value is the result's structured content, and not its first text.
+    pub(crate) is_structured: bool,
 }
 
 impl Output {

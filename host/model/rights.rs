@@ -82,6 +82,8 @@ pub(crate) struct HeldSecret {
     pub(crate) placement: Placement,
     pub(crate) prefix: String,
     pub(crate) value: Secret,
+    /// The variable in which the guest finds a placeholder for it, with that placeholder.
+    pub(crate) variable: Option<(String, String)>,
 }
 
 /// The part of a request that carries a secret.

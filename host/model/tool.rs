@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{LimitChanges, Restrictions};
+use super::{Annotations, LimitChanges, Restrictions};
 use crate::base::name::Name;
 use crate::schema::Schema;
 
@@ -33,6 +33,10 @@ pub(crate) struct ToolDefinition {
     pub(crate) concurrency_safe: Option<bool>,
     /// `None` if the author has not said.
     pub(crate) destructive: Option<bool>,
+    /// What its server claims about it. Clients are told, and nothing here relies on it.
+    pub(crate) hints: Annotations,
+    /// It is an MCP server's, whose output schema and structured content are passed on unchanged.
+    pub(crate) is_servers: bool,
     pub(crate) risk: Risk,
     pub(crate) requires_approval: bool,
     pub(crate) roles: Vec<String>,
@@ -58,6 +62,8 @@ impl ToolDefinition {
             read_only: None,
             concurrency_safe: None,
             destructive: None,
+            hints: Annotations::default(),
+            is_servers: false,
             risk: Risk::Low,
             requires_approval: false,
             roles: Vec::new(),

@@ -17,6 +17,14 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
+    /// What a process outside the sandbox can do.
+    pub(crate) const UNBOUNDED: Self = Self {
+        has_effects: true,
+        is_open_world: true,
+        risk: Risk::High,
+        read_only_risk: Risk::High,
+    };
+
     /// What a plugin can do with `rights`. Without rights, what it could do if it got all it asks for.
     pub(crate) fn of(request: &PluginRequest, rights: Option<&Rights>) -> Self {
         let each = ALL.iter().map(|rules| rules.reach(request, rights));

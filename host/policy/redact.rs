@@ -39,11 +39,13 @@ impl Redactor {
         Some(Self { finder })
     }
 
-    pub(crate) fn redact_bytes(&self, bytes: &mut [u8]) {
+    /// Says whether there was any secret.
+    pub(crate) fn redact_bytes(&self, bytes: &mut [u8]) -> bool {
         let matches: Vec<_> = self.finder.find_iter(&*bytes).collect();
-        for secret in matches {
+        for secret in &matches {
             bytes[secret.range()].fill(b'*');
         }
+        !matches.is_empty()
     }
 
     pub(crate) fn redact(&self, text: &mut String) {

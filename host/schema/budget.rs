@@ -24,6 +24,8 @@ pub(crate) struct Budget {
     /// The same for `patternProperties`, which the validator compiles for itself.
     name_patterns: PatternCache,
     pub(super) defaults_meter: Meter<'static>,
+    /// A `pattern` that cannot be compiled lets any text pass, and is no error.
+    pub(crate) skips_unsupported_patterns: bool,
 }
 
 impl Budget {
@@ -33,6 +35,7 @@ impl Budget {
             patterns: HashMap::new(),
             name_patterns: PatternCache::new(),
             defaults_meter: Meter::allowing(DEFAULTS_STEPS),
+            skips_unsupported_patterns: false,
         }
     }
 
@@ -58,7 +61,10 @@ impl Budget {
                 Size(MAX_PATTERN_LEN as u64)
             ));
         }
-        let compiled = Arc::new(Pattern::compile(pattern)?);
+        let compiled = Arc::new(match Pattern::compile(pattern) {
+            Err(_) if self.skips_unsupported_patterns => Pattern::compile("")?,
+            compiled => compiled?,
+        });
         // Each pattern pays for the largest DFA, which also bounds the time spent on trying to build them.
         self.spend(MAX_DFA_SIZE + 4 * compiled.weight())?;
         self.patterns.insert(pattern.to_owned(), compiled.clone());

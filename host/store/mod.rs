@@ -1,4 +1,4 @@
-//! What outlasts a process: settings, owners of names, approvals, idempotency keys, statistics and the log.
+//! What outlasts a process: settings, owners of names, servers' tools, approvals, idempotency keys, statistics and the log.
 //!
 //! [`Store`] names each operation in the terms of the domain, such as "spend this approval", so that
 //! each database can make it atomic in its own way. Several processes may share one store. Nothing on
@@ -13,6 +13,7 @@ mod settings;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod tool_records;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -31,9 +32,13 @@ pub(crate) use self::settings::{
     FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
 };
 use self::sqlite::SqliteStore;
+use self::tool_records::RECORDS_PER_PLUGIN;
+pub(crate) use self::tool_records::RecordKey;
+use crate::base::digest::Digest;
 use crate::base::error::Error;
 use crate::model::{
-    Approval, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Settings, Tallies,
+    Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Settings,
+    Tallies, ToolRecord,
 };
 
 /// Opens the store in `folder`, creating or migrating it as needed. This blocks.
@@ -77,6 +82,18 @@ pub(crate) trait Store: Send + Sync {
 
     /// Remembers and forgets digests of components.
     async fn change_file_digests(&self, changes: FileDigestChanges) -> Result<(), Error>;
+
+    /// The recorded tools of the server with this key.
+    async fn tool_record(&self, server: Digest) -> Result<Option<ToolRecord>, Error>;
+
+    /// Applies `event` to a server's record and logs `entry`, and gives the record that results. If that is new,
+    /// the revision moves on.
+    async fn change_tool_record(
+        &self,
+        key: &RecordKey,
+        event: ListEvent,
+        entry: Option<(LogEntry, LogPolicy)>,
+    ) -> Result<ToolRecord, Error>;
 
     /// Gives the answer to the call with this fingerprint, if it has one. A refusal is given only once.
     /// Otherwise the call is left waiting, and `request` is stored unless the same call is waiting already.

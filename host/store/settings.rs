@@ -6,7 +6,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::Settings;
 
-/// Changes whenever the settings or the owners of names change.
+/// Changes whenever the settings, the owners of names or the record of a server's tools change.
 ///
 /// Revisions have no order, since a store that is deleted and created again starts at another one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

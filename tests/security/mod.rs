@@ -10,6 +10,7 @@ mod https;
 mod kept;
 mod model;
 mod network;
+mod packages;
 mod server;
 #[cfg(unix)]
 mod suite;

@@ -127,12 +127,20 @@ async fn answer(
             "302 Found",
             &format!("location: {}", query.split('&').next().unwrap_or_default()),
         ),
+        "/gzip" => ok("content-encoding: gzip"),
         "/stall" => String::new(),
         "/stall-midway" | "/endless" => ok("content-type: text/plain") + "and so on",
         _ => ok("content-type: text/plain") + "ok",
     };
     stream.write_all(reply.as_bytes()).await?;
     match path {
+        "/gzip" => {
+            let mut packed = Vec::new();
+            let mut packer = flate2::read::GzEncoder::new(&b"unpacked"[..], Default::default());
+            io::Read::read_to_end(&mut packer, &mut packed)?;
+            stream.write_all(&packed).await?;
+            stream.shutdown().await
+        }
         "/stall" | "/stall-midway" => std::future::pending().await,
         "/endless" => tokio::io::copy(&mut tokio::io::repeat(b'x'), &mut stream)
             .await

@@ -27,7 +27,9 @@ use crate::backend::{Plugin, Sandbox};
 use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
 use crate::base::text::excerpt;
-use crate::catalog::{Loader, Resolution, Scan, Snapshot, SnapshotInputs, Wake, resolve};
+use crate::catalog::{
+    Loader, Resolution, Scan, Snapshot, SnapshotInputs, Thoroughness, Wake, resolve,
+};
 use crate::config::OperatorFile;
 use crate::executor::Executor;
 use crate::model::{BoundFolders, Owners, Principal, Settings};
@@ -79,11 +81,13 @@ impl Reloader {
         executor: Arc<Executor>,
         operator: OperatorFile,
         options: ReloadOptions,
+        first_scan: Thoroughness,
     ) -> Result<Self, Error> {
         let store = &executor.store;
         let stored = block_on(store.settings())?;
+        let digests = block_on(store.file_digests()).unwrap_or_default();
         let scanner = Scanner {
-            loader: Loader::new(block_on(store.file_digests()).unwrap_or_default()),
+            loader: Loader::new(digests, options.sandbox.clone(), store.clone()),
             owners_revision: stored.revision,
         };
         let sources = Sources {
@@ -104,7 +108,7 @@ impl Reloader {
             reading_operator_file: Mutex::new(()),
             sources: FairMutex::new(sources),
         };
-        reloader.scan(&mut reloader.scanner.lock());
+        reloader.scan(&mut reloader.scanner.lock(), first_scan);
         Ok(reloader)
     }
 
@@ -184,6 +188,9 @@ impl Reloader {
             self.warm_up(&sources.scan, &snapshot);
         }
         self.describe(&sources.scan.retries);
+        self.list_tools_of_servers(&snapshot, |plugin| {
+            self.options.watch || !plugin.is_loading()
+        });
         self.executor.catalog.publish(snapshot);
         self.end_stale_instances();
     }

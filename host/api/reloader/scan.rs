@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Reloader;
 use crate::base::error::Error;
 use crate::base::name::Name;
-use crate::catalog::{Loader, Scan, Wake};
+use crate::catalog::{Loader, Scan, Thoroughness, Wake};
 use crate::config::OperatorFile;
 use crate::model::{FirstUse, OwnerChanges, Settings};
 use crate::store::{FileDigestChanges, Revision, block_on};
@@ -29,14 +29,14 @@ struct Decisions {
 
 impl Reloader {
     /// Reads the operator file, the store and the manifests again.
-    pub(in crate::api) fn rescan(&self) {
+    pub(in crate::api) fn rescan(&self, thoroughness: Thoroughness) {
         let scanner = &mut *self.scanner.lock();
         self.read_operator_file();
         // If the store cannot be read, the last settings hold, and the next poll reports the failure.
         _ = self.poll_settings();
         // The scan frees the names of manifests that are gone, so it must be newer than the owners.
         _ = self.read_owners(scanner);
-        self.scan(scanner);
+        self.scan(scanner, thoroughness);
     }
 
     /// Publishes a snapshot if another process has changed who owns a name.
@@ -56,6 +56,15 @@ impl Reloader {
         }
         let owners = block_on(self.executor.store.owners())?;
         scanner.owners_revision = revision;
+        // The record of a server's tools moves the revision too, and only a scan loads those.
+        let snapshot = self.executor.catalog.current();
+        if snapshot
+            .plugins
+            .values()
+            .any(|resolved| resolved.plugin.server.is_some())
+        {
+            self.executor.catalog.wake(Wake::Rescan);
+        }
 
         let mut sources = self.sources.lock();
         let has_changed = sources.owners != owners;
@@ -64,12 +73,12 @@ impl Reloader {
     }
 
     /// Scans the manifests, publishes a snapshot, and stores what the scan has learnt.
-    pub(super) fn scan(&self, scanner: &mut Scanner) {
+    pub(super) fn scan(&self, scanner: &mut Scanner, thoroughness: Thoroughness) {
         let executor = &self.executor;
         let loader = &mut scanner.loader;
         let old_digests = loader.digests().clone();
         let operator = self.sources.lock().operator.clone();
-        let scan = loader.scan(&executor.places, &operator, &self.options.sandbox);
+        let scan = loader.scan(&executor.places, &operator, thoroughness);
         let Decisions { owners, first_uses } = self.publish_scan(scan, &operator);
 
         let store = &executor.store;

@@ -2,18 +2,33 @@
 
 use wasmtime_wasi::WasiCtxBuilder;
 
+use crate::model::HeldSecret;
+
 /// The environment of one call.
 pub(in crate::backend) struct Variables<'a> {
     pub(super) granted: &'a [(String, String)],
+    /// Some have a variable that holds a placeholder.
+    pub(super) secrets: &'a [HeldSecret],
 }
 
 impl<'a> Variables<'a> {
     pub(in crate::backend) fn configure(&self, wasi: &mut WasiCtxBuilder) {
-        wasi.envs(self.granted);
+        for (name, value) in self.iter() {
+            wasi.env(name, value);
+        }
     }
 
-    /// The names and values, for guests that look for them in `wasi:config`.
+    /// The names and values that come from the host's own environment.
+    pub(in crate::backend) fn granted(&self) -> &'a [(String, String)] {
+        self.granted
+    }
+
+    /// All the names and values. Some guests look for them in `wasi:config`.
     pub(in crate::backend) fn iter(&self) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
-        self.granted.iter()
+        let placeholders = self
+            .secrets
+            .iter()
+            .filter_map(|secret| secret.variable.as_ref());
+        self.granted.iter().chain(placeholders)
     }
 }

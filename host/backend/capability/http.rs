@@ -11,7 +11,7 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body::{Body, Frame, SizeHint};
-use http_body_util::BodyExt as _;
+use http_body_util::{BodyExt as _, Full};
 use tokio_util::sync::CancellationToken;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
@@ -31,6 +31,21 @@ use crate::net::{Client, NameRules, NetError};
 const REQUEST_COST: u64 = 16 << 10;
 /// These open a tunnel, or echo the request with its secrets.
 const FORBIDDEN_METHODS: [&str; 3] = ["CONNECT", "TRACE", "TRACK"];
+
+/// These headers are about the connection, which is the host's. Its client sets those that it needs.
+pub(in crate::backend) const CONNECTION_HEADERS: [&str; 11] = [
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
 
 /// The origins that one call may reach.
 pub(super) struct Origins<'a> {
@@ -192,6 +207,13 @@ impl WasiHttpHooks for HttpSender {
     }
 }
 
+/// The body of a request that is all there, and so is sent with its length.
+pub(in crate::backend) fn whole_body(bytes: Bytes) -> WasiBody {
+    Full::new(bytes)
+        .map_err(|never| match never {})
+        .boxed_unsync()
+}
+
 fn response_timeout(options: RequestOptions) -> Option<Duration> {
     let connect = options.connect_timeout.unwrap_or_default();
     Some(options.first_byte_timeout?.saturating_add(connect))
@@ -255,6 +277,28 @@ fn to_wasi_error(error: NetError) -> Error {
         | NetError::ProxyCredentials
         | NetError::ProxyRefused(_) => Error::InternalError(Some(error.to_string())),
     }
+}
+
+/// Why a request failed, in plain words.
+pub(in crate::backend) fn describe_failure(error: &Error) -> String {
+    let cause = match error {
+        Error::HttpRequestDenied | Error::DestinationIpProhibited => {
+            return "the sandbox denied the request".to_owned();
+        }
+        Error::ConnectionLimitReached | Error::HttpResponseBodySize(_) => {
+            return "the call has used up its `transfer` limit".to_owned();
+        }
+        Error::InternalError(Some(cause)) => return cause.clone(),
+        Error::HttpRequestUriInvalid => NetError::InvalidTarget,
+        Error::DnsError { .. } => NetError::Dns,
+        Error::TlsCertificateError => NetError::Certificate,
+        Error::TlsProtocolError => NetError::Tls,
+        Error::ConnectionRefused => NetError::Refused,
+        Error::ConnectionTimeout => NetError::Timeout,
+        Error::DestinationUnavailable => NetError::Unreachable,
+        _ => NetError::Terminated,
+    };
+    cause.to_string()
 }
 
 /// A body that fails once the call has used up its `transfer` limit.

@@ -21,7 +21,7 @@ use self::folders::Folders;
 pub(super) use self::folders::{
     FolderId, Listing, SCRATCH_PATH, Scratch, ScratchSpace, WorkingFolder,
 };
-pub(super) use self::http::HttpSender;
+pub(super) use self::http::{CONNECTION_HEADERS, HttpSender, describe_failure, whole_body};
 use super::Invocation;
 use super::wasm::Guest;
 use crate::model::{CallError, Rights};
@@ -60,7 +60,10 @@ impl<'a> Enforcers<'a> {
                 held: secrets,
                 redactor: context.redactor.as_ref(),
             },
-            env: Variables { granted: env },
+            env: Variables {
+                granted: env,
+                secrets,
+            },
             dependencies: Dependencies {
                 granted: dependencies,
                 invocation,

@@ -6,15 +6,15 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION};
 use http::{HeaderMap, HeaderName, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt as _, Full};
+use http_body_util::BodyExt as _;
 use serde::Deserialize;
 use url::Url;
 use wasmtime::Result;
 use wasmtime_wasi_http::WasiBody;
 
-use crate::backend::capability::HttpSender;
+use crate::backend::capability::{CONNECTION_HEADERS, HttpSender, whole_body};
 use crate::backend::wasm::{Guest, failed};
 use crate::base::text::excerpt;
 use crate::model::CallError;
@@ -23,20 +23,6 @@ use crate::model::CallError;
 const MAX_HEAD_LEN: usize = 64 << 10;
 const MAX_HEADERS: usize = 256;
 const MAX_REDIRECTS: usize = 10;
-/// The host frames the request, manages the connection and passes the body on as it comes.
-const HOST_HEADERS: [&str; 11] = [
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
 
 /// A request's head as the guest writes it.
 #[derive(Deserialize)]
@@ -106,7 +92,8 @@ impl Outgoing {
             let (Ok(header), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) else {
                 return Err(invalid(name, "a valid header"));
             };
-            if !HOST_HEADERS.contains(&header.as_str()) {
+            // The body is passed on as it comes, so it must not be compressed.
+            if header != ACCEPT_ENCODING && !CONNECTION_HEADERS.contains(&header.as_str()) {
                 headers.insert(header, value);
             }
         }
@@ -135,11 +122,10 @@ impl Outgoing {
     }
 
     fn to_request(&self) -> http::Result<Request<WasiBody>> {
-        let body = Full::new(self.body.clone()).map_err(|never| match never {});
         let mut request = Request::builder()
             .method(self.method.clone())
             .uri(self.url.as_str())
-            .body(body.boxed_unsync())?;
+            .body(whole_body(self.body.clone()))?;
         request.headers_mut().clone_from(&self.headers);
         Ok(request)
     }

@@ -3,17 +3,18 @@
 //! Both speak MCP's JSON, so a manifest needs only a name. Prompts and resources are not offered.
 
 pub(super) mod imports;
-mod messages;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use super::description::ask_for_description;
 use super::extism::{FunctionCall, keeps_state};
+use super::mcp_format::{ToolPage, export_of, unwrap_result};
 use super::wasm::{HyperMcpVersion, Instance};
 use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSource};
 use crate::base::json::Parsed;
@@ -42,10 +43,12 @@ impl HyperMcpPlugin {
 
 impl Backend for HyperMcpPlugin {
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
-        match self.source.description() {
-            Some(description) => messages::exports_in(description?).map(Some),
-            None => Ok(None),
-        }
+        let Some(description) = self.source.description() else {
+            return Ok(None);
+        };
+        let page = ToolPage::deserialize(description?)
+            .map_err(|error| format!("the plugin describes its tools wrongly: {error}"))?;
+        Ok(Some(page.tools.iter().map(export_of).collect()))
     }
 
     fn set_instance_mode(&mut self, mode: Option<InstanceMode>) -> Result<bool, String> {
@@ -135,7 +138,7 @@ impl ToolCall {
         let (result, returned) = call.run(instance).await?;
         drop(reservation);
         let parsed = returned.invocation.parse_output(result, Output::default());
-        messages::unwrap_result(parsed.await?)
+        unwrap_result(parsed.await?)
     }
 }
 

@@ -4,7 +4,7 @@ use heck::ToSnakeCase as _;
 
 use crate::base::text::{excerpt, near, quoted_list};
 use crate::config::ToolKeys;
-use crate::model::LimitChanges;
+use crate::model::{Annotations, LimitChanges};
 
 /// How many exports a message lists.
 const MAX_LISTED: usize = 20;
@@ -17,6 +17,8 @@ pub(crate) struct Exports {
     pub(crate) skipped: Vec<String>,
     /// The code has one entry point with no name of its own, so every tool goes to the one export.
     is_nameless: bool,
+    /// They are an MCP server's tools, which keep their own names.
+    pub(super) are_servers: bool,
 }
 
 /// Something in a plugin's code that can be a tool, with what the code says about it.
@@ -33,6 +35,7 @@ pub(crate) struct Export {
     pub(crate) tags: Vec<String>,
     pub(crate) limits: LimitChanges,
     pub(crate) keys: ToolKeys,
+    pub(crate) hints: Annotations,
 }
 
 impl Export {
@@ -62,8 +65,16 @@ impl Exports {
     pub(crate) fn single_entry_point() -> Self {
         Self {
             list: vec![Export::named("run")],
-            skipped: Vec::new(),
             is_nameless: true,
+            ..Self::default()
+        }
+    }
+
+    /// The tools of an MCP server.
+    pub(crate) fn of_server(tools: impl Iterator<Item = Export>) -> Self {
+        Self {
+            are_servers: true,
+            ..tools.collect()
         }
     }
 
@@ -104,10 +115,11 @@ impl Exports {
             Some(nearest) => format!("did you mean `export: {nearest}`?"),
             None => format!("set `export` to one of {}", list_names(&self.list)),
         };
-        format!(
-            "the component has no function `{}` that can be a tool; {remedy}",
-            excerpt(name)
-        )
+        let name = excerpt(name);
+        if self.are_servers {
+            return format!("the server has no tool `{name}`; {remedy}");
+        }
+        format!("the component has no function `{name}` that can be a tool; {remedy}")
     }
 }
 

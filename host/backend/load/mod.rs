@@ -5,19 +5,24 @@
 
 mod advice;
 mod export;
+mod server_tools;
 mod tools;
 
+use std::mem;
 use std::sync::Arc;
 
 pub(crate) use self::export::{Export, Exports};
 pub(crate) use self::tools::RefusedKey;
 use self::tools::{ToolLoader, placeholders};
-use super::{Backend, LoadState, Plugin, WasmSource, backend_for};
+use super::mcp::McpBackend;
+use super::{Backend, LoadState, McpServer, Plugin, WasmSource, backend_for};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
-use crate::config::Manifest;
+use crate::base::name::Name;
+use crate::config::{LocalServer, Manifest};
 use crate::model::{
     AssetFolder, FileLayout, ManifestPath, PluginMetadata, PluginRequest, ToolDefinition,
+    ToolRecord,
 };
 use crate::schema::{Budget, Schema};
 
@@ -31,20 +36,90 @@ struct Contents {
     warnings: Vec<KeyError>,
 }
 
+/// What runs a plugin's tools.
+#[derive(Clone)]
+pub(crate) enum Code {
+    Wasm(Arc<WasmSource>),
+    /// A server, with the record of its tools that the plugin is to be made from.
+    Server(Arc<McpServer>, Option<Arc<ToolRecord>>),
+}
+
+impl Code {
+    fn into_backend(self) -> Box<dyn Backend> {
+        match self {
+            Self::Wasm(source) => backend_for(source),
+            Self::Server(server, record) => {
+                let tools = record.map(|record| record.accepted.clone());
+                Box::new(McpBackend::new(server, tools))
+            }
+        }
+    }
+}
+
 /// Makes the plugin of a manifest file, and says what is wrong with it.
 ///
-/// `source` and `assets` are what the manifest names, or why that cannot be had. A plugin that cannot
+/// `code` and `assets` are what the manifest names, or why that cannot be had. A plugin that cannot
 /// be loaded is still given, as broken, so that listings can show it.
 pub(crate) fn load_plugin(
     manifest: Manifest,
     path: &ManifestPath,
     document: &Document,
-    source: Result<Arc<WasmSource>, String>,
-    assets: Result<Vec<AssetFolder>, String>,
+    code: Result<Code, KeyError>,
+    assets: Result<Vec<AssetFolder>, KeyError>,
 ) -> (Plugin, Vec<Problem>) {
+    let (plugin, faults) = load(manifest, path, code, assets);
+    let error = faults.error.iter().map(|error| document.error(error));
+    let warnings = faults
+        .warnings
+        .iter()
+        .map(|warning| document.warning(warning));
+    (plugin, error.chain(warnings).collect())
+}
+
+/// Makes the plugin of the server that the operator file, which is at `path`, starts under this name.
+pub(crate) fn load_local_server(
+    name: &Name,
+    entry: &LocalServer,
+    path: &ManifestPath,
+    code: Code,
+) -> (Plugin, Vec<Problem>) {
+    let manifest = Manifest {
+        prefix: entry.prefix.clone(),
+        ..Manifest::named(name.clone())
+    };
+    let (plugin, faults) = load(manifest, path, Ok(code), Ok(Vec::new()));
+    let about_server = |fault: &KeyError| format!("`servers.{name}`: {}", fault.message);
+    let error = faults
+        .error
+        .iter()
+        .map(|error| Problem::error(&path.file, about_server(error)));
+    let warnings = faults
+        .warnings
+        .iter()
+        .map(|warning| Problem::warning(&path.file, about_server(warning)));
+    (plugin, error.chain(warnings).collect())
+}
+
+/// What is wrong with a plugin.
+struct Faults {
+    /// Why it is broken.
+    error: Option<KeyError>,
+    warnings: Vec<KeyError>,
+}
+
+fn load(
+    manifest: Manifest,
+    path: &ManifestPath,
+    code: Result<Code, KeyError>,
+    assets: Result<Vec<AssetFolder>, KeyError>,
+) -> (Plugin, Faults) {
     let layout = FileLayout {
         mounts: manifest.mounts.clone(),
         assets: assets.clone().unwrap_or_default(),
+    };
+    let (server, record) = match code.clone() {
+        Ok(Code::Server(server, record)) => (Some(server), record),
+        Ok(Code::Wasm(_)) | Err(_) => (None, None),
     };
     let mut budget = Budget::new();
     let config_schema = manifest
@@ -52,37 +127,38 @@ pub(crate) fn load_plugin(
         .clone()
         .map(|schema| Schema::compile_within(schema, &mut budget))
         .transpose();
-    let loaded = match (&config_schema, source, assets) {
+    let loaded = match (&config_schema, code, assets) {
         (Err(error), ..) => Err(KeyPath::of("config_schema").error(error)),
-        (_, Err(error), _) => Err(component_key(&manifest).error(error)),
-        (.., Err(error)) => Err(KeyPath::of("assets").error(error)),
-        (_, Ok(source), Ok(_)) => check_pin(&manifest, &source, &layout)
-            .and_then(|()| load_contents(&manifest, backend_for(source), &mut budget)),
+        (_, Err(error), _) | (.., Err(error)) => Err(error),
+        (_, Ok(code), Ok(_)) => {
+            let backend = code.into_backend();
+            check_pin(&manifest, &*backend, &layout)
+                .and_then(|()| load_contents(&manifest, backend, &mut budget))
+        }
     };
 
-    let mut problems = Vec::new();
+    let error = loaded.as_ref().err().cloned();
     let mut contents = loaded.unwrap_or_else(|error| {
-        problems.push(document.error(&error));
         Contents::without_tools(&manifest, LoadState::Broken(error.to_string()))
     });
+    let mut warnings = mem::take(&mut contents.warnings);
     if let Ok(Some(schema)) = &config_schema {
         for violation in &schema.bad_defaults {
             let message = advice::bad_default(&manifest.name, violation);
-            contents
-                .warnings
-                .push(KeyPath::of("config_schema").error(message));
+            warnings.push(KeyPath::of("config_schema").error(message));
         }
     }
-    let warnings = contents.warnings.iter().take(MAX_WARNINGS);
-    problems.extend(warnings.map(|warning| document.warning(warning)));
+    warnings.truncate(MAX_WARNINGS);
 
     let plugin = Plugin {
         manifest: Some(path.clone()),
         config_schema: config_schema.ok().flatten(),
         layout,
+        server,
+        is_provisional: record.is_some_and(|record| record.is_provisional),
         ..assemble(manifest, contents)
     };
-    (plugin, problems)
+    (plugin, Faults { error, warnings })
 }
 
 /// Makes a plugin that has no files, from a manifest that was built in memory.
@@ -96,15 +172,19 @@ pub(super) fn load_in_memory(
 
 fn check_pin(
     manifest: &Manifest,
-    source: &WasmSource,
+    backend: &dyn Backend,
     layout: &FileLayout,
 ) -> Result<(), KeyError> {
-    let digest = layout.digest(source.digest);
+    let Some(digest) = backend.digest().map(|code| layout.digest(code)) else {
+        return Ok(());
+    };
     if manifest.sha256.is_none_or(|pinned| pinned == digest) {
         return Ok(());
     }
     let message = if layout.assets.is_empty() {
         format!("the component's digest is {digest}: restore the pinned file, or update the pin")
+    } else if manifest.mcp.is_some() {
+        format!("the package's digest is {digest}: restore the pinned files, or update the pin")
     } else {
         format!(
             "the digest of the component and its assets is {digest}: restore the pinned files, or update the pin"
@@ -119,14 +199,14 @@ fn load_contents(
     budget: &mut Budget,
 ) -> Result<Contents, KeyError> {
     if let Some(failure) = backend.failure() {
-        return Err(component_key(manifest).error(failure));
+        return Err(manifest.code_key().error(failure));
     }
     let keeps_state = backend
         .set_instance_mode(manifest.instance)
         .map_err(|error| KeyPath::of("instance").error(error))?;
     let exports = backend
         .exports(manifest)
-        .map_err(|error| component_key(manifest).error(error))?;
+        .map_err(|error| manifest.code_key().error(error))?;
     let Some(exports) = exports else {
         return Ok(Contents::without_tools(
             manifest,
@@ -138,7 +218,7 @@ fn load_contents(
     let offers_everything = manifest.tools.is_none() && manifest.defaults.export.is_none();
     if offers_everything {
         for reason in &exports.skipped {
-            warnings.push(component_key(manifest).error(reason));
+            warnings.push(manifest.code_key().error(reason));
         }
     }
     let mut loader = ToolLoader {
@@ -154,14 +234,6 @@ fn load_contents(
         tools,
         warnings,
     })
-}
-
-/// Where a problem with the code is reported: at `component` if the manifest has that key.
-fn component_key(manifest: &Manifest) -> KeyPath {
-    match manifest.component {
-        Some(_) => KeyPath::of("component"),
-        None => KeyPath::default(),
-    }
 }
 
 impl Contents {
@@ -208,6 +280,8 @@ fn assemble(manifest: Manifest, contents: Contents) -> Plugin {
         limits: manifest.limits,
         state: contents.state,
         keeps_state: contents.keeps_state,
+        server: None,
+        is_provisional: false,
         has_fallback: false,
         tools: contents.tools.into_iter().map(Arc::new).collect(),
     }

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use serde_json::json;
 
 use super::advice::{Advisor, unfillable_placeholders};
-use super::{Export, Exports};
+use super::{Export, Exports, server_tools};
 use crate::backend::Backend;
 use crate::base::document::{KeyError, KeyPath};
 use crate::base::json::weight;
@@ -83,7 +83,11 @@ impl ToolLoader<'_> {
         let mut tools = Vec::new();
         let mut names = HashSet::new();
         let mut advisor = Advisor::new();
-        for (index, entry) in self.entries()?.into_iter().enumerate() {
+        // Nobody can mend a server's tool, and one that is unfit must not cost the operator the others.
+        let may_skip = self.exports.are_servers && self.manifest.tools.is_none();
+        // A server checks its own arguments, so a pattern with a back-reference can be left to it.
+        self.budget.skips_unsupported_patterns = self.exports.are_servers;
+        for (index, entry) in self.entries(warnings)?.into_iter().enumerate() {
             let path = match self.manifest.tools {
                 Some(_) => KeyPath::of("tools").index(index),
                 None => KeyPath::default(),
@@ -93,17 +97,39 @@ impl ToolLoader<'_> {
                 return Err(path.key("name").error(message));
             }
             let written = entry.keys.clone().or(&self.manifest.defaults);
-            let tool = self.load(entry, &written, &path)?;
+            let name = entry.name.clone();
+            let tool = match self.load(entry, &written, &path) {
+                Err(error) if may_skip => {
+                    warnings.push(server_tools::left_out(self.manifest, &name, &error));
+                    continue;
+                }
+                loaded => loaded?,
+            };
             warnings.extend(unfillable_placeholders(&tool, &written, &path));
-            warnings.extend(advisor.review(&tool, &path));
+            if !self.exports.are_servers {
+                warnings.extend(advisor.review(&tool, &path));
+            }
             tools.push(tool);
+        }
+        if tools.is_empty() {
+            let cause = warnings
+                .first()
+                .map(|first| format!(" ({})", first.message));
+            let message = format!(
+                "the server has no tool that can be offered{}",
+                cause.unwrap_or_default()
+            );
+            return Err(self.manifest.code_key().error(message));
         }
         Ok(tools)
     }
 
     /// The tools to offer: those that the manifest lists, or else one for each export.
-    fn entries(&self) -> Result<Vec<ToolEntry>, KeyError> {
+    fn entries(&self, warnings: &mut Vec<KeyError>) -> Result<Vec<ToolEntry>, KeyError> {
         let manifest = self.manifest;
+        if self.exports.are_servers {
+            return server_tools::entries(manifest, self.exports, warnings);
+        }
         if let Some(listed) = &manifest.tools {
             return Ok(listed.clone());
         }
@@ -199,6 +225,8 @@ impl ToolLoader<'_> {
         tool.output = output.map(Arc::new);
         tool.export = self.exports.name_in_code(export);
         tool.entry_point = entry_point;
+        tool.hints = export.hints.clone();
+        tool.is_servers = self.exports.are_servers;
         Ok(tool)
     }
 }
@@ -214,6 +242,9 @@ pub(super) fn placeholders(manifest: &Manifest) -> Vec<ToolDefinition> {
     for mut entry in entries {
         if entry.name.clone().unreserved().is_err() {
             continue;
+        }
+        if manifest.tools.is_some() {
+            entry.name = server_tools::prefixed(manifest, &entry.name).unwrap_or(entry.name);
         }
         entry.keys = entry.keys.or(&manifest.defaults);
         match define(manifest, entry, &mut budget) {
@@ -244,7 +275,7 @@ fn derived_entry(manifest: &Manifest, export: &Export) -> Result<ToolEntry, KeyE
     Ok(entry)
 }
 
-fn bare_entry(name: Name) -> ToolEntry {
+pub(super) fn bare_entry(name: Name) -> ToolEntry {
     ToolEntry {
         name,
         display_name: None,

@@ -34,7 +34,7 @@ const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// What an entry holds about a WebAssembly file.
 #[derive(Clone, Copy)]
 pub(super) enum EntryKind {
-    /// Its machine code.
+    /// Its machine code. An image of the JavaScript engine is kept as this too, under a key of its own.
     Code,
     /// What inspecting it found.
     Interface,

@@ -17,6 +17,12 @@ const TICK: Duration = Duration::from_millis(2);
 /// After this many ticks with no guest the clock sleeps, so that an idle host does not wake.
 const IDLE_TICKS: u32 = 50;
 
+/// An interpreter takes a frame of this stack for each call in its own language. This much lets JavaScript
+/// recurse about as deep as under Node. Only the part that is used takes memory.
+const GUEST_STACK_BYTES: usize = 8 << 20;
+/// The room below that for the host's functions that a guest calls.
+const HOST_STACK_BYTES: usize = 1536 << 10;
+
 /// The room in the pool for one table, and for what wasmtime keeps about one core instance.
 const POOLED_TABLE_ELEMENTS: usize = 100_000;
 const POOLED_INSTANCE_BYTES: usize = 4 << 20;
@@ -89,6 +95,8 @@ pub(super) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
+        .max_wasm_stack(GUEST_STACK_BYTES)
+        .async_stack_size(GUEST_STACK_BYTES + HOST_STACK_BYTES)
         .concurrency_support(false)
         .native_unwind_info(cfg!(windows));
     if layout == Layout::Tight {

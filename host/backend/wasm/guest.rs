@@ -14,6 +14,7 @@ use super::preview1::Preview1;
 use super::{Capture, Sandbox, WorkingFolder};
 use crate::backend::capability::{Enforcers, HttpSender, Scratch};
 use crate::backend::extism::ExtismState;
+use crate::backend::javascript::EngineState;
 use crate::backend::{CurrentInvocation, Invocation};
 use crate::model::CallError;
 
@@ -29,8 +30,10 @@ pub(in crate::backend) struct Guest {
     pub(in crate::backend) table: ResourceTable,
     /// Built at its first use, since many calls never use WASI.
     wasi: Option<WasiCtx>,
+    pub(in crate::backend) working_folder: WorkingFolder,
     pub(super) preview1: Preview1,
     pub(in crate::backend) extism: ExtismState,
+    pub(in crate::backend) javascript: EngineState,
     /// The private `/tmp`, which only a program has.
     pub(in crate::backend) scratch: Option<Scratch>,
     http: WasiHttpCtx,
@@ -50,11 +53,13 @@ impl Guest {
         Self {
             table,
             wasi: None,
+            working_folder: WorkingFolder::AtDot,
             preview1: Preview1::default(),
             extism: ExtismState::default(),
+            javascript: EngineState::default(),
             scratch: None,
             http,
-            sender: HttpSender::new(current.clone(), sandbox.client.clone()),
+            sender: sandbox.sender(current.clone()),
             memory: MemoryAccount::new(invocation.clone(), sandbox.memory.clone()),
             slice_start: Instant::now(),
             invocation,
@@ -81,6 +86,7 @@ impl Guest {
         let mut wasi = closed_context(&self.current);
         Enforcers::new(&self.invocation).configure(&mut wasi, working_folder)?;
         customize(&mut wasi);
+        self.working_folder = working_folder;
         self.wasi = Some(wasi.build());
         Ok(())
     }

@@ -50,11 +50,24 @@ impl WasmSource {
                 ErrorCode::ToolUnavailable.because(format!("the tool cannot be loaded: {cause}"))
             })?,
         };
-        let owner = invocation.context.owner.as_ref();
-        let lease = owner.map(|owner| self.sandbox.kept.lease(owner));
+        self.run_linked(code, invocation, permits, job).await
+    }
+
+    /// As [`Self::run`], with this code linked as it is in `code`.
+    pub(super) async fn run_linked<T, F>(
+        &self,
+        code: Arc<Prepared>,
+        invocation: Arc<Invocation>,
+        permits: Permits,
+        job: impl FnOnce(Instance) -> F,
+    ) -> Result<T, CallError>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, CallError>> + Send + 'static,
+    {
         let mut instance = Instance {
             store: self.new_store(&invocation),
-            lease,
+            lease: self.sandbox.lease(&invocation),
             folders: Vec::new(),
             code,
             invocation: invocation.clone(),
@@ -64,8 +77,7 @@ impl WasmSource {
         instance.set_store_limits();
         let finished = schedule::run(Box::pin(job(instance)), &invocation.preempted).await;
         let outcome = finished.unwrap_or_else(|| Err(failed("the tool crashed")));
-        // A guest that is refused memory fails in words of its own, but the limit is the real cause.
-        outcome.map_err(|error| invocation.journal.lock().exceeded.take().unwrap_or(error))
+        outcome.map_err(|error| invocation.real_cause(error))
     }
 
     fn new_store(&self, invocation: &Arc<Invocation>) -> Store<Guest> {
@@ -111,6 +123,7 @@ impl Instance {
         match &self.code.linked {
             Linked::Component(component) => component.instantiate_async(&mut self.store).await,
             Linked::Module(_) => wasmtime::bail!("a core module was run as a component"),
+            Linked::Engine(_) => wasmtime::bail!("the engine was run without an image"),
         }
     }
 
@@ -119,7 +132,9 @@ impl Instance {
     ) -> wasmtime::Result<wasmtime::Instance> {
         match &self.code.linked {
             Linked::Module(module) => module.instantiate_async(&mut self.store).await,
-            Linked::Component(_) => wasmtime::bail!("a component was run as a core module"),
+            Linked::Component(_) | Linked::Engine(_) => {
+                wasmtime::bail!("a component was run as a core module")
+            }
         }
     }
 

@@ -30,13 +30,15 @@ pub(crate) enum Kind {
     HyperMcp(HyperMcpVersion),
 }
 
-/// The two binary forms of WebAssembly.
+/// The binary forms of WebAssembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Form {
     Component,
     /// A core module, whose system interface is WASI preview 1.
     Module,
+    /// The JavaScript engine: a component that imports its memory. No file of a plugin's has this form.
+    Engine,
 }
 
 /// The imports and exports of one file.

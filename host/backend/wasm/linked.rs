@@ -9,6 +9,7 @@ use wasmtime::{Engine, Module, Result};
 use super::bindings::PluginIndices;
 use super::interface::Form;
 use super::{Guest, Interface, Kind, linker};
+use crate::backend::javascript;
 
 /// Machine code that is in memory.
 pub(super) enum Compiled {
@@ -24,7 +25,9 @@ impl Compiled {
         // SAFETY: the caller vouches for the code. wasmtime refuses code of the other form.
         unsafe {
             match form {
-                Form::Component => Component::deserialize(engine, code).map(Self::Component),
+                Form::Component | Form::Engine => {
+                    Component::deserialize(engine, code).map(Self::Component)
+                }
                 Form::Module => Module::deserialize(engine, code).map(Self::Module),
             }
         }
@@ -41,7 +44,9 @@ impl Compiled {
         // SAFETY: the caller vouches for the file. wasmtime refuses code of the other form.
         unsafe {
             match form {
-                Form::Component => Component::deserialize_file(engine, file).map(Self::Component),
+                Form::Component | Form::Engine => {
+                    Component::deserialize_file(engine, file).map(Self::Component)
+                }
                 Form::Module => Module::deserialize_file(engine, file).map(Self::Module),
             }
         }
@@ -62,6 +67,20 @@ pub(in crate::backend) struct Prepared {
 pub(super) enum Linked {
     Component(component::InstancePre<Guest>),
     Module(wasmtime::InstancePre<Guest>),
+    /// The JavaScript engine, which is linked anew to each image of its memory.
+    Engine(Component),
+}
+
+impl Prepared {
+    /// Code whose exports are looked up only once it is instantiated.
+    fn without_entry_points(linked: Linked, interface: Arc<Interface>) -> Self {
+        Self {
+            linked,
+            interface,
+            plugin: None,
+            functions: Vec::new(),
+        }
+    }
 }
 
 /// The host's imports for each form. Each is built when the first such code is loaded.
@@ -74,17 +93,32 @@ pub(super) struct Linkers {
 impl Linkers {
     pub(super) fn link(&self, compiled: &Compiled, interface: Arc<Interface>) -> Result<Prepared> {
         match compiled {
+            Compiled::Component(engine) if interface.form == Form::Engine => {
+                let linked = Linked::Engine(engine.clone());
+                Ok(Prepared::without_entry_points(linked, interface))
+            }
             Compiled::Component(component) => self.link_component(component, interface),
             Compiled::Module(module) => {
                 let linker = built(&self.modules, || linker::module_linker(module.engine()))?;
-                Ok(Prepared {
-                    linked: Linked::Module(linker.instantiate_pre(module)?),
-                    interface,
-                    plugin: None,
-                    functions: Vec::new(),
-                })
+                let linked = Linked::Module(linker.instantiate_pre(module)?);
+                Ok(Prepared::without_entry_points(linked, interface))
             }
         }
+    }
+
+    /// Joins the JavaScript `engine` to the host's imports, and to `image` as its memory.
+    pub(super) fn link_engine(&self, engine: &Prepared, image: &Module) -> Result<Prepared> {
+        let Linked::Engine(component) = &engine.linked else {
+            wasmtime::bail!("only the JavaScript engine takes an image");
+        };
+        let mut linker = built(&self.components, || linker::linker(component.engine()))?.clone();
+        javascript::add_to_linker(&mut linker)?;
+        linker.root().module("image", image)?;
+        let linked = Linked::Component(linker.instantiate_pre(component)?);
+        Ok(Prepared::without_entry_points(
+            linked,
+            engine.interface.clone(),
+        ))
     }
 
     /// Fails if the host lacks one of the imports, or has it with another type. Exports are not looked at.

@@ -9,9 +9,11 @@ mod cache;
 mod child;
 mod compilations;
 mod compiler;
+mod embedded;
 mod engine;
 mod footprint;
 mod guest;
+mod image;
 mod inspect;
 mod inspect_extism;
 #[cfg(test)]
@@ -40,13 +42,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use self::cache::Cache;
 pub(crate) use self::child::{own_program, run_as_compiler};
 pub(crate) use self::compilations::Compilation;
 use self::engine::{Placement, WasmEngine};
 pub(super) use self::guest::Guest;
+pub(super) use self::image::{Image, Memory};
 pub(crate) use self::inspect::inspect;
 pub(super) use self::inspect_extism::HyperMcpVersion;
 pub(super) use self::instance::Instance;
@@ -64,9 +67,10 @@ pub(crate) use self::source::{Progress, WasmSource};
 pub(super) use self::stdio::Capture;
 pub(super) use self::trap::failed;
 pub(super) use self::wit::WitType;
-use super::capability::ScratchSpace;
 pub(super) use super::capability::WorkingFolder;
-use super::kept::KeptStates;
+use super::capability::{HttpSender, Scratch, ScratchSpace};
+use super::kept::{KeptStates, Lease};
+use super::{CurrentInvocation, Invocation};
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::{HostLimits, Principal, Sharing};
@@ -74,8 +78,8 @@ use crate::net::Client;
 
 /// How many files may be compiled at once.
 const MAX_COMPILING: usize = 2;
-/// How many plugins may describe themselves at once.
-const MAX_DESCRIBING: usize = 2;
+/// How many guests may run outside any call at once, to describe themselves or to be snapshotted.
+const MAX_DESCRIBING: usize = 4;
 
 /// The engine, and all that the guests of one host share.
 pub(crate) struct Sandbox {
@@ -101,6 +105,8 @@ pub(crate) struct Sandbox {
     memory: Arc<MemoryBudget>,
     kept: Arc<KeptStates>,
     client: Arc<Client>,
+    /// The JavaScript engine with its built-in modules started, while any plugin holds it.
+    pub(super) booted_engine: tokio::sync::Mutex<Weak<Image>>,
 }
 
 impl Sandbox {
@@ -137,12 +143,38 @@ impl Sandbox {
             memory: Arc::new(MemoryBudget::new(limits.memory, sharing, &kept)),
             kept,
             client: Arc::default(),
+            booted_engine: tokio::sync::Mutex::default(),
         }))
     }
 
     /// Ends the kept instances that no call will use again, with those of any principal that is no longer `is_current`.
     pub(crate) fn end_stale_instances(&self, is_current: impl Fn(&Principal) -> bool) {
         self.kept.drop_stale(is_current);
+    }
+
+    /// The way to the state that the owner of `invocation` keeps between calls, if it has an owner.
+    pub(super) fn lease(&self, invocation: &Invocation) -> Option<Lease> {
+        Some(self.kept.lease(invocation.context.owner.as_ref()?))
+    }
+
+    /// Sends requests within the rights of `current`.
+    pub(super) fn sender(&self, current: CurrentInvocation) -> HttpSender {
+        HttpSender::new(current, self.client.clone())
+    }
+
+    /// A private `/tmp` for one guest.
+    pub(super) fn new_scratch(&self) -> Scratch {
+        Scratch::new(self.scratch.clone())
+    }
+
+    /// Waits until there is room for a guest that runs outside any call.
+    pub(super) async fn turn_outside_calls(&self) -> Option<SemaphorePermit<'_>> {
+        self.describe_turns.acquire().await.ok()
+    }
+
+    /// Waits until no other work is being done ahead of need.
+    pub(super) async fn turn_in_background(&self) -> Option<SemaphorePermit<'_>> {
+        self.background_turn.acquire().await.ok()
     }
 
     /// The files that are being compiled.

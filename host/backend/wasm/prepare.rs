@@ -7,13 +7,14 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use wasmtime::Engine;
 
-use super::WasmSource;
 use super::cache::EntryKind;
 use super::compilations::Listed;
 use super::compiler::{ChildCompiler, CompileError, Job, compile_here, on_one_line};
 use super::engine::Placement;
+use super::interface::Form;
 use super::linked::{Compiled, Linkers, Prepared};
 use super::source::Code;
+use super::{WasmSource, embedded};
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
 use crate::base::units::Size;
@@ -81,12 +82,10 @@ impl WasmSource {
 
     /// Keeps a failure for as long as it will hold, and gives its cause.
     pub(super) fn note_failure(&self, error: CompileError) -> String {
-        let cause = match error {
-            CompileError::Transient(cause) => return cause,
-            CompileError::Permanent(cause) => cause,
-            CompileError::Refused(refusal) => refusal.cause,
-        };
-        self.code.failure.get_or_init(|| cause).clone()
+        if let CompileError::Transient(cause) = error {
+            return cause;
+        }
+        self.code.failure.get_or_init(|| error.into_cause()).clone()
     }
 
     async fn load_or_compile(self: &Arc<Self>) -> Result<Prepared, CompileError> {
@@ -167,6 +166,7 @@ impl WasmSource {
             .code
             .bytes
             .clone()
+            .or_else(|| embedded::code_with_digest(self.digest))
             .or_else(from_cache)
             .or_else(from_file);
         bytes.ok_or_else(|| {
@@ -203,27 +203,32 @@ impl WasmSource {
     /// Gives `None` if the cache has no sound code. Code that does not link is an error,
     /// since compiling it again would not help.
     fn load_from_cache(&self) -> Result<Option<Prepared>, CompileError> {
+        let loaded = self.map_from_cache(self.digest, self.interface().form)?;
+        loaded.map(|loaded| self.link(&loaded)).transpose()
+    }
+
+    /// The code that the cache has under `key`, if that is sound.
+    pub(super) fn map_from_cache(
+        &self,
+        key: Digest,
+        form: Form,
+    ) -> Result<Option<Compiled>, CompileError> {
         let cache = &self.sandbox.cache;
-        let Some(file) = cache.verified_path(EntryKind::Code, self.digest) else {
+        let Some(file) = cache.verified_path(EntryKind::Code, key) else {
             return Ok(None);
         };
-        let form = self.interface().form;
         // SAFETY: only our compiler's output is stored in the cache, which no other user and no tool can
         // write to. This entry has just passed its checksum, and entries are never changed in place.
-        let mapped = unsafe { Compiled::deserialize_file(self.engine(), form, &file) };
+        if let Ok(mapped) = unsafe { Compiled::deserialize_file(self.engine(), form, &file) } {
+            return Ok(Some(mapped));
+        }
         // A file system that is mounted `noexec` lets the code be read, but not mapped.
-        let loaded = match mapped {
-            Ok(loaded) => loaded,
-            Err(_) => {
-                let Some(code) = cache.read(EntryKind::Code, self.digest) else {
-                    return Ok(None);
-                };
-                // SAFETY: this is the same entry, and reading it has checked it again.
-                unsafe { Compiled::deserialize(self.engine(), form, &code) }
-                    .map_err(does_not_fit)?
-            }
+        let Some(code) = cache.read(EntryKind::Code, key) else {
+            return Ok(None);
         };
-        self.link(&loaded).map(Some)
+        // SAFETY: this is the same entry, and reading it has checked it again.
+        let loaded = unsafe { Compiled::deserialize(self.engine(), form, &code) };
+        loaded.map(Some).map_err(does_not_fit)
     }
 
     fn link(&self, compiled: &Compiled) -> Result<Prepared, CompileError> {

@@ -7,7 +7,6 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use super::interface::Form;
 use super::preview1::Preview1;
 use super::{Capture, Instance, WasmSource, WorkingFolder};
-use crate::backend::capability::Scratch;
 use crate::model::CallError;
 
 /// What one run of a program is given, besides its rights.
@@ -25,9 +24,9 @@ impl Program {
         source: &WasmSource,
         instance: &mut Instance,
     ) -> Result<i32, CallError> {
-        instance.store.data_mut().scratch = Some(Scratch::new(source.sandbox.scratch.clone()));
+        instance.store.data_mut().scratch = Some(source.sandbox.new_scratch());
         let ended = match source.interface().form {
-            Form::Component => {
+            Form::Component | Form::Engine => {
                 self.set_up_component(instance)?;
                 run_component(instance).await
             }

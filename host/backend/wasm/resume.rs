@@ -95,6 +95,7 @@ fn footprint(guest: &mut Guest, code: &Prepared) -> Footprint {
     let required = match &code.linked {
         Linked::Component(component) => component.component().resources_required(),
         Linked::Module(module) => Some(module.module().resources_required()),
+        Linked::Engine(_) => None,
     };
     if let Some(required) = required {
         places = places

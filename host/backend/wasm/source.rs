@@ -17,11 +17,11 @@ use super::cache::EntryKind;
 use super::compiler::Refusal;
 use super::linked::Prepared;
 use super::{Interface, Sandbox, inspect, inspector};
+use crate::backend::setback::Setback;
 use crate::base::digest::Digest;
 use crate::base::units::Size;
 
-/// How long to wait before asking for a description again. The wait doubles with each failure.
-const FIRST_RETRY_AFTER: Duration = Duration::from_secs(2);
+/// The longest wait before a description is asked for again.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// How many refused files are remembered.
 const MAX_REFUSALS: usize = 16 << 10;
@@ -54,13 +54,6 @@ pub(super) struct Code {
     /// The last attempt to get a description, if that failed.
     setback: Mutex<Option<Setback>>,
     is_describing: AtomicBool,
-}
-
-/// A failure to get a description. It may come of a busy host, or of the time of day, so it is not final.
-struct Setback {
-    cause: String,
-    when: Instant,
-    retry_after: Duration,
 }
 
 /// What has been learnt about a file since it was inspected. When this changes, its plugins are loaded again.
@@ -107,7 +100,7 @@ impl WasmSource {
     pub(crate) fn retry_at(&self) -> Option<Instant> {
         let setback = self.code.setback.lock();
         let last = setback.as_ref().filter(|_| self.failure().is_none())?;
-        Some(last.when + last.retry_after)
+        Some(last.retry_at())
     }
 
     pub(in crate::backend) fn is_due_for_retry(&self) -> bool {
@@ -151,15 +144,7 @@ impl WasmSource {
 
     fn note_setback(&self, cause: String) {
         let mut setback = self.code.setback.lock();
-        let retry_after = match &*setback {
-            Some(last) => MAX_RETRY_AFTER.min(last.retry_after * 2),
-            None => FIRST_RETRY_AFTER,
-        };
-        *setback = Some(Setback {
-            cause,
-            when: Instant::now(),
-            retry_after,
-        });
+        *setback = Some(Setback::after(setback.as_ref(), cause, MAX_RETRY_AFTER));
         self.code.is_describing.store(false, Ordering::Relaxed);
     }
 }
@@ -203,7 +188,12 @@ impl Sandbox {
         Ok(self.source(digest, file, code))
     }
 
-    fn source(self: &Arc<Self>, digest: Digest, file: &Path, code: Arc<Code>) -> Arc<WasmSource> {
+    pub(super) fn source(
+        self: &Arc<Self>,
+        digest: Digest,
+        file: &Path,
+        code: Arc<Code>,
+    ) -> Arc<WasmSource> {
         Arc::new(WasmSource {
             digest,
             file: file.to_owned(),
@@ -241,7 +231,12 @@ impl Sandbox {
         holds.then_some(refusal.cause)
     }
 
-    fn remember(&self, digest: Digest, interface: Interface, bytes: Option<Vec<u8>>) -> Arc<Code> {
+    pub(super) fn remember(
+        &self,
+        digest: Digest,
+        interface: Interface,
+        bytes: Option<Vec<u8>>,
+    ) -> Arc<Code> {
         let description = match self
             .cache
             .read_json::<Value>(EntryKind::Description, digest)

@@ -5,6 +5,7 @@ use wasmtime::{PoolConcurrencyLimitError, ThrownException, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::backend::Invocation;
+use crate::backend::invocation::last_words;
 use crate::base::text::clip;
 use crate::model::{CallError, ErrorCode};
 
@@ -14,7 +15,6 @@ const MAX_BACKTRACE_LEN: usize = 8 << 10;
 const MAX_CAUSE_LEN: usize = 300;
 /// How much of what a failed program printed goes into its error.
 const MAX_REASON_LINES: usize = 3;
-const MAX_REASON_LEN: usize = 2 << 10;
 
 pub(in crate::backend) fn failed(message: impl Into<String>) -> CallError {
     ErrorCode::ToolExecutionFailed.because(message)
@@ -65,22 +65,11 @@ fn crashed(cause: &str) -> CallError {
 }
 
 /// The error for a guest that exited with `status` in the middle of a function.
-///
-/// Programs say why they fail in the last lines that they print. Indented lines are left out, since
-/// those are usually a stack.
 fn exited(invocation: &Invocation, status: i32) -> CallError {
-    let printed = invocation.last_printed();
-    let printed = String::from_utf8_lossy(&printed);
-    let is_stack = |line: &str| line.starts_with([' ', '\t']) || line.starts_with("Traceback");
-    let lines: Vec<&str> = printed
-        .lines()
-        .filter(|line| !line.is_empty() && !is_stack(line))
-        .collect();
-    let reason = lines[lines.len().saturating_sub(MAX_REASON_LINES)..].join("\n");
-
+    let reason = last_words(&invocation.last_printed(), MAX_REASON_LINES);
     let mut message = format!("the tool exited with status {status}");
     if !reason.is_empty() {
-        message += &format!(": {}", clip(&reason, MAX_REASON_LEN));
+        message += &format!(": {reason}");
     }
     failed(message)
 }

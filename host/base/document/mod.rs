@@ -77,11 +77,11 @@ impl fmt::Display for KeyPath {
 }
 
 /// Something wrong with one value of a document.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) struct KeyError {
     /// Serde makes errors with no path, and the deserializer adds it.
     path: Option<KeyPath>,
-    message: String,
+    pub(crate) message: String,
 }
 
 impl fmt::Display for KeyError {

@@ -38,6 +38,9 @@ fn section(tool: &ListedTool<'_>) -> Vec<String> {
 
 fn cautions(tool: &ListedTool<'_>) -> String {
     let mut sentences = Vec::new();
+    if tool.is_local_server {
+        sentences.push("It is not sandboxed.");
+    }
     if tool.read_only {
         sentences.push("It changes nothing.");
     }

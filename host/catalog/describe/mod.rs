@@ -63,6 +63,7 @@ pub(crate) fn found(tool: &Tool) -> Value {
         "readOnly": policy.read_only,
         "destructive": definition.destructive.filter(|destructive| *destructive),
         "requiresApproval": policy.requires_approval.then_some(true),
+        "sandboxed": tool.resolved.plugin.is_local_server().then_some(false),
     });
     without_nulls(entry)
 }
@@ -74,6 +75,8 @@ struct ListedTool<'a> {
     requires_approval: bool,
     /// MCP's `openWorldHint`: the tool may reach things outside the host.
     open_world: bool,
+    /// It belongs to a process that the operator file starts, outside the sandbox.
+    is_local_server: bool,
     deferred: bool,
 }
 
@@ -85,6 +88,7 @@ impl<'a> ListedTool<'a> {
             read_only: policy.read_only,
             requires_approval: policy.requires_approval,
             open_world: tool.is_open_world(),
+            is_local_server: tool.resolved.plugin.is_local_server(),
             deferred: policy.deferred,
         }
     }
@@ -97,6 +101,7 @@ impl<'a> ListedTool<'a> {
             read_only,
             requires_approval: false,
             open_world: !read_only,
+            is_local_server: false,
             deferred: false,
         }
     }
@@ -140,22 +145,28 @@ fn gemini(tool: &ListedTool<'_>) -> Value {
 fn mcp(tool: &ListedTool<'_>) -> Value {
     let definition = tool.definition;
     // Clients take a writing tool for destructive unless it says otherwise, and only its author can say so.
-    let destructive = definition.destructive.unwrap_or(!tool.read_only);
-    let output_schema = definition
+    let read_only = tool.read_only || definition.hints.read_only_hint == Some(true);
+    let destructive = definition.destructive.unwrap_or(!read_only);
+    let mut output_schema = definition
         .output
         .as_ref()
         .map(|schema| portable(&schemas::for_mcp(&schema.source)));
+    if !definition.is_servers {
+        output_schema = output_schema.map(output::with_room_for_messages);
+    }
     without_nulls(json!({
         "name": definition.name,
         "title": definition.display_name,
         "description": definition.description,
         "inputSchema": schemas::input_for_mcp(&definition.input),
-        "outputSchema": output_schema.map(output::with_room_for_messages),
-        "annotations": {
-            "readOnlyHint": tool.read_only,
+        "outputSchema": output_schema,
+        "annotations": without_nulls(json!({
+            "readOnlyHint": read_only,
             "destructiveHint": destructive,
+            "idempotentHint": definition.hints.idempotent_hint,
             "openWorldHint": tool.open_world,
-        },
+        })),
+        "_meta": tool.is_local_server.then(|| json!({ "toolbay/sandboxed": false })),
     }))
 }
 

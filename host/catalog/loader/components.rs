@@ -8,15 +8,18 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::backend::{Sandbox, WasmSource};
+use super::packages::PackageChecks;
+use super::{Loader, Thoroughness};
+use crate::backend::{McpServer, Sandbox, ServerSpec, WasmSource};
 use crate::base::digest::Digest;
 use crate::base::file::read_bounded;
+use crate::base::name::Name;
 use crate::base::paths::resolved;
 use crate::base::stamp::Stamp;
 use crate::base::text::excerpt;
-use crate::base::units::Size;
 use crate::config::OperatorFile;
-use crate::store::FileDigests;
+use crate::model::{AssetFolder, HostLimits};
+use crate::store::{FileDigests, Store};
 
 /// Finds the components of one scan, and their assets.
 pub(super) struct ComponentFinder<'a> {
@@ -24,13 +27,17 @@ pub(super) struct ComponentFinder<'a> {
     root: PathBuf,
     /// The operator file's `components` folders.
     shared: Vec<PathBuf>,
-    pub(super) size_limit: Size,
-    pub(super) manifest_size_limit: Size,
+    pub(super) limits: HostLimits,
+    pub(super) thoroughness: Thoroughness,
     sandbox: &'a Arc<Sandbox>,
+    store: &'a Arc<dyn Store>,
     /// The digests from before this scan.
     pub(super) earlier_digests: &'a FileDigests,
     /// The digests of the files that this scan has found.
     pub(super) digests: FileDigests,
+    /// The checks of packages from before this scan, and those of the packages that it has found.
+    pub(super) earlier_checks: &'a PackageChecks,
+    pub(super) package_checks: PackageChecks,
     /// What this scan has found in each folder of assets.
     pub(super) asset_digests: HashMap<PathBuf, Result<Digest, String>>,
     /// The folders that components are looked for in, besides their manifests' own.
@@ -41,8 +48,8 @@ impl<'a> ComponentFinder<'a> {
     pub(super) fn new(
         root: &Path,
         operator: &OperatorFile,
-        sandbox: &'a Arc<Sandbox>,
-        earlier_digests: &'a FileDigests,
+        loader: &'a Loader,
+        thoroughness: Thoroughness,
     ) -> Self {
         let shared: Vec<PathBuf> = operator
             .components
@@ -53,11 +60,14 @@ impl<'a> ComponentFinder<'a> {
             root: root.to_owned(),
             folders: shared.iter().cloned().collect(),
             shared,
-            size_limit: operator.host.component,
-            manifest_size_limit: operator.host.manifest,
+            limits: operator.host,
+            thoroughness,
             asset_digests: HashMap::new(),
-            sandbox,
-            earlier_digests,
+            sandbox: &loader.sandbox,
+            store: &loader.store,
+            earlier_checks: &loader.package_checks,
+            package_checks: PackageChecks::new(),
+            earlier_digests: &loader.digests,
             digests: FileDigests::new(),
         }
     }
@@ -70,6 +80,29 @@ impl<'a> ComponentFinder<'a> {
             .map_err(|cause| format!("`{}` {cause}", shown()))?;
         self.open(&file, &metadata)
             .map_err(|cause| format!("`{}`: {cause}", shown()))
+    }
+
+    /// The server of `plugin`, with its record up to date. That is `last` if nothing has made it another.
+    pub(super) fn find_server(
+        &self,
+        last: Option<&Arc<McpServer>>,
+        plugin: &Name,
+        spec: &ServerSpec,
+        assets: &[AssetFolder],
+    ) -> Arc<McpServer> {
+        match last.filter(|last| last.is_for(plugin, spec, assets)) {
+            Some(server) => {
+                server.refresh_record();
+                server.clone()
+            }
+            None => McpServer::new(
+                plugin.clone(),
+                spec.clone(),
+                assets.to_vec(),
+                self.sandbox,
+                self.store,
+            ),
+        }
     }
 
     /// Looks beside the manifest, and then in each shared folder. No path or symlink may lead out of those.
@@ -117,7 +150,7 @@ impl<'a> ComponentFinder<'a> {
         let path_hash = crc32fast::hash(file.as_os_str().as_encoded_bytes());
         let key = format!("{stamp}.{path_hash:x}");
 
-        if metadata.len() <= self.size_limit.0
+        if metadata.len() <= self.limits.component.0
             && let Some(&digest) = self.digests.get(&key).or(self.earlier_digests.get(&key))
             && let Some(known) = self.sandbox.recall(digest, file)
         {
@@ -125,7 +158,7 @@ impl<'a> ComponentFinder<'a> {
             return known;
         }
 
-        let bytes = read_bounded(file, self.size_limit, "host.component")
+        let bytes = read_bounded(file, self.limits.component, "host.component")
             .map_err(|error| error.to_string())?;
         let digest = Digest::of(&bytes);
         let is_unchanged = file

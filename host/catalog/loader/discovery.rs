@@ -16,6 +16,7 @@ use crate::model::ManifestPath;
 
 const MAX_DEPTH: usize = 64;
 const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const NPM_FILES: [&str; 3] = ["package.json", "package-lock.json", "tsconfig.json"];
 /// Toolchains fill these folders, and people keep projects among their manifests.
 const SKIPPED_NAMES: [&str; 2] = ["node_modules", "target"];
 
@@ -61,6 +62,13 @@ pub(super) struct ManifestFile {
 }
 
 impl ManifestFile {
+    /// Whether it has the name of a file that npm or TypeScript keeps. Such a file is a manifest only if it is
+    /// a valid one.
+    pub(super) fn belongs_to_npm(&self) -> bool {
+        let name = self.path.file.file_name().unwrap_or_default();
+        NPM_FILES.iter().any(|known| name == *known)
+    }
+
     /// Reads the file. The document and any problem name it by the path that the operator knows.
     pub(super) fn read(&self, size_limit: Size) -> Result<Document, Problem> {
         let file = self.path.file.clone();

@@ -7,6 +7,8 @@ mod alias_memory;
 mod assets;
 mod components;
 mod discovery;
+mod local_servers;
+mod packages;
 mod slot;
 
 use std::collections::{BTreeMap, HashSet};
@@ -17,17 +19,20 @@ use std::sync::Arc;
 use self::alias_memory::AliasMemory;
 use self::components::ComponentFinder;
 use self::discovery::{Listing, discover};
+use self::local_servers::LocalServers;
+pub(crate) use self::packages::PackageCheck;
+use self::packages::PackageChecks;
 use self::slot::Slot;
 use crate::backend::{Backend, Plugin, Sandbox};
 use crate::base::error::Problem;
 use crate::base::places::Places;
 use crate::config::OperatorFile;
-use crate::store::FileDigests;
+use crate::store::{FileDigests, Store};
 
 /// What the manifests folder holds.
 #[derive(Default)]
 pub(crate) struct Scan {
-    /// Sorted by their manifests' paths.
+    /// The operator file's servers, and then the rest by their manifests' paths.
     pub(crate) plugins: Vec<ScannedPlugin>,
     pub(crate) problems: Vec<Problem>,
     /// Every manifest's path within the folder, the broken ones too.
@@ -47,21 +52,51 @@ pub(crate) struct ScannedPlugin {
     pub(crate) plugin: Arc<Plugin>,
     /// Its files are broken or unreadable, and this is the last good version.
     pub(crate) stale: bool,
+    /// The check that its package must pass before it runs, if a quick scan only assumed its digest.
+    pub(crate) pending_check: Option<Arc<PackageCheck>>,
+}
+
+impl ScannedPlugin {
+    fn current(plugin: Arc<Plugin>) -> Self {
+        Self {
+            plugin,
+            stale: false,
+            pending_check: None,
+        }
+    }
+}
+
+/// How much of each npm package a scan looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Thoroughness {
+    /// What an edit or an install would have touched.
+    Quick,
+    Full,
 }
 
 /// Scans a manifests folder again and again, remembering the last scan.
 pub(crate) struct Loader {
     /// By the manifest's path within the folder.
     slots: BTreeMap<String, Slot>,
+    local_servers: LocalServers,
     digests: FileDigests,
+    package_checks: PackageChecks,
+    /// Inspects the components that a scan finds.
+    sandbox: Arc<Sandbox>,
+    /// Has the recorded tools of the servers that it finds.
+    store: Arc<dyn Store>,
 }
 
 impl Loader {
     /// `digests` spares hashing the components that have not changed since they were last hashed.
-    pub(crate) fn new(digests: FileDigests) -> Self {
+    pub(crate) fn new(digests: FileDigests, sandbox: Arc<Sandbox>, store: Arc<dyn Store>) -> Self {
         Self {
             slots: BTreeMap::new(),
+            local_servers: LocalServers::default(),
             digests,
+            package_checks: PackageChecks::new(),
+            sandbox,
+            store,
         }
     }
 
@@ -74,7 +109,7 @@ impl Loader {
         &mut self,
         places: &Places,
         operator: &OperatorFile,
-        sandbox: &Arc<Sandbox>,
+        thoroughness: Thoroughness,
     ) -> Scan {
         let mut listing = discover(places);
         if self.has_lost_any(&listing) {
@@ -82,8 +117,10 @@ impl Loader {
             listing = discover(places);
         }
 
-        let mut components = ComponentFinder::new(&listing.root, operator, sandbox, &self.digests);
         let mut previous = mem::take(&mut self.slots);
+        let mut local_servers = mem::take(&mut self.local_servers);
+        let mut slots = BTreeMap::new();
+        let mut components = ComponentFinder::new(&listing.root, operator, self, thoroughness);
         let mut alias_memory = AliasMemory::beside(previous.values().map(Slot::alias_share));
         // A manifest comes before its subfolders, since what it names as assets holds no manifests.
         let mut files: Vec<_> = listing.manifests.iter().collect();
@@ -95,18 +132,13 @@ impl Loader {
                 continue;
             }
             let mut slot = previous.remove(&file.path.key).unwrap_or_default();
-            slot.refresh(
-                file,
-                operator.host.manifest,
-                &mut components,
-                &mut alias_memory,
-            );
+            slot.refresh(file, &mut components, &mut alias_memory);
             asset_roots.extend(slot.asset_roots().cloned());
-            self.slots.insert(file.path.key.clone(), slot);
+            slots.insert(file.path.key.clone(), slot);
         }
         // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.
         previous.retain(|key, _| listing.may_hide(key));
-        self.slots.extend(previous);
+        slots.extend(previous);
 
         listing.problems.retain(|problem| {
             let within = problem.file.strip_prefix(&places.manifests);
@@ -120,18 +152,27 @@ impl Loader {
             folders: mem::take(&mut listing.folders),
             ..Scan::default()
         };
-        for (key, slot) in &self.slots {
+        // The operator's own servers come first, so that they win a name that is free.
+        if let Some(file) = &places.config {
+            local_servers.refresh(&operator.servers, file, &components, &mut scan);
+        }
+        for (key, slot) in &slots {
             scan.manifests.insert(key.clone());
             scan.problems.extend_from_slice(slot.problems());
             scan.undescribed.extend(slot.undescribed().cloned());
             scan.retries.extend(slot.to_retry());
             if let Some(mut serving) = slot.serving() {
                 serving.stale |= listing.may_hide(key);
+                let mut assets = serving.plugin.layout.assets.iter();
+                let check = assets.find_map(|folder| components.package_checks.get(&folder.root));
+                serving.pending_check = check.filter(|check| !check.has_passed()).cloned();
                 scan.plugins.push(serving);
             }
         }
         scan.folders.extend(components.folders);
-        self.digests = components.digests;
+        (self.digests, self.package_checks) = (components.digests, components.package_checks);
+        self.slots = slots;
+        self.local_servers = local_servers;
         scan
     }
 

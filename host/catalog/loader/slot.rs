@@ -1,6 +1,6 @@
 //! Following one manifest path from scan to scan, and keeping its last good version.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::ScannedPlugin;
@@ -8,15 +8,16 @@ use super::alias_memory::{AliasMemory, AliasShare};
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
 use crate::backend::{
-    Backend, LoadState, Plugin, Progress, WasmSource, backend_to_retry, load_plugin,
+    Backend, Code, LoadState, Plugin, Progress, ServerSpec, backend_to_retry, load_plugin,
 };
 use crate::base::digest::Digest;
-use crate::base::document::Document;
+use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
+use crate::base::name::Name;
 use crate::base::stamp::Stamp;
 use crate::base::units::Size;
 use crate::config::{Assets, Manifest};
-use crate::model::AssetFolder;
+use crate::model::{AssetFolder, ServerTools};
 
 const MAX_FALLBACKS: usize = 4;
 
@@ -26,14 +27,12 @@ pub(super) struct Slot {
     /// The file's stamp when it was last read. It is absent while a change might not alter it.
     stamp: Option<Stamp>,
     document: Option<Document>,
-    /// The path of the component that the document names, if the document parses.
-    component: Option<PathBuf>,
-    /// The assets that the document names.
-    assets: Assets,
-    /// What was known of those files when `current` was loaded.
+    /// What the document names, if it parses.
+    named: Option<Named>,
+    /// What was known of that when `current` was loaded.
     loaded_with: Option<FileState>,
     /// The sandbox forgets a component that nobody holds, and a broken plugin does not hold its own.
-    source: Option<Arc<WasmSource>>,
+    code: Option<Code>,
     /// The plugin of the files as they are now.
     current: Option<Arc<Plugin>>,
     problems: Vec<Problem>,
@@ -43,61 +42,119 @@ pub(super) struct Slot {
     alias_share: AliasShare,
 }
 
-/// The files that a manifest names, or why each was not found.
-#[derive(PartialEq)]
-struct FileState {
-    component: Result<ComponentState, String>,
-    assets: Result<Vec<AssetFolder>, String>,
+/// What a manifest names outside itself.
+struct Named {
+    code: NamedCode,
+    /// Where a problem with the code is reported.
+    code_key: KeyPath,
+    assets: Assets,
 }
 
-/// All about a component that loading its plugin depends on.
+enum NamedCode {
+    Component(PathBuf),
+    /// The server of the plugin with this name.
+    Server(Name, ServerSpec),
+}
+
+impl Named {
+    fn by(manifest: &Manifest, file: &Path) -> Self {
+        let code = match &manifest.mcp {
+            Some(keys) => NamedCode::Server(manifest.name.clone(), ServerSpec::of(manifest, keys)),
+            None => NamedCode::Component(manifest.component_name(file)),
+        };
+        Self {
+            code,
+            code_key: manifest.code_key(),
+            assets: manifest.own_folders(),
+        }
+    }
+}
+
+/// The state of what a manifest names, or why each part was not found.
 #[derive(PartialEq)]
-struct ComponentState {
-    digest: Digest,
-    file: PathBuf,
-    progress: Progress,
+struct FileState {
+    code: Result<CodeState, KeyError>,
+    assets: Result<Vec<AssetFolder>, KeyError>,
+}
+
+/// All about a plugin's code that loading it depends on.
+#[derive(PartialEq)]
+enum CodeState {
+    Component {
+        digest: Digest,
+        file: PathBuf,
+        progress: Progress,
+    },
+    /// The recorded tools, and whether they are provisional.
+    Server(Option<(ServerTools, bool)>),
+}
+
+impl CodeState {
+    fn of(code: Code) -> Self {
+        match code {
+            Code::Wasm(source) => Self::Component {
+                digest: source.digest,
+                file: source.file.clone(),
+                progress: source.progress(),
+            },
+            Code::Server(_, record) => {
+                Self::Server(record.map(|record| (record.accepted.clone(), record.is_provisional)))
+            }
+        }
+    }
 }
 
 impl Slot {
-    /// Loads the plugin again if its manifest, its component or its assets have changed.
+    /// Loads the plugin again if its manifest, its code or its assets have changed.
     pub(super) fn refresh(
         &mut self,
         file: &ManifestFile,
-        size_limit: Size,
         components: &mut ComponentFinder<'_>,
         alias_memory: &mut AliasMemory,
     ) {
-        self.refresh_current(file, size_limit, components, alias_memory);
+        self.refresh_current(file, components, alias_memory);
         // Assets are read from the disk, so an earlier version can serve only while its own are there.
         self.fallbacks.retain(|plugin| {
             let mut assets = plugin.layout.assets.iter();
-            assets.all(|folder| components.digest_of_assets(&folder.root) == Ok(folder.digest))
+            assets.all(|folder| {
+                components.digest_of_assets(&folder.root, &folder.guest_path) == Ok(folder.digest)
+            })
         });
     }
 
     fn refresh_current(
         &mut self,
         file: &ManifestFile,
-        size_limit: Size,
         components: &mut ComponentFinder<'_>,
         alias_memory: &mut AliasMemory,
     ) {
-        let changed_manifest = self.reread(file, size_limit);
-        let Some((document, component)) = self.document.as_ref().zip(self.component.as_ref())
-        else {
+        let changed_manifest = self.reread(file, components.limits.manifest);
+        let Some((document, named)) = self.document.as_ref().zip(self.named.as_ref()) else {
             return;
         };
 
-        let source = components.find(&file.folder, component);
-        self.source = source.clone().ok();
-        let assets = components.find_assets(&file.folder, &self.assets);
-        let component = source.clone().map(|source| ComponentState {
-            digest: source.digest,
-            file: source.file.clone(),
-            progress: source.progress(),
-        });
+        let assets = components.find_assets(&file.folder, &named.assets);
+        let code = match &named.code {
+            NamedCode::Component(name) => {
+                let found = components.find(&file.folder, name);
+                found
+                    .map(Code::Wasm)
+                    .map_err(|cause| named.code_key.clone().error(cause))
+            }
+            NamedCode::Server(plugin, spec) => {
+                assets.as_ref().map_err(KeyError::clone).map(|assets| {
+                    let last = match &self.code {
+                        Some(Code::Server(server, _)) => Some(server),
+                        _ => None,
+                    };
+                    let server = components.find_server(last, plugin, spec, assets);
+                    Code::Server(server.clone(), server.record())
+                })
+            }
+        };
+        self.code = code.clone().ok();
         let state = FileState {
-            component,
+            code: code.clone().map(CodeState::of),
             assets: assets.clone(),
         };
         if self.loaded_with.as_ref() == Some(&state) {
@@ -109,7 +166,7 @@ impl Slot {
         }
         // Only the text is kept between scans, since it is far smaller than the parsed manifest.
         if let Some(manifest) = changed_manifest.or_else(|| Manifest::parse(document).ok()) {
-            let (plugin, problems) = load_plugin(manifest, &file.path, document, source, assets);
+            let (plugin, problems) = load_plugin(manifest, &file.path, document, code, assets);
             self.loaded_with = Some(state);
             self.replace(Some(plugin), problems);
         }
@@ -143,25 +200,31 @@ impl Slot {
     ///
     /// The plugin stays broken meanwhile, so that no call waits for an attempt that will probably fail too.
     pub(super) fn to_retry(&self) -> Option<Arc<dyn Backend>> {
-        backend_to_retry(self.source.as_ref()?)
+        match self.code.as_ref()? {
+            Code::Wasm(source) => backend_to_retry(source),
+            // A server is asked with its rights, which only a snapshot has.
+            Code::Server(..) => None,
+        }
     }
 
     /// The version that is to serve: the current one if it is loaded, and otherwise the last that works.
     pub(super) fn serving(&self) -> Option<ScannedPlugin> {
         let current = self.current.as_ref();
-        let is_loaded = current.is_some_and(|plugin| plugin.is_loaded());
-        if !is_loaded && let Some(fallback) = self.fallbacks.iter().find(|plugin| can_run(plugin)) {
+        // A server that is loading may need a grant to go on, and only the version that serves can get one.
+        let serves = |plugin: &Arc<Plugin>| {
+            plugin.is_loaded() || plugin.is_loading() && plugin.server.is_some()
+        };
+        if !current.is_some_and(serves)
+            && let Some(fallback) = self.fallbacks.iter().find(|plugin| can_run(plugin))
+        {
             // While the next version is only loading, nothing is wrong with the files.
             let stale = !current.is_some_and(|plugin| plugin.is_loading());
             return Some(ScannedPlugin {
-                plugin: fallback.clone(),
                 stale,
+                ..ScannedPlugin::current(fallback.clone())
             });
         }
-        Some(ScannedPlugin {
-            plugin: current?.clone(),
-            stale: false,
-        })
+        current.cloned().map(ScannedPlugin::current)
     }
 
     /// Reads the manifest if its stamp has changed, and gives it if its text is new and parses.
@@ -183,14 +246,14 @@ impl Slot {
         self.loaded_with = None;
         match parsed {
             Ok(manifest) => {
-                self.component = Some(manifest.component_name(&file.path.file));
-                self.assets.clone_from(&manifest.assets);
+                self.named = Some(Named::by(&manifest, &file.path.file));
                 self.alias_share.want(manifest.alias_weight);
                 Some(manifest)
             }
             Err(problem) => {
-                self.component = None;
-                self.replace(None, vec![problem]);
+                self.named = None;
+                let problems = Vec::from_iter((!file.belongs_to_npm()).then_some(problem));
+                self.replace(None, problems);
                 None
             }
         }

@@ -49,7 +49,7 @@ impl Batch {
     pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let input = self.open_input().map_err(|error| self.read_error(&error))?;
         let stop = signals::stop_token()?;
-        let (host, access) = self.caller.open(places.builder()).await?;
+        let (host, access) = self.caller.open(places.builder().start_quickly()).await?;
         setup::note_manifests_folder(&host);
         problems::note_load_errors(&host);
 

@@ -80,7 +80,7 @@ enum Arguments {
 
 impl CallTool {
     pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
-        let (host, access) = self.caller.open(places.builder()).await?;
+        let (host, access) = self.caller.open(places.builder().start_quickly()).await?;
         if self.verbose {
             setup::note_manifests_folder(&host);
         }

@@ -75,7 +75,7 @@ impl GrantPlugin {
                 "the operator file is `locked`, so this can only restore a grant that is written there",
             );
         }
-        self.confirm().await?;
+        prompt::require_yes(self.yes, "Grant this?", "granted").await?;
 
         host.accept_with_secrets(preview, &typed_secrets, prompt::read_secret)?;
         output::print_line(format_args!("Granted `{}`.", self.plugin))?;
@@ -133,23 +133,6 @@ impl GrantPlugin {
                 ));
             }
         }
-    }
-
-    /// Fails unless the operator says yes, with `--yes` or at the terminal.
-    async fn confirm(&self) -> CommandResult {
-        if self.yes {
-            return Ok(());
-        }
-        if !prompt::is_interactive() {
-            return Err(CommandError::usage(
-                "nothing was granted, since there is no terminal to ask on: add `--yes`",
-            ));
-        }
-        if prompt::confirm("Grant this?").await != Some(true) {
-            output::note("Nothing was granted.");
-            return Err(CommandError::AlreadyReported);
-        }
-        Ok(())
     }
 }
 

@@ -124,12 +124,20 @@ pub(super) fn print_table(tools: &[ToolInfo]) -> CommandResult {
         table.add_row([
             Cell::plain(&tool.name),
             Cell::styled(status_style(tool.status), serialized(tool.status)),
-            Cell::plain(&tool.plugin),
+            plugin_cell(tool),
             Cell::plain(serialized(tool.risk_level)),
             Cell::plain(first_paragraph(&tool.description)),
         ]);
     }
     output::print(&table.render())
+}
+
+fn plugin_cell(tool: &ToolInfo) -> Cell {
+    if tool.sandboxed {
+        Cell::plain(&tool.plugin)
+    } else {
+        Cell::styled(WARNING, format!("{} (not sandboxed)", tool.plugin))
+    }
 }
 
 /// The text up to its first blank line, on one line.

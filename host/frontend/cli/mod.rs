@@ -4,6 +4,7 @@
 //! Each command is a clap `Args` type with a `run` method, in the module of its name. The doc
 //! comments on those types and their fields are the `--help` text.
 
+mod accept;
 mod approvals;
 mod author;
 mod batch;
@@ -89,6 +90,7 @@ enum Command {
     Configure(settings::Configure),
     Grant(grant::GrantPlugin),
     Revoke(grant::Revoke),
+    Accept(accept::Accept),
     Approvals(approvals::Approvals),
     /// Let a waiting call run once, when it is made again
     #[command(after_help = "Examples:\n  toolbay approvals\n  toolbay approve ID")]
@@ -165,6 +167,7 @@ impl Command {
             Self::Configure(command) => command.run(places).await,
             Self::Grant(command) => command.run(places).await,
             Self::Revoke(command) => command.run(places).await,
+            Self::Accept(command) => command.run(places).await,
             Self::Approvals(command) => command.run(places).await,
             Self::Approve(decision) => decision.approve(places).await,
             Self::Deny(decision) => decision.deny(places).await,

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal as _};
 
 use tokio::sync::oneshot;
 
-use super::output;
 use super::text::{BOLD, Text};
+use super::{CommandError, CommandResult, output};
 
 /// Whether a question would be seen, and could be answered.
 pub(super) fn is_interactive() -> bool {
@@ -20,6 +20,27 @@ pub(super) async fn confirm(question: &'static str) -> Option<bool> {
         .spawn(move || sender.send(read_answer(question)))
         .ok()?;
     receiver.await.ok()?
+}
+
+/// Fails unless the operator says yes, with `--yes` or at the terminal. `done` is what a yes would have done.
+pub(super) async fn require_yes(
+    has_flag: bool,
+    question: &'static str,
+    done: &str,
+) -> CommandResult {
+    if has_flag {
+        return Ok(());
+    }
+    if !is_interactive() {
+        return Err(CommandError::usage(format_args!(
+            "nothing was {done}, since there is no terminal to ask on: add `--yes`"
+        )));
+    }
+    if confirm(question).await != Some(true) {
+        output::note(format_args!("Nothing was {done}."));
+        return Err(CommandError::AlreadyReported);
+    }
+    Ok(())
 }
 
 fn read_answer(question: &str) -> Option<bool> {

@@ -216,6 +216,7 @@ fn plugin_credit(tool: &ToolInfo) -> String {
 fn safety_traits(tool: &ToolInfo) -> Vec<String> {
     let mut traits = vec![format!("{} risk", serialized(tool.risk_level))];
     for (applies, name) in [
+        (!tool.sandboxed, "not sandboxed"),
         (tool.read_only, "read-only"),
         (tool.destructive, "destructive"),
         (tool.concurrency_safe, "concurrency-safe"),

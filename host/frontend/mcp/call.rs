@@ -61,6 +61,7 @@ pub(super) async fn run(
     let converting = move || {
         let layout = content::Layout {
             is_wrapped: shape.wraps(&output.data),
+            has_room_for_messages: shape.has_room_for_messages(),
             plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
         };
         (content::success(output, layout), reservation)

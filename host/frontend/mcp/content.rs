@@ -15,12 +15,27 @@ use crate::model::{CallError, Media, Output};
 pub(super) struct Layout<'a> {
     /// The structured content holds the value under `result`.
     pub(super) is_wrapped: bool,
+    /// The structured content may hold the messages too.
+    pub(super) has_room_for_messages: bool,
     /// The field of the value that is a text block of its own.
     pub(super) plain_text_field: Option<&'a str>,
 }
 
 /// The result of a call that succeeded. Its blocks are the value as text, then the messages, then the media.
-pub(super) fn success(output: Output, layout: Layout<'_>) -> CallToolResult {
+///
+/// An MCP server's own result is passed on as it is.
+pub(super) fn success(mut output: Output, layout: Layout<'_>) -> CallToolResult {
+    if let Some(original) = output.original.take()
+        && let Ok(blocks) = serde_json::from_value(original.blocks)
+    {
+        let mut result = CallToolResult::success(blocks);
+        result.structured_content = match output.data {
+            _ if !original.is_structured => None,
+            value if layout.is_wrapped => Some(object_with("result", value).into()),
+            value => Some(value),
+        };
+        return result;
+    }
     let mut blocks = value_blocks(&output.data, layout.plain_text_field);
     blocks.extend(output.messages.iter().map(ContentBlock::text));
     for (index, media) in output.media.into_iter().enumerate() {
@@ -31,6 +46,9 @@ pub(super) fn success(output: Output, layout: Layout<'_>) -> CallToolResult {
         Value::Object(fields) if !layout.is_wrapped => fields,
         value => object_with("result", value),
     };
+    if !layout.has_room_for_messages {
+        output.messages.clear();
+    }
     let mut result = CallToolResult::success(blocks);
     result.structured_content = Some(with_messages(fields, output.messages).into());
     result

@@ -13,15 +13,9 @@ pub(super) struct Variables;
 impl Capability for Variables {
     fn validate(&self, asked: &Capabilities) -> Result<(), KeyError> {
         check_count("env", asked.env.len())?;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
         for (index, variable) in asked.env.iter().enumerate() {
-            if variable.is_empty() || !variable.chars().all(is_plain) {
-                let message = format!(
-                    "`{}` is not a variable's name: use letters, digits and `_`",
-                    excerpt(variable)
-                );
-                return Err(manifest_key("env").index(index).error(message));
-            }
+            check_variable_name(variable)
+                .map_err(|cause| manifest_key("env").index(index).error(cause))?;
         }
         Ok(())
     }
@@ -98,4 +92,15 @@ impl Capability for Variables {
 
 fn describe(variable: &str) -> String {
     format!("read the environment variable `{}`", excerpt(variable))
+}
+
+pub(super) fn check_variable_name(name: &str) -> Result<(), String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    if name.is_empty() || !name.chars().all(is_plain) {
+        return Err(format!(
+            "`{}` is not a variable's name: use letters, digits and `_`",
+            excerpt(name)
+        ));
+    }
+    Ok(())
 }

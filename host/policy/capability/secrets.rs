@@ -2,6 +2,7 @@
 
 use http::{HeaderName, HeaderValue};
 
+use super::env::check_variable_name;
 use super::{Capability, Process, Proposal, check_chosen_names, check_count, manifest_key};
 use crate::base::document::KeyError;
 use crate::base::name::Name;
@@ -37,6 +38,14 @@ impl Capability for Secrets {
         for (name, usage) in &asked.secrets {
             let refuse = |message: String| manifest_key("secrets").key(name).error(message);
             usage.placement().map_err(refuse)?;
+            if let Some(variable) = &usage.env {
+                check_variable_name(variable).map_err(refuse)?;
+                if asked.env.contains(variable) {
+                    return Err(refuse(format!(
+                        "`{variable}` is under `capabilities.env` too, which would hand the tool the secret itself: remove it there"
+                    )));
+                }
+            }
             let origin = &usage.origin;
             if !asked.http.iter().any(|pattern| pattern.matches(origin)) {
                 return Err(refuse(format!(
@@ -134,6 +143,7 @@ impl Capability for Secrets {
                 placement,
                 prefix: prefix.cloned().unwrap_or_default(),
                 value,
+                variable: usage.placeholder_variable(),
             });
         }
         Ok(())
@@ -186,6 +196,10 @@ impl SecretUse {
             _ => Err("give either `header` or `query`, to say where the secret goes".to_owned()),
         }
     }
+
+    fn placeholder_variable(&self) -> Option<(String, String)> {
+        Some((self.env.clone()?, PLACEHOLDER.to_owned()))
+    }
 }
 
 impl HeldSecret {
@@ -196,6 +210,13 @@ impl HeldSecret {
 }
 
 impl Capabilities {
+    /// Each variable in which the plugin expects one of its secrets, with the placeholder that it finds there.
+    pub(crate) fn placeholder_variables(&self) -> impl Iterator<Item = (String, String)> {
+        self.secrets
+            .values()
+            .filter_map(SecretUse::placeholder_variable)
+    }
+
     /// Puts a placeholder under each config key at which the plugin expects one of its secrets.
     pub(crate) fn add_secret_placeholders(&self, config: &mut Config) {
         for key in self

@@ -16,6 +16,7 @@ mod settings;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod tool_records;
 mod upkeep;
 mod worker;
 
@@ -33,11 +34,13 @@ use self::worker::{Priority, Worker};
 use super::approvals::not_waiting;
 use super::{
     ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, Fingerprint, IdempotencyKey,
-    KeyStatus, Replacement, Revision, Store, StoredOutcome, StoredSettings, Verdict,
+    KeyStatus, RecordKey, Replacement, Revision, Store, StoredOutcome, StoredSettings, Verdict,
 };
+use crate::base::digest::Digest;
 use crate::base::error::Error;
 use crate::model::{
-    Approval, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Tallies,
+    Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Tallies,
+    ToolRecord,
 };
 
 /// The [`Store`] in a SQLite file.
@@ -137,6 +140,26 @@ impl Store for SqliteStore {
     async fn change_file_digests(&self, changes: FileDigestChanges) -> Result<(), Error> {
         let change = move |db: &_| settings::change_file_digests(db, &changes);
         self.write(Durability::Buffered, change).await
+    }
+
+    async fn tool_record(&self, server: Digest) -> Result<Option<ToolRecord>, Error> {
+        self.read(move |db| tool_records::read(db, server)).await
+    }
+
+    async fn change_tool_record(
+        &self,
+        key: &RecordKey,
+        event: ListEvent,
+        entry: Option<(LogEntry, LogPolicy)>,
+    ) -> Result<ToolRecord, Error> {
+        let key = key.clone();
+        let change = move |db: &_| {
+            if let Some((entry, policy)) = &entry {
+                log::append_change(db, entry, policy)?;
+            }
+            tool_records::change(db, &key, event)
+        };
+        self.write(Durability::Synced, change).await
     }
 
     async fn check_or_request_approval(

@@ -5,7 +5,11 @@ use rusqlite::{Connection, TransactionBehavior};
 use super::error::SqliteError;
 
 /// The script at index N takes the schema from version N to the next. A released script never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema-1.sql"),
+    include_str!("schema-2.sql"),
+    include_str!("schema-3.sql"),
+];
 
 /// Gives the version of the schema, unless a newer Toolbay has migrated it beyond what this one knows.
 pub(super) fn check_version(connection: &Connection) -> Result<usize, SqliteError> {

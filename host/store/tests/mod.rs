@@ -5,6 +5,7 @@ mod approvals;
 mod keys;
 mod log;
 mod settings;
+mod tool_records;
 
 use std::sync::Arc;
 use std::thread;
@@ -60,6 +61,8 @@ macro_rules! suite {
             log::no_flood_of_calls_removes_a_change,
             log::a_principal_that_fills_its_room_is_refused_and_erases_nothing,
             log::changes_expire_by_their_own_age,
+            tool_records::a_changed_list_is_held_back_until_it_is_accepted,
+            tool_records::only_a_plugins_latest_records_are_kept,
         ]);
     };
     ($module:ident, $database:expr, [$($file:ident::$test:ident,)*]) => {

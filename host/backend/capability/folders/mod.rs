@@ -146,13 +146,21 @@ impl Folders<'_> {
     }
 
     /// Whether a folder is at `guest_path`, such as `/tmp`, be it only an entry of the folder at the root.
-    pub(in crate::backend) fn covers(&self, guest_path: &str) -> bool {
+    pub(in crate::backend) fn covers(
+        &self,
+        guest_path: &str,
+        working_folder: WorkingFolder,
+    ) -> bool {
+        let at_root = match working_folder {
+            WorkingFolder::AtDot => self.at_root(),
+            WorkingFolder::FromContext => self.granted_at("/"),
+        };
         let is_there = |assets: &AssetFolder| assets.guest_path.as_str() == guest_path;
         let name = guest_path.trim_start_matches('/');
         let has_entry = |mount: &Mount| mount.root.join(name).symlink_metadata().is_ok();
         self.granted_at(guest_path).is_some()
             || self.assets.iter().any(is_there)
-            || self.at_root().is_some_and(has_entry)
+            || at_root.is_some_and(has_entry)
     }
 
     fn access(&self, mount: &Mount) -> FolderAccess {
@@ -266,7 +274,7 @@ impl Guest {
         self.scratch.is_some()
             && !Enforcers::new(&self.invocation)
                 .folders
-                .covers(SCRATCH_PATH)
+                .covers(SCRATCH_PATH, self.working_folder)
     }
 
     pub(in crate::backend) fn open_scratch(&mut self) -> FsResult<Fd> {

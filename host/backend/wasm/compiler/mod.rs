@@ -54,6 +54,15 @@ pub(super) enum CompileError {
     Transient(String),
 }
 
+impl CompileError {
+    pub(super) fn into_cause(self) -> String {
+        match self {
+            Self::Refused(refusal) => refusal.cause,
+            Self::Permanent(cause) | Self::Transient(cause) => cause,
+        }
+    }
+}
+
 /// Does `job` in this process. `on_start` is told how many functions there are to compile.
 pub(super) fn compile_here(
     engine: &Engine,

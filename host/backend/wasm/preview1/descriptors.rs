@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types as p2;
 use super::Result;
 use super::devices::{DEVICES_PATH, Device};
 use crate::backend::capability::{Enforcers, Listing, SCRATCH_PATH};
-use crate::backend::wasm::Guest;
+use crate::backend::wasm::{Guest, WorkingFolder};
 
 /// The first descriptors, in order. The folders that the host opens come after them.
 const STANDARD_STREAMS: [Device; 3] = [
@@ -97,7 +97,9 @@ impl Guest {
         let preopens = self.preopens().map_err(types::Error::trap)?;
         let has_root = preopens.iter().any(|(_, path)| path == "/");
         let has_scratch = self.has_scratch();
-        let has_devices = !Enforcers::new(&self.invocation).folders.covers("/dev");
+        let has_devices = !Enforcers::new(&self.invocation)
+            .folders
+            .covers("/dev", WorkingFolder::AtDot);
 
         let descriptors = &mut self.preview1.descriptors;
         descriptors.has_preopens = true;

@@ -19,7 +19,12 @@ const STATUSES = {
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
 export const statusBadges = (tool) =>
-  h("span.badges", badge(...(STATUSES[tool.status] ?? [tool.status])), tool.stale && badge("Stale", "warn"));
+  h(
+    "span.badges",
+    badge(...(STATUSES[tool.status] ?? [tool.status])),
+    tool.stale && badge("Stale", "warn"),
+    !tool.sandboxed && badge("Not sandboxed", "warn"),
+  );
 
 export const toolLink = (name) => h("a.name", { href: path`#/tools/${name}` }, name);
 

@@ -1,41 +1,25 @@
-//! Reading MCP's list of tools, and its result of a call.
+//! Reading MCP's description of a tool, and its result of a call. MCP servers and hyper-mcp plugins share these.
 //!
-//! Plugins write an absent field as null as often as they leave it out, so the two mean the same here.
+//! They write an absent field as null as often as they leave it out, so the two mean the same here.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::backend::wasm::failed;
-use crate::backend::{Export, Exports, Outcome};
+use super::wasm::failed;
+use super::{Export, Outcome};
 use crate::base::json::parse_within;
-use crate::model::{CallError, ErrorCode, Media, Output};
+use crate::model::{CallError, ErrorCode, Media, OriginalContent, Output, ServerTool};
 
 /// The most memory that is spent on comparing a text with the structured content.
 const MAX_COMPARED_WEIGHT: usize = 1 << 20;
 
-#[derive(Deserialize)]
-struct ToolList {
-    tools: Vec<Tool>,
-}
-
+/// An answer to `tools/list`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Tool {
-    name: String,
-    title: Option<String>,
-    description: Option<String>,
-    input_schema: Option<Value>,
-    output_schema: Option<Value>,
-    annotations: Option<Annotations>,
-}
-
-/// `readOnlyHint` is not read. Here that flag takes rights away, which a plugin that only hints does not expect.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Annotations {
-    title: Option<String>,
-    destructive_hint: Option<bool>,
+pub(super) struct ToolPage {
+    pub(super) tools: Vec<ServerTool>,
+    pub(super) next_cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -60,21 +44,36 @@ struct Content {
     resource: Option<Box<Content>>,
 }
 
-/// The exports in an answer to `tools/list`.
-pub(super) fn exports_in(list: &Value) -> Result<Exports, String> {
-    let list = ToolList::deserialize(list)
-        .map_err(|error| format!("the plugin describes its tools wrongly: {error}"))?;
-    let to_export = |tool: Tool| {
-        let annotations = tool.annotations.unwrap_or_default();
-        let mut export = Export::named(&tool.name);
-        export.display_name = tool.title.or(annotations.title);
-        export.description = tool.description;
-        export.keys.input_schema = tool.input_schema;
-        export.keys.output_schema = tool.output_schema;
-        export.keys.destructive = annotations.destructive_hint;
-        export
+/// `readOnlyHint` does not set `read_only`. Here that key takes rights away, which a mere hint must not do.
+pub(super) fn export_of(tool: &ServerTool) -> Export {
+    let annotations = tool.annotations.clone().unwrap_or_default();
+    let mut export = Export::named(&tool.name);
+    export.display_name = tool.title.clone().or(annotations.title);
+    export.description.clone_from(&tool.description);
+    export.keys.input_schema.clone_from(&tool.input_schema);
+    export.keys.output_schema.clone_from(&tool.output_schema);
+    export.keys.destructive = annotations.destructive_hint;
+    export
+}
+
+/// As [`unwrap_result`], and keeps the content as the server gave it, for a caller that speaks MCP too.
+pub(super) fn unwrap_server_result(output: Output) -> Outcome {
+    let result = &output.data;
+    if result["resultType"]
+        .as_str()
+        .is_some_and(|kind| kind != "complete")
+    {
+        return Err(failed(
+            "the server asks for more input, and Toolbay cannot pass a server's questions on",
+        ));
+    }
+    let original = OriginalContent {
+        blocks: result["content"].clone(),
+        is_structured: !result["structuredContent"].is_null(),
     };
-    Ok(list.tools.into_iter().map(to_export).collect())
+    let mut output = unwrap_result(output)?;
+    output.original = Some(Box::new(original));
+    Ok(output)
 }
 
 /// Turns `output`, whose value is an answer to `tools/call`, into the outcome that the answer stands for.
@@ -101,7 +100,7 @@ pub(super) fn unwrap_result(mut output: Output) -> Outcome {
         // MCP asks a tool to repeat its structured content as text, and a model need not read it twice.
         if texts
             .first()
-            .is_some_and(|text| is_json_of(&structured, text))
+            .is_some_and(|text| is_sole_field(&structured, text) || is_json_of(&structured, text))
         {
             texts.remove(0);
         }
@@ -111,6 +110,12 @@ pub(super) fn unwrap_result(mut output: Output) -> Outcome {
     }
     output.messages = texts;
     Ok(output)
+}
+
+/// Whether `value` only wraps `text`, as many servers do to have an output schema.
+fn is_sole_field(value: &Value, text: &str) -> bool {
+    let fields = value.as_object().filter(|fields| fields.len() == 1);
+    fields.is_some_and(|fields| fields.values().all(|field| field == text))
 }
 
 /// Whether `text` is `value` as JSON. A large text is not parsed, and so must match byte for byte.
