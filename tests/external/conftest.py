@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,13 @@ class Home:
             return re.search(r"http://127\.0\.0\.1:\d+(?=\D)", printed)
 
         return wait_for(address, "the server's address")[0]
+
+    def post(self, url, token, path, body):
+        """Sends JSON to a server that `serve_http` started, and gives the JSON of its answer."""
+        headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        request = urllib.request.Request(url + path, json.dumps(body).encode(), headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+            return json.load(response)
 
     def stdio_server(self, *flags):
         """How an MCP client starts `serve`: the keywords of its stdio parameters."""

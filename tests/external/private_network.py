@@ -112,8 +112,15 @@ class PrivateNetwork:
         wait_for(is_listening, f"a server on port {port}")
         return log
 
-    def start_nginx(self, servers, names):
-        """Starts nginx with these `server` blocks and a trusted certificate for `names`."""
+    def open(self, *args, env, **options):
+        """Starts a program with just the variables in `env`, and gives the process."""
+        only_these = ["env", "-i", *(f"{name}={value}" for name, value in env.items())]
+        command = self._command([*only_these, *args], self.hosts)
+        self._processes.append(subprocess.Popen(command, **options))
+        return self._processes[-1]
+
+    def make_certificate(self, names):
+        """Makes `certificate.pem` for `names`, which programs here trust, and its `key.pem`."""
         subprocess.run(
             [
                 *(system_program("openssl", "openssl"), "req", "-x509", "-nodes", "-subj", "/CN=t"),
@@ -125,6 +132,10 @@ class PrivateNetwork:
             capture_output=True,
             check=True,
         )
+
+    def start_nginx(self, servers, names):
+        """Starts nginx with these `server` blocks and a trusted certificate for `names`."""
+        self.make_certificate(names)
         config = self.folder / "nginx.conf"
         config.write_text(NGINX.format(folder=self.folder, servers=servers))
         self.start(system_program("nginx", "nginx"), "-e", "stderr", "-c", config, port=443)
