@@ -13,6 +13,7 @@ mod native;
 mod overload;
 mod raw;
 mod scale;
+mod servers;
 mod stdio;
 mod withdrawal;
 
@@ -31,9 +32,10 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 13] = [
+    let sections: [(&str, fn()); 14] = [
         ("library", library::run),
         ("kinds", kinds::run),
+        ("servers", servers::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("load", load::run),
