@@ -103,7 +103,7 @@ def is_stored(table: exp.Table) -> bool:
     return bool(table.name)
 
 
-# sqlglot imports much of itself on first use, and a component can import only while it is built.
+# sqlglot imports much of itself on first use, and a call would compile those modules each time.
 for module in pkgutil.walk_packages(sqlglot.__path__, "sqlglot."):
     if not module.name.endswith("__main__"):
         importlib.import_module(module.name)

@@ -44,6 +44,22 @@ def test_a_request_is_assembled_from_its_parts():
     assert (response.ok, response.json()) == (False, {"found": False})
 
 
+@pytest.mark.parametrize(
+    ("params", "query"),
+    [
+        (None, ""),
+        ({"a": None}, ""),
+        ({"a": None, "b": 0, "c": ["", "d"]}, "?b=0&c=&c=d"),
+        ([("a", 1), ("a", 2)], "?a=1&a=2"),
+    ],
+)
+def test_a_parameter_that_is_none_is_left_out(params, query):
+    with FakeHost(http=lambda request: http.Response(200, {}, request.url.encode())):
+        assert (
+            http.get("https://example.com/", params=params).text == f"https://example.com/{query}"
+        )
+
+
 @pytest.mark.parametrize("url", ["example.com", "file:///a", "https://"])
 def test_only_http_urls_are_sent(url):
     with pytest.raises(http.HttpError, match="not an http or https URL"):

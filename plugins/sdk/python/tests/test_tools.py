@@ -1,6 +1,10 @@
+import asyncio
 import enum
 import json
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import pytest
@@ -73,6 +77,10 @@ def test_a_tool_is_described_by_its_hints_and_docstring():
         (Any, {}),
         (None, {"type": "null"}),
         (bytes, {"type": "string", "contentEncoding": "base64"}),
+        (date, {"type": "string", "format": "date"}),
+        (datetime, {"type": "string", "format": "date-time"}),
+        (Decimal, {"anyOf": [{"type": "string"}, {"type": "number"}]}),
+        (Path, {"type": "string"}),
         (list, {"type": "array", "items": {}}),
         (tuple[bool, ...], {"type": "array", "items": {"type": "boolean"}}),
         (dict[str, float], {"type": "object", "additionalProperties": {"type": "number"}}),
@@ -96,6 +104,10 @@ def test_schemas(hint, schema):
         (int, 2**70, 2**70),
         (float, 2, 2),
         (bytes, "AP8=", b"\x00\xff"),
+        (date, "2024-02-29", date(2024, 2, 29)),
+        (datetime, "2024-02-29T09:30:00+00:00", datetime(2024, 2, 29, 9, 30, tzinfo=UTC)),
+        (Decimal, "12.50", Decimal("12.50")),
+        (Path, "notes/a.txt", Path("notes/a.txt")),
         (set[int], [1], {1}),
         (tuple[int, Colour], [1, "blue"], (1, Colour.BLUE)),
         (Point | None, None, None),
@@ -115,6 +127,12 @@ def test_json_becomes_the_hinted_type_and_goes_back(hint, given, value):
         (int, True, "expected integer"),
         (int, 2.5, "expected integer"),
         (bytes, "?", "expected base64"),
+        (date, "2023-02-29", "expected a date such as 2025-01-31"),
+        (datetime, 0, "expected a date-time such as 2025-01-31T09:30:00Z"),
+        (Decimal, "12,50", "expected a decimal number such as 12.50"),
+        (Decimal, "NaN", "expected a decimal number such as 12.50"),
+        (Decimal, True, "expected a decimal number such as 12.50"),
+        (Path, 1, "expected a path"),
         (tuple[int, int], [1], "expected 2 items"),
         (int | None, "1", "expected integer, or expected null"),
         (Point, {}, "missing x"),
@@ -128,11 +146,24 @@ def test_json_that_does_not_fit_is_the_callers_fault(hint, given, message):
     assert str(raised.value) == message
 
 
+def test_a_number_becomes_the_decimal_that_was_written():
+    assert shape_of(Decimal).decode(0.1) == Decimal("0.1")
+
+
+def test_an_async_tool_is_run_to_its_end():
+    @tool
+    async def double(number: int) -> int:
+        await asyncio.sleep(0)
+        return 2 * number
+
+    assert json.loads(describe())[0]["output_schema"] == {"type": "integer"}
+    assert run("double", '{"number": 4}') == Output(8)
+
+
 def unhinted(a): ...
 def variadic(*a: int): ...
 def foreign(a: complex): ...
 def recursive(a: Tree): ...
-async def waiting(): ...
 
 
 @pytest.mark.parametrize(
@@ -142,7 +173,6 @@ async def waiting(): ...
         (variadic, "cannot be passed by its name"),
         (foreign, "complex.* has no JSON form"),
         (recursive, "Tree contains itself"),
-        (waiting, "it is async"),
     ],
 )
 def test_a_function_that_cannot_be_a_tool_is_refused_when_declared(function, reason):
@@ -182,6 +212,7 @@ def test_what_json_cannot_hold_is_refused(value):
         (AssertionError(), "AssertionError()"),
         (KeyError("city"), "KeyError('city')"),
         (SystemExit(3), "SystemExit(3)"),
+        (ExceptionGroup("two", [OSError("down"), KeyError("a")]), "down; KeyError('a')"),
     ],
 )
 def test_failure_messages(error, message):

@@ -1,14 +1,11 @@
 """Write a Toolbay tool as one function with type hints and a docstring.
 
-    from toolbay import tool
+from toolbay import tool
 
-    @tool
-    def add(a: float, b: float) -> float:
-        "Add two numbers."
-        return a + b
-
-A component holds only the modules that were loaded when it was built, so keep
-every import at the top of its file.
+@tool
+def add(a: float, b: float) -> float:
+    "Add two numbers."
+    return a + b
 """
 
 from toolbay import http

@@ -18,7 +18,7 @@ from wit_world import exports
 from wit_world.exports import tools
 from wit_world.imports import host
 
-from toolbay import _host, _tools, _wasi_http
+from toolbay import _adapters, _archive, _host, _preload, _tools, _wasi_http
 from toolbay._types import InvalidArguments, to_json
 
 
@@ -39,8 +39,11 @@ class _ComponentHost:
     def call(self, tool: str, arguments: str) -> str:
         return str(host.call(_text(tool), _text(arguments)))
 
-    def send(self, request: _host.Request) -> _host.Response:
-        return _wasi_http.send(request)
+    def send(self, request: _host.Request, timeout: float | None) -> _host.Response:
+        return _wasi_http.send(request, timeout)
+
+    async def send_async(self, request: _host.Request, timeout: float | None) -> _host.Response:
+        return await _wasi_http.send_async(request, timeout)
 
 
 class Tools(exports.Tools):
@@ -79,7 +82,7 @@ def _text(value: object) -> str:
 
 
 def _prepare_tracebacks(project_file: str) -> None:
-    """Loads what a traceback needs, since a call can read neither modules nor sources."""
+    """Loads what a traceback needs, which saves a failing call from compiling it."""
     for name in ("ast", "difflib", "unicodedata", "_colorize", "_suggestions"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
@@ -88,8 +91,22 @@ def _prepare_tracebacks(project_file: str) -> None:
     linecache.cache[project_file] = (0, None, lines, project_file)
 
 
+def _load_project() -> None:
+    """Imports `main`, and prepares all that its functions may import during a call."""
+    _adapters.install()
+    project_file = str(importlib.import_module("main").__file__)
+    _prepare_tracebacks(project_file)
+    _preload.preload(os.path.dirname(project_file))
+
+    names = _archive.reachable_names(sys.modules)
+    if "zoneinfo" in names:
+        # A package may import this only during a call, when the zones can no longer be read.
+        importlib.import_module("zoneinfo")
+    _archive.collect(names | _archive.standard_names()).install()
+
+
 _HOST = _ComponentHost()
-_prepare_tracebacks(str(importlib.import_module("main").__file__))
+_load_project()
 _DESCRIPTION = _tools.describe()
 if _DESCRIPTION == "[]":
     raise RuntimeError("main.py declares no tool: put @tool on a function")

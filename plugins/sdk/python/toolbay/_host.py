@@ -1,7 +1,8 @@
 """What a running tool can ask of the host."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from toolbay._types import to_json
@@ -25,6 +26,8 @@ class Response:
     status: int
     headers: dict[str, str]
     body: bytes
+    # The headers as they came. `headers` joins those of one name, which spoils `set-cookie`.
+    raw_headers: Sequence[tuple[str, bytes]] = field(default=(), compare=False, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -38,6 +41,10 @@ class Response:
     def json(self) -> Any:
         return json.loads(self.body)
 
+    def header_lines(self) -> Sequence[tuple[str, bytes]]:
+        """Each header on its own, even in a response that a test made from `headers` alone."""
+        return self.raw_headers or [(name, value.encode()) for name, value in self.headers.items()]
+
 
 class Host(Protocol):
     """The real host inside a component, and `testing.FakeHost` in a unit test."""
@@ -46,7 +53,8 @@ class Host(Protocol):
     def progress(self, done: float, total: float | None, message: str | None) -> None: ...
     def context(self) -> str: ...
     def call(self, tool: str, arguments: str) -> str: ...
-    def send(self, request: Request) -> Response: ...
+    def send(self, request: Request, timeout: float | None) -> Response: ...
+    async def send_async(self, request: Request, timeout: float | None) -> Response: ...
 
 
 current: Host | None = None

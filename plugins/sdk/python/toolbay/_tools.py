@@ -1,5 +1,6 @@
 """The `@tool` decorator, and the tools that it has registered."""
 
+import importlib
 import inspect
 import json
 import re
@@ -97,11 +98,19 @@ def run(name: str, arguments: str) -> Output:
     except ValueError as error:
         raise InvalidArguments(f"the arguments are not JSON: {error}") from None
     result = entry.function(**entry.parameters.decode(parsed))
+    if inspect.iscoroutine(result):
+        # Most tools have no use for asyncio, which is large.
+        import asyncio
+
+        result = asyncio.run(result)
     return result if isinstance(result, Output) else Output(result)
 
 
 def message_of(error: BaseException) -> str:
     """An exception's own message, with its type only where that alone would say too little."""
+    # A group, such as an `asyncio.TaskGroup` raises, says only how many errors it holds.
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(message_of, error.exceptions))
     if not str(error) or isinstance(error, KeyError | SystemExit):
         return repr(error)
     return str(error)
@@ -109,7 +118,8 @@ def message_of(error: BaseException) -> str:
 
 def _read(function: Callable[..., Any], options: Options) -> _Tool:
     if inspect.iscoroutinefunction(function):
-        raise TypeError("it is async; a call has its instance to itself, so it may simply block")
+        # Loading asyncio while the component is built saves each call from doing so.
+        importlib.import_module("asyncio")
     hints = typing.get_type_hints(function, include_extras=True)
     description, notes = _split_docstring(inspect.getdoc(function) or "")
 

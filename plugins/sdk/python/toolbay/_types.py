@@ -1,12 +1,16 @@
 """Type hints as JSON Schemas, and JSON as the values that the hints name."""
 
 import base64
+import contextlib
 import dataclasses
 import enum
 import json
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, Union
 
 Schema = dict[str, Any]
@@ -47,6 +51,11 @@ def _plain(value: Any) -> Any:
         return base64.b64encode(value).decode()
     if isinstance(value, set | frozenset):
         return list(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    # A decimal is written as a string, since most readers of JSON would round a number.
+    if isinstance(value, Decimal | PurePath):
+        return str(value)
     raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")
 
 
@@ -77,6 +86,14 @@ def shape_of(hint: Any, within: tuple[type, ...] = ()) -> Shape:
         return _scalar(type(None) if hint is None else hint)
     if hint is bytes:
         return Shape({"type": "string", "contentEncoding": "base64"}, _decode_base64)
+    if hint is date:
+        return _iso_8601(date, "date", example="2025-01-31")
+    if hint is datetime:
+        return _iso_8601(datetime, "date-time", example="2025-01-31T09:30:00Z")
+    if hint is Decimal:
+        return Shape({"anyOf": [{"type": "string"}, {"type": "number"}]}, _decode_decimal)
+    if isinstance(hint, type) and issubclass(hint, PurePath):
+        return Shape({"type": "string"}, lambda value: hint(_expect(value, str, "a path")))
     if origin is tuple and arguments and arguments[-1] is not ...:
         return _tuple([shape_of(argument, within) for argument in arguments])
     if origin in (list, tuple, set, frozenset, Sequence):
@@ -138,6 +155,26 @@ def _decode_base64(value: Any) -> bytes:
         return base64.b64decode(_expect(value, str, "a string"), validate=True)
     except ValueError:
         raise InvalidArguments("expected base64") from None
+
+
+def _iso_8601(kind: type[date], format_name: str, example: str) -> Shape:
+    def decode(value: Any) -> date:
+        try:
+            return kind.fromisoformat(value)
+        except (TypeError, ValueError):
+            raise InvalidArguments(f"expected a {format_name} such as {example}") from None
+
+    return Shape({"type": "string", "format": format_name}, decode)
+
+
+def _decode_decimal(value: Any) -> Decimal:
+    if type(value) in (str, int, float):
+        with contextlib.suppress(InvalidOperation):
+            # Going through the text keeps 0.1 from becoming 0.1000000000000000055.
+            number = Decimal(str(value))
+            if number.is_finite():
+                return number
+    raise InvalidArguments("expected a decimal number such as 12.50")
 
 
 def _scalar(kind: type) -> Shape:

@@ -54,7 +54,10 @@ class FakeHost:
             return to_json({"ok": False, "error": error})
         return to_json({"ok": True, "output": self._tools[tool](**json.loads(arguments))})
 
-    def send(self, request: Request) -> Response:
+    def send(self, request: Request, timeout: float | None = None) -> Response:
         if self._http is None:
             raise HttpError(f"FakeHost was given no `http` function to answer {request.url}")
         return self._http(request)
+
+    async def send_async(self, request: Request, timeout: float | None = None) -> Response:
+        return self.send(request, timeout)

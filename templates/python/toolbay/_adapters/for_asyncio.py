@@ -1,0 +1,1 @@
+../../../../plugins/sdk/python/toolbay/_adapters/for_asyncio.py
