@@ -140,8 +140,9 @@ def home(tmp_path_factory, compiled_code, origins):
     project = shutil.copytree(PROJECT, home.path / "project")
     (project / "toolbay").symlink_to(ROOT / "plugins/sdk/python/toolbay")
     granted = [origins.plain, origins.secure, origins.untrusted, origins.down]
+    capabilities = {"http": granted, "key_value": "1MiB"}
     with (project / "ordinary.yaml").open("a") as manifest:
-        manifest.write(f"capabilities: {json.dumps({'http': granted})}\n")
+        manifest.write(f"capabilities: {json.dumps(capabilities)}\n")
     home.run("build", str(project))
     home.run("grant", "ordinary", "--yes")
     yield home
@@ -304,3 +305,33 @@ def test_modules_are_imported_inside_functions(call):
     # No file of the project names these. The last is a package's module that nothing has loaded.
     names = ["sqlite3", "xml.etree.ElementTree", "tomllib", "unittest.mock", "idna.uts46data"]
     assert call("import_by_name", names=names) == names
+
+
+def test_a_stored_value_reaches_later_calls(call):
+    assert call("recall", key="city") == "nothing"
+    call("remember", key="city", value={"name": "Tromsø"})
+    assert call("recall", key="city") == {"name": "Tromsø"}
+    assert [call("count_visits", by=by) for by in (1, 5)] == [1, 6]
+    assert call("recall", key="visits") == 6
+
+
+def test_keys_are_listed_in_order_until_they_are_deleted(call):
+    listed, left = call("list_many_keys", count=1100)
+    assert listed == sorted(f"item {number}" for number in range(1100))
+    assert left == []
+
+
+def test_an_update_starts_again_when_the_value_has_changed(call):
+    assert call("update_with_rival") == {"seen": [None, ["rival"]], "result": ["rival", "mine"]}
+    assert call("recall", key="names") == ["rival", "mine"]
+
+
+def test_an_update_that_raises_stores_nothing(call, result_of):
+    assert "unsupported operand" in result_of("halve", key="unset")["error"]["message"]
+    assert call("recall", key="unset") == "nothing"
+
+
+def test_the_store_says_why_it_refuses(call, result_of):
+    assert "a read-only call may not write" in call("remember_while_read_only")
+    error = result_of("remember", key="large", value="x" * 2**20)["error"]
+    assert "key_value" in error["message"]

@@ -8,7 +8,7 @@ def add(a: float, b: float) -> float:
     return a + b
 """
 
-from toolbay import http
+from toolbay import http, key_value
 from toolbay._host import CallError, Context, Folder, call, context, log, progress
 from toolbay._tools import Media, Output, tool
 from toolbay._types import InvalidArguments
@@ -23,6 +23,7 @@ __all__ = [
     "call",
     "context",
     "http",
+    "key_value",
     "log",
     "progress",
     "tool",

@@ -18,11 +18,13 @@ from wit_world import exports
 from wit_world.exports import tools
 from wit_world.imports import host
 
-from toolbay import _adapters, _archive, _host, _preload, _tools, _wasi_http
+from toolbay import _adapters, _archive, _host, _preload, _tools, _wasi_http, _wasi_key_value
 from toolbay._types import InvalidArguments, to_json
 
 
 class _ComponentHost:
+    store: _host.Store = _wasi_key_value.Store()
+
     def log(self, level: _host.Level, message: str) -> None:
         host.log(host.Level[level.upper()], _text(message))
 

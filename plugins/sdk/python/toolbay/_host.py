@@ -1,7 +1,7 @@
 """What a running tool can ask of the host."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -46,8 +46,21 @@ class Response:
         return self.raw_headers or [(name, value.encode()) for name, value in self.headers.items()]
 
 
+class Store(Protocol):
+    """The host's key-value store, in which each value is UTF-8 JSON."""
+
+    def get(self, key: str) -> bytes | None: ...
+    def set(self, key: str, value: bytes) -> None: ...
+    def delete(self, key: str) -> None: ...
+    def keys(self) -> list[str]: ...
+    def increment(self, key: str, by: int) -> int: ...
+    def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None: ...
+
+
 class Host(Protocol):
     """The real host inside a component, and `testing.FakeHost` in a unit test."""
+
+    store: Store
 
     def log(self, level: Level, message: str) -> None: ...
     def progress(self, done: float, total: float | None, message: str | None) -> None: ...

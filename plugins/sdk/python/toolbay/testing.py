@@ -7,6 +7,7 @@ from typing import Any, Self
 from toolbay import _host
 from toolbay._types import to_json
 from toolbay.http import HttpError, Request, Response
+from toolbay.key_value import KeyValueError
 
 
 class FakeHost:
@@ -15,6 +16,8 @@ class FakeHost:
     with FakeHost(config={"unit": "km"}, tools={"add": lambda a, b: a + b}) as host:
         assert distance("Oslo", "Bergen") == 305
     assert host.logs == [("info", "measured")]
+
+    The key-value store starts with `values`, and `host.values` shows what it holds.
     """
 
     def __init__(
@@ -23,6 +26,7 @@ class FakeHost:
         config: Mapping[str, Any] | None = None,
         tools: Mapping[str, Callable[..., Any]] | None = None,
         http: Callable[[Request], Response] | None = None,
+        values: Mapping[str, Any] | None = None,
     ) -> None:
         self._config = dict(config or {})
         self._tools = tools or {}
@@ -30,6 +34,8 @@ class FakeHost:
         self._outer: _host.Host | None = None
         self.logs: list[tuple[str, str]] = []
         self.reports: list[tuple[float, float | None, str | None]] = []
+        self.values: dict[str, Any] = dict(values or {})
+        self.store: _host.Store = _FakeStore(self)
 
     def __enter__(self) -> Self:
         self._outer, _host.current = _host.current, self
@@ -61,3 +67,34 @@ class FakeHost:
 
     async def send_async(self, request: Request, timeout: float | None = None) -> Response:
         return self.send(request, timeout)
+
+
+class _FakeStore:
+    """Keeps the values decoded in `FakeHost.values`, where a test can compare them."""
+
+    def __init__(self, host: FakeHost) -> None:
+        self._host = host
+
+    def get(self, key: str) -> bytes | None:
+        if key not in self._host.values:
+            return None
+        return to_json(self._host.values[key]).encode()
+
+    def set(self, key: str, value: bytes) -> None:
+        self._host.values[key] = json.loads(value)
+
+    def delete(self, key: str) -> None:
+        self._host.values.pop(key, None)
+
+    def keys(self) -> list[str]:
+        return list(self._host.values)
+
+    def increment(self, key: str, by: int) -> int:
+        current = self._host.values.get(key, 0)
+        if type(current) is not int:
+            raise KeyValueError(f"the value of {key!r} is not an integer")
+        self._host.values[key] = current + by
+        return current + by
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None:
+        self.set(key, change(self.get(key)))

@@ -2,6 +2,7 @@
 
 import async_tools
 import http_tools
+import key_value_tools
 import library_tools
 
-__all__ = ["async_tools", "http_tools", "library_tools"]
+__all__ = ["async_tools", "http_tools", "key_value_tools", "library_tools"]

@@ -19,5 +19,12 @@ tools:
   - name: read_mail
   - name: import_by_name
   - name: has_ssl
+  - name: remember
+  - name: recall
+  - name: remember_while_read_only
+  - name: count_visits
+  - name: list_many_keys
+  - name: update_with_rival
+  - name: halve
 
 # The test adds `capabilities` here, once it knows the ports of its servers.

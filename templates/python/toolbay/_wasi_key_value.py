@@ -1,0 +1,1 @@
+../../../plugins/sdk/python/toolbay/_wasi_key_value.py

@@ -1,0 +1,1 @@
+../../../plugins/sdk/python/toolbay/key_value.py
