@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -120,7 +121,11 @@ class Home:
         """Sends JSON to a server that `serve_http` started, and gives the JSON of its answer."""
         headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
         request = urllib.request.Request(url + path, json.dumps(body).encode(), headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        try:
+            response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
             return json.load(response)
 
     def stdio_server(self, *flags):

@@ -12,7 +12,7 @@ import anyio
 
 folder = Path(sys.argv[1])
 (folder / "pid").write_text(str(os.getpid()))
-address = {"port": int(port) for port in sys.argv[2:]}
+address = {"port": int(sys.argv[2])} if sys.argv[2:] else {}
 
 if version("mcp").startswith("1."):
     from mcp.server.fastmcp import Context, FastMCP

@@ -118,7 +118,9 @@ def test_progress_and_cancellation_pass_through(home, server):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     client = Client(subprocess.Popen([home.binary, "serve"], env=home.env, **pipes))
     client.send(id=9, method="tools/call", params={"name": "wait", "_meta": {"progressToken": "p"}})
-    progress = json.loads(client.process.stdout.readline())["params"]
+    first = json.loads(client.process.stdout.readline())
+    assert first.get("method") == "notifications/progress", first
+    progress = first["params"]
     assert (progress["progressToken"], progress["progress"], progress["total"]) == ("p", 1, 2)
 
     client.send(method="notifications/cancelled", params={"requestId": 9})

@@ -1,8 +1,9 @@
 //! A remote server, over Streamable HTTP. Its requests pass the plugin's grant and get its secrets, as a guest's do.
 //!
-//! Each caller has a session of its own, which is kept as an instance is. Only the response to a request is
-//! read: no stream stays open between calls.
+//! Each caller has a session of its own, which is kept as an instance is. No stream stays open
+//! between calls.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ const SESSION_HEADER: &str = "mcp-session-id";
 const MAX_REDIRECTS: usize = 5;
 /// What a response may hold besides a result of the largest size: its envelope, progress and log lines.
 const RESPONSE_SLACK: usize = 1 << 20;
+/// How long a server may take to open its stream of notices, before the call goes ahead without.
+const NOTICES_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long the last word to a server may take, once its call is over.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -56,6 +59,8 @@ struct Endpoint {
     /// This follows the server's redirects.
     url: Url,
     session_id: Option<HeaderValue>,
+    /// The server has shown that it has no stream of notices.
+    lacks_notices: bool,
 }
 
 impl Remote {
@@ -99,6 +104,7 @@ impl Remote {
             last_id: session.last_id,
             output_limit: invocation.context.limits.output,
             answers: stream::empty().boxed(),
+            notices: stream::empty().boxed(),
             is_forgotten: false,
         };
         Conversation {
@@ -111,6 +117,7 @@ impl Remote {
         let endpoint = Endpoint {
             url: self.address.url.clone(),
             session_id: None,
+            lacks_notices: false,
         };
         Session {
             era: None,
@@ -130,7 +137,7 @@ impl Conversation {
     async fn call(&mut self, call: &EncodedCall) -> Result<Bytes, CallError> {
         let client = &mut self.client;
         if client.era.is_some() {
-            let result = client.call_tool(call).await;
+            let result = call_with_notices(client, call).await;
             // A server that has been restarted refuses the call before it runs, so it is safe to send again.
             if !client.channel.is_forgotten {
                 return Ok(result?);
@@ -139,7 +146,7 @@ impl Conversation {
         client.channel.endpoint.session_id = None;
         client.begin_stateless().await?;
         client.should_check_tools = true;
-        Ok(client.call_tool(call).await?)
+        Ok(call_with_notices(client, call).await?)
     }
 
     /// Tells the server to forget a session that nobody will take up.
@@ -152,6 +159,17 @@ impl Conversation {
             send_farewell(channel.sender.clone(), request, String::new()).await;
         }
     }
+}
+
+/// Servers on the first Python SDK send a call's progress on the session's own stream, and not in the response.
+async fn call_with_notices(
+    client: &mut Client<HttpChannel>,
+    call: &EncodedCall,
+) -> Result<Bytes, RequestError> {
+    if client.invocation().context.listener.is_some() {
+        client.channel.open_notices(client.era.as_ref()).await;
+    }
+    client.call_tool(call).await
 }
 
 impl Drop for Conversation {
@@ -224,6 +242,8 @@ struct HttpChannel {
     output_limit: Size,
     /// The messages in the response to the last request.
     answers: BoxStream<'static, Result<Bytes, CallError>>,
+    /// The messages that the server sends to the session as a whole.
+    notices: BoxStream<'static, Result<Bytes, CallError>>,
     /// The server does not know the session, or no longer speaks as it did.
     is_forgotten: bool,
 }
@@ -252,12 +272,45 @@ impl Channel for HttpChannel {
     }
 
     async fn receive(&mut self) -> Result<Bytes, CallError> {
-        let next = self.answers.next().await;
+        let next = tokio::select! {
+            biased;
+            Some(Ok(notice)) = self.notices.next() => return Ok(notice),
+            next = self.answers.next() => next,
+        };
         next.unwrap_or_else(|| Err(failed("the server ended its response without an answer")))
     }
 }
 
 impl HttpChannel {
+    /// A call works without the notices, so no failure here is an error.
+    async fn open_notices(&mut self, era: Option<&Era>) {
+        if self.endpoint.session_id.is_none() || self.endpoint.lacks_notices {
+            return;
+        }
+        let Ok(request) = self
+            .endpoint
+            .request(Method::GET, era)
+            .body(whole_body(Bytes::new()))
+        else {
+            return;
+        };
+        match tokio::time::timeout(NOTICES_TIMEOUT, self.sender.send(request)).await {
+            Ok(Ok(response)) if response.status().is_success() => {
+                if let Ok(messages) = self.messages_in(response) {
+                    self.notices = messages
+                        .take_while(|message| ready(message.is_ok()))
+                        .fuse()
+                        .boxed();
+                }
+            }
+            Ok(Ok(response)) => {
+                self.endpoint.lacks_notices = response.status() == StatusCode::METHOD_NOT_ALLOWED
+            }
+            Err(_) => self.endpoint.lacks_notices = true,
+            Ok(Err(_)) => {}
+        }
+    }
+
     async fn post(&mut self, message: Outgoing<'_>) -> Result<Response<WasiBody>, CallError> {
         let body = Bytes::from(message.json);
         for _ in 0..=MAX_REDIRECTS {
