@@ -43,6 +43,9 @@ const navigator = {
   userAgent: `Node.js/${parseInt(process.versions.node, 10)}`,
 };
 
+// Monitoring libraries ask for this as they load. The program never idles, since it runs only within a turn.
+performance.eventLoopUtilization ??= () => ({ idle: 0, active: performance.now(), utilization: 1 });
+
 const globals = {
   ...{ global: globalThis, process, console, Buffer, navigator, performance, PerformanceObserver },
   ...{ setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate },

@@ -1,4 +1,4 @@
-"""Each server must list the same tools, give the same results and send the same requests as under Node."""
+"""Each server must have the same tools, results and requests as under Node."""
 
 import json
 import re
@@ -16,24 +16,29 @@ INCIDENTAL_HEADERS = re.compile(
 def observe(bench, client, path_for):
     """All that the server shows to its client and to its API."""
     tools = client.ask("tools/list")["tools"]
+    requests_at_start = len(bench.requests())
     results = []
     for name, arguments in bench.server.calls:
         results.append(client.call(name, json.loads(path_for(json.dumps(arguments)))))
     client.process.kill()
 
-    requests = bench.requests()
+    requests = bench.requests()[requests_at_start:]
     for request in requests:
         headers = request["headers"].items()
         request["headers"] = {n: v for n, v in headers if not INCIDENTAL_HEADERS.fullmatch(n)}
+        # The host asks for a plain answer, so that it can look for the secret there.
+        if bench.server.secret:
+            request["headers"].pop("accept-encoding", None)
     seen = json.dumps({"tools": tools, "results": results, "requests": requests})
     seen = seen.replace(str(bench.work), "/work")
     return json.loads(re.sub(bench.server.varying or "$^", "", seen))
 
 
 def essentials(tool):
-    # Toolbay adds the `type` that clients insist on, and trims a description.
-    schema = {"type": "object", **tool["inputSchema"]}
-    return tool["name"], (tool.get("description", "").strip(), schema, tool.get("outputSchema"))
+    # Toolbay trims a description, and gives each schema in one draft and with a `type`.
+    schema = {"type": "object", **tool["inputSchema"], "$schema": None}
+    # It lists only as much of an output schema as every client can compile.
+    return tool["name"], (tool.get("description", "").strip(), schema, "outputSchema" in tool)
 
 
 def error_text(result):
@@ -43,7 +48,8 @@ def error_text(result):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.long) for name in SERVERS]
+    "name",
+    [pytest.param(name, marks=[] if name in QUICK else pytest.mark.long) for name in SERVERS],
 )
 def test_a_server_behaves_as_under_node(home, name):
     with bench_for(home, SERVERS[name]) as bench:
@@ -59,7 +65,10 @@ def test_a_server_behaves_as_under_node(home, name):
             assert error_text(ours) is None
             assert ours["content"] == theirs["content"]
             assert ours.get("structuredContent") == theirs.get("structuredContent")
-    # A server may also be started just to list its tools, so a request at its start can come twice.
-    assert toolbay["requests"][len(toolbay["requests"]) - len(node["requests"]) :] == node["requests"]
+    # Toolbay starts a server only for its first call, so the requests of that start come first.
+    extra = len(toolbay["requests"]) - len(node["requests"])
+    for ours, theirs in zip(toolbay["requests"][extra:], node["requests"], strict=True):
+        assert ours["headers"] == theirs["headers"]
+        assert ours == theirs
     assert bool(node["requests"]) == bool(bench.server.origins)
     print(f"{bench.server.package}: {len(node['tools'])} tools, {len(node['results'])} calls")

@@ -10,6 +10,7 @@ import { fetch } from "../web/fetch.js";
 import { Headers } from "../web/headers.js";
 import { Request } from "../web/request.js";
 import { Response } from "../web/response.js";
+import { refuseSocket } from "./sockets.js";
 
 export class Dispatcher extends EventEmitter {
   #origin;
@@ -63,6 +64,17 @@ export const interceptors = new Proxy({}, { get: () => makeNothing });
 export const buildConnector = makeNothing;
 /** No error of undici's own is ever thrown, so `instanceof` is false for each of its classes. */
 export const errors = new Proxy({}, { get: (classes, name) => (classes[name] ??= class extends Error {}) });
+
+/** Packages extend these to make interceptors of their own. */
+class Handler {}
+export { Handler as DecoratorHandler, Handler as RedirectHandler, Handler as RetryHandler };
+
+export class WebSocket extends EventTarget {
+  constructor() {
+    super();
+    refuseSocket();
+  }
+}
 
 export const { FormData, File } = globalThis;
 export { fetch, Headers, Request, Response };

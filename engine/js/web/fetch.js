@@ -67,6 +67,8 @@ function withDefaults(request) {
 async function send({ url, method, headers, body }, signal) {
   if (signal.aborted) throw signal.reason;
   url.hash = "";
+  // Node sends no `?` before an empty query.
+  if (url.search === "") url.search = "";
   const exchange = new Exchange({ method, url: url.href, headers: [...headers] }, body);
   const onAbort = () => exchange.abort(signal.reason);
   const stopListening = () => signal.removeEventListener("abort", onAbort);

@@ -1,1 +1,1 @@
-"""Running popular MCP servers from npm, under Node and under Toolbay, against mocks of their APIs."""
+"""Running MCP servers from npm, under Node and under Toolbay, against mocks of their APIs."""

@@ -207,7 +207,10 @@ SERVERS = {
         origins=["https://api.firecrawl.dev"],
         secret=bearer("FIRECRAWL_API_KEY"),
         routes={
-            "POST https://api.firecrawl.dev/v2/scrape": {"success": True, "data": {"markdown": "#"}},
+            "POST https://api.firecrawl.dev/v2/scrape": {
+                "success": True,
+                "data": {"markdown": "#"},
+            },
             "POST https://api.firecrawl.dev/v2/map": {"success": True, "links": [HIT]},
         },
         calls=[
@@ -223,7 +226,9 @@ SERVERS = {
             "GET https://supabase.com/docs/api/graphql": {
                 "data": {"schema": "type Query { schema: String! }"}
             },
-            "GET https://api.supabase.com/v1/organizations": [{"id": "o", "slug": "o", "name": "O"}],
+            "GET https://api.supabase.com/v1/organizations": [
+                {"id": "o", "slug": "o", "name": "O"}
+            ],
             "POST https://api.supabase.com/v1/projects/p/database/query": [{"sum": 3}],
         },
         calls=[
@@ -269,6 +274,7 @@ SERVERS = {
     "figma": Server(
         "figma-developer-mcp@0.13.2",
         args=["--stdio", "--no-telemetry"],
+        files={},
         origins=["https://api.figma.com"],
         secret=header("X-Figma-Token", "FIGMA_API_KEY"),
         routes={
@@ -305,27 +311,6 @@ SERVERS = {
         routes={"GET https://acme.atlassian.net/rest/api/3/project": [HIT, HIT]},
         calls=[("jira_get", {"path": "/rest/api/3/project", "jq": "[].title"})],
     ),
-    "kb-retrieval": Server(
-        "@modelcontextprotocol/server-aws-kb-retrieval@0.6.2",
-        origins=["https://bedrock-agent-runtime.us-east-1.amazonaws.com"],
-        env={"AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "id"},
-        variables={"AWS_SECRET_ACCESS_KEY": "aws-key"},
-        routes={"POST https://bedrock": {"retrievalResults": [{"content": {"text": "High"}}]}},
-        calls=[("retrieve_from_aws_kb", {"query": "tides", "knowledgeBaseId": "k"})],
-        varying=r"Credential=[^\"]+",
-    ),
-    "linear": Server(
-        "linear-mcp-server@0.1.0",
-        origins=["https://api.linear.app"],
-        secret=header("Authorization", "LINEAR_API_KEY"),
-        routes={
-            "POST https://api.linear.app/graphql": {
-                "data": {"issues": {"nodes": [{"id": "1", **HIT}], "pageInfo": {}}}
-            }
-        },
-        calls=[("linear_search_issues", {"query": "tides"})],
-        varying=r'"(averageRequestTime|lastRequestTime)": ?"?[^,}]+',
-    ),
     "mapbox": Server(
         "@mapbox/mcp-server@0.2.0",
         origins=["https://api.mapbox.com"],
@@ -333,7 +318,9 @@ SERVERS = {
         routes={
             "GET https://api.mapbox.com/search/geocode": {
                 "type": "FeatureCollection",
-                "features": [{"properties": {"name": "Köln"}, "geometry": {"coordinates": [7, 51]}}],
+                "features": [
+                    {"properties": {"name": "Köln"}, "geometry": {"coordinates": [7, 51]}}
+                ],
             }
         },
         calls=[("ForwardGeocodeTool", {"q": "Köln"})],

@@ -27,7 +27,12 @@ def install(server):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         (draft / "package.json").write_text("{}")
-        flags = ["--ignore-scripts", "--no-audit", "--loglevel=error", f"--before={PUBLISHED_BEFORE}"]
+        flags = [
+            "--ignore-scripts",
+            "--no-audit",
+            "--loglevel=error",
+            f"--before={PUBLISHED_BEFORE}",
+        ]
         subprocess.run(["npm", "install", *flags, server.package], cwd=draft, check=True)
         draft.rename(folder)
     return folder
@@ -118,7 +123,10 @@ class Bench:
         if self.server.secret:
             flags += ["--secret", "token=env:API_TOKEN"]
         env = {name: value for name, value in self.home.env.items() if name.startswith("TOOLBAY_")}
-        env |= self.server.variables | {"API_TOKEN": TOKEN, "SSL_CERT_FILE": self.network.certificate}
+        env |= self.server.variables | {
+            "API_TOKEN": TOKEN,
+            "SSL_CERT_FILE": self.network.certificate,
+        }
         commands = [["check"]]
         if flags or self.server.origins or self.server.variables:
             commands.insert(0, ["grant", "server", "--yes", *flags])
