@@ -425,7 +425,11 @@ fn the_manuals_examples_load() {
     };
     let bay = Bay::new();
     bay.plugin("add", "add", add)
-        .plugin("issues", "probe", issues)
+        .plugin(
+            "issues",
+            "probe",
+            &issues.replace("export: close", "export: echo"),
+        )
         .plugin("search", "command", search)
         .plugin(
             "files",

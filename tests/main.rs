@@ -23,6 +23,8 @@ mod overload;
 mod programs;
 mod released;
 mod reload;
+#[cfg(unix)]
+mod scripts;
 mod security;
 mod served;
 mod servers;

@@ -29,12 +29,17 @@ export function ask(head, body) {
   return native.ask(toMessage(head, body));
 }
 
+/** The body of an event or an answer, as text. */
+export const textOf = ({ body }) => (body ? native.decodeUtf8(body) : "");
+
+export const askForText = (head, body) => textOf(ask(head, body));
+
 /**
  * Tells the host that the program tried what no sandboxed program can do, and gives the error to throw.
  *
  * @param {"socket" | "process" | "addon"} what
  */
 export function denied(what, subject, code) {
-  const { message } = ask({ type: "deny", what, subject: String(subject) });
+  const message = askForText({ type: "deny", what, subject: String(subject).toWellFormed() });
   return Object.assign(new Error(message), { code });
 }

@@ -3,10 +3,12 @@
 import "./globals.js";
 
 import { act, takeActions } from "./host.js";
+import { define } from "./loader/bundle.js";
 import { preload } from "./loader/preload.js";
 import { deliver } from "./network.js";
 import { receiveInput } from "./node/process.js";
 import { launch, report, resume } from "./program.js";
+import { call, describe, loadPackages, scan } from "./script/events.js";
 import { runTask } from "./tasks.js";
 import { runImmediates, runTimers, timeToNext } from "./timers.js";
 
@@ -16,6 +18,11 @@ const HANDLERS = {
   launch,
   resume,
   report,
+  scan,
+  define,
+  loadPackages,
+  describe,
+  call,
   input: receiveInput,
   response: deliver,
   chunk: deliver,

@@ -30,7 +30,7 @@ export function launch({ folder, bin, args, variables, workingFolder, withheld }
   const entry = findEntry(folder, bin);
   process.argv.splice(0, Infinity, process.execPath, entry, ...args);
   setSurroundings(variables, workingFolder);
-  if (withheld) watchSurroundings(folder, withheld);
+  if (withheld) watchSurroundings([folder], withheld);
   runMain(entry);
 }
 
@@ -49,13 +49,14 @@ export function report() {
   ask({ type: "report", isRepeatable }, trace());
 }
 
-function watchSurroundings(packageFolder, { hasFolders, variables }) {
+/** From now on, notes any use of what a rehearsal lacks. Every start has `ownFolders`. */
+export function watchSurroundings(ownFolders, { hasFolders, variables }) {
   isRehearsal = true;
   // A program that exits for want of a variable has still shown what it loads.
   process.on("exit", () => isRehearsal && report());
   watchVariables(variables);
   if (hasFolders) {
-    native.watchOutside([packageFolder, SCRATCH_FOLDER]);
+    native.watchOutside([...ownFolders, SCRATCH_FOLDER]);
     watchCalls(process, "cwd");
   }
   // Libraries draw a pool of random bytes and hand it out later, which each copy would then repeat.

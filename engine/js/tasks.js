@@ -6,6 +6,10 @@ import { native } from "./native.js";
 let ticks = [];
 /** The reason of each promise that was rejected, and has no handler so far. */
 const unhandled = new Map();
+let lastResort = (error) => {
+  console.error(error?.stack ?? error);
+  process.exit(1);
+};
 
 native.hooks.trackRejection = (promise, reason, isHandled) => {
   if (isHandled) unhandled.delete(promise);
@@ -45,6 +49,11 @@ export function forgetRejections(reason) {
   }
 }
 
+/** Has `handle` take any exception that nothing catches, so that it does not end the program. */
+export function catchUncaught(handle) {
+  lastResort = handle;
+}
+
 /** Ends the program with `error`, unless it listens for uncaught exceptions. */
 export function reportUncaught(error, origin = "uncaughtException") {
   try {
@@ -53,8 +62,7 @@ export function reportUncaught(error, origin = "uncaughtException") {
   } catch (second) {
     console.error(second);
   }
-  console.error(error?.stack ?? error);
-  process.exit(1);
+  lastResort(error);
 }
 
 function guarded(callback, context, receiver, args) {

@@ -22,6 +22,7 @@ use crate::store;
 pub struct HostBuilder {
     places: PlaceChoices,
     folders: BoundFolders,
+    script_folders: Vec<PathBuf>,
     watch: bool,
     starts_quickly: bool,
     compiler: Option<PathBuf>,
@@ -86,6 +87,14 @@ impl HostBuilder {
     pub(crate) fn start_quickly(self) -> Self {
         Self {
             starts_quickly: true,
+            ..self
+        }
+    }
+
+    /// Lets a manifest name a script in one of these folders, which have their symlinks resolved.
+    pub(crate) fn script_folders(self, script_folders: Vec<PathBuf>) -> Self {
+        Self {
+            script_folders,
             ..self
         }
     }
@@ -155,6 +164,7 @@ impl HostBuilder {
         let options = ReloadOptions {
             sandbox: sandbox.clone(),
             folders: self.folders,
+            script_folders: self.script_folders,
             defer: self.defer,
             watch: self.watch,
         };

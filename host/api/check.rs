@@ -147,8 +147,8 @@ impl Checker {
             && report.problems.is_empty()
         {
             return Err(ErrorKind::Invalid.because(format_args!(
-                "{} is not read as a manifest: give a .yaml, .yml or .json file whose name starts \
-                 with no dot",
+                "{} is not read as a manifest: give a .yaml, .yml, .json, .tool.ts or .tool.js file \
+                 whose name starts with no dot",
                 file.display()
             )));
         }

@@ -37,6 +37,8 @@ pub(crate) enum Denial {
     OutwardLink(String),
     /// Opening a FIFO, a socket or a device.
     SpecialFile(String),
+    /// Using the key-value store without that right.
+    KeyValue,
     /// A raw socket, or looking up a name.
     Socket,
     /// Starting this program.
@@ -100,6 +102,9 @@ impl fmt::Display for Denial {
                 write!(f, "the symlink `{link}`: a target must be relative, with no `..`")
             }
             Self::SpecialFile(path) => write!(f, "opening `{path}`, which is neither a file nor a folder"),
+            Self::KeyValue => f.write_str(
+                "the key-value store: the manifest must ask for `capabilities.key_value`, and the operator grant it",
+            ),
             Self::Socket => f.write_str(
                 "a raw socket or name lookup: tools reach the network only through `capabilities.http`",
             ),

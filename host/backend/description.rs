@@ -7,12 +7,14 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::wasm::{Instance, failed};
-use super::{GuestContext, Invocation, WasmSource};
+use super::{Export, Exports, GuestContext, Invocation, WasmSource};
+use crate::base::document;
 use crate::base::json::{ParseError, parse_within};
 use crate::base::units::MIB;
+use crate::config::ToolEntry;
 use crate::model::CallError;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_LEN: usize = 4 * MIB as usize;
 /// The memory that a description may take once parsed.
 const MAX_WEIGHT: usize = 32 * MIB as usize;
@@ -40,7 +42,7 @@ where
     })
 }
 
-fn parse(json: &[u8]) -> Result<Value, CallError> {
+pub(super) fn parse(json: &[u8]) -> Result<Value, CallError> {
     if json.len() > MAX_LEN {
         return Err(failed("its answer is too large"));
     }
@@ -48,4 +50,23 @@ fn parse(json: &[u8]) -> Result<Value, CallError> {
         ParseError::Malformed(error) => failed(format!("its answer is not JSON ({error})")),
         ParseError::TooHeavy(_) => failed(format!("its answer is too large: {error}")),
     })
+}
+
+/// The exports in a description that has the form of a manifest's `tools`. `noun` says what kind of code gave it.
+pub(super) fn exports_in_description(description: &Value, noun: &str) -> Result<Exports, String> {
+    let entries: Vec<ToolEntry> = document::from_value(description)
+        .map_err(|error| format!("the {noun} describes its tools wrongly: {error}"))?;
+    let to_export = |entry: ToolEntry| {
+        let mut export = Export::named(&entry.name);
+        export.display_name = entry.display_name;
+        export.description = entry.description;
+        export.tags = entry.tags;
+        export.limits = entry.limits;
+        export.keys = entry.keys;
+        // An SDK says `false` where its author said nothing, which must not hide what the sandbox proves.
+        export.keys.read_only.take_if(|flag| !*flag);
+        export.keys.concurrency_safe.take_if(|flag| !*flag);
+        export
+    };
+    Ok(entries.into_iter().map(to_export).collect())
 }

@@ -19,6 +19,7 @@ use crate::model::{
     Principal, Rights,
 };
 use crate::policy::Redactor;
+use crate::store::Store;
 
 const MAX_DENIALS: usize = 8;
 /// What a log line or a progress report costs of the `logs` limit, besides its text.
@@ -69,6 +70,8 @@ pub(crate) struct GuestContext {
     pub(crate) redactor: Option<Arc<Redactor>>,
     /// `None` while a plugin describes itself.
     pub(crate) nested_calls: Option<NestedCalls>,
+    /// Holds the plugin's keys and values. `None` outside a call.
+    pub(crate) store: Option<Arc<dyn Store>>,
 }
 
 impl GuestContext {
@@ -89,6 +92,7 @@ impl GuestContext {
             listener: None,
             redactor: None,
             nested_calls: None,
+            store: None,
         }
     }
 

@@ -20,6 +20,7 @@ mod mcp_format;
 mod native;
 mod payload;
 mod plugin;
+mod script;
 mod setback;
 mod stdio;
 mod toolbay;
@@ -40,6 +41,7 @@ use self::load::{Export, Exports, RefusedKey};
 pub(crate) use self::mcp::{ListState, ListTerms, McpServer, ServerSpec};
 pub use self::native::NativeTool;
 pub(crate) use self::plugin::{LoadState, Plugin};
+pub(crate) use self::script::{Script, ScriptEntry, ScriptProgress, ScriptSpec};
 pub(crate) use self::wasm::{
     Compilation, Interface, Kind, Progress, Sandbox, WasmSource, inspect, own_program,
     run_as_compiler,
@@ -59,13 +61,6 @@ fn backend_for(source: Arc<WasmSource>) -> Box<dyn Backend> {
         Kind::Extism => Box::new(extism::ExtismPlugin::new(source)),
         Kind::HyperMcp(version) => Box::new(hyper_mcp::HyperMcpPlugin::new(source, version)),
     }
-}
-
-/// A backend that asks `source` again to describe itself, if that has failed and it is time for another try.
-pub(crate) fn backend_to_retry(source: &Arc<WasmSource>) -> Option<Arc<dyn Backend>> {
-    source
-        .is_due_for_retry()
-        .then(|| backend_for(source.clone()).into())
 }
 
 /// What running a tool gives.

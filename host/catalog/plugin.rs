@@ -226,6 +226,7 @@ impl ResolvedPlugin {
             &plugin.request,
             &Process {
                 plugin: &plugin.name,
+                manifest: &manifest.key,
                 folders: inputs.folders,
             },
         )

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{McpKeys, PACKAGE_PATH, StdoutFormat};
+use super::{McpKeys, PACKAGE_PATH, StdoutFormat, is_lone_script};
 use crate::base::digest::Digest;
 use crate::base::document::{Document, KeyError, KeyPath, from_value};
 use crate::base::error::Problem;
@@ -56,11 +56,13 @@ pub(crate) struct Manifest {
     pub(crate) runtime: Option<Runtime>,
     /// The component, relative to this file. The default is this file's stem and `.wasm`.
     pub(crate) component: Option<String>,
+    /// A TypeScript or JavaScript file, in place of a component. It is relative to this file.
+    pub(crate) script: Option<String>,
     /// An MCP server, in place of a component.
     pub(crate) mcp: Option<McpKeys>,
     /// Text to put before the name of each of an MCP server's tools.
     pub(crate) prefix: Option<Name>,
-    /// The plugin loads only if the component or the package, together with any assets, has this digest.
+    /// The plugin loads only if its code, together with any assets, has this digest.
     pub(crate) sha256: Option<Digest>,
     /// Subfolders of this file's folder that it may read with no grant, by the paths at which it sees them.
     #[serde(default)]
@@ -217,9 +219,29 @@ impl Manifest {
                 KeyPath::of("tools").error("the list is empty: name a tool, or leave the key out")
             );
         }
+        self.check_code()?;
         self.check_places()?;
         self.capabilities.check()?;
         self.check_server()
+    }
+
+    fn check_code(&self) -> Result<(), KeyError> {
+        let mut keys = self.code_keys();
+        if let (Some(first), Some(second)) = (keys.next(), keys.next()) {
+            let message = format!("a plugin has either `{first}` or `{second}`: remove one");
+            return Err(KeyPath::of(first).error(message));
+        }
+        Ok(())
+    }
+
+    fn code_keys(&self) -> impl Iterator<Item = &'static str> {
+        let keys = [
+            ("component", self.component.is_some()),
+            ("script", self.script.is_some()),
+            ("mcp", self.mcp.is_some()),
+        ];
+        keys.into_iter()
+            .filter_map(|(key, is_written)| is_written.then_some(key))
     }
 
     fn check_server(&self) -> Result<(), KeyError> {
@@ -234,12 +256,6 @@ impl Manifest {
             };
         };
         mcp.check(&self.capabilities)?;
-        if self.component.is_some() {
-            return refuse(
-                "component",
-                "a plugin has either `component` or `mcp`: remove one",
-            );
-        }
         if self.defaults.args.is_some() {
             return refuse(
                 "args",
@@ -308,11 +324,16 @@ impl Manifest {
 
     /// The key that names the code, at which a problem with the code is reported.
     pub(crate) fn code_key(&self) -> KeyPath {
-        match (&self.component, &self.mcp) {
-            (Some(_), _) => KeyPath::of("component"),
-            (None, Some(_)) => KeyPath::of("mcp"),
-            (None, None) => KeyPath::default(),
-        }
+        self.code_keys().next().map(KeyPath::of).unwrap_or_default()
+    }
+
+    /// The script's path, relative to the manifest `file`, if the plugin is a script. A lone script is that file.
+    pub(crate) fn script_name(&self, file: &Path) -> Option<PathBuf> {
+        let own_name = file.file_name().filter(|_| is_lone_script(file));
+        self.script
+            .as_ref()
+            .map(PathBuf::from)
+            .or(own_name.map(PathBuf::from))
     }
 
     /// The component's path, relative to the manifest `file`.

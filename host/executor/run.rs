@@ -151,6 +151,7 @@ impl Executor {
             listener: job.call.listener.take(),
             redactor: job.snapshot.redactor.clone(),
             nested_calls: None,
+            store: Some(self.store.clone()),
         };
         context.nested_calls = Some(self.nested_calls(job, &context));
         context

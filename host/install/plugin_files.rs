@@ -10,6 +10,7 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::resolved;
 
 /// A plugin's manifest and component, held in memory until they are written into a folder.
+#[derive(Clone)]
 pub(crate) struct PluginFiles {
     /// The file that problems with the plugin are reported against.
     pub(crate) source: PathBuf,
@@ -18,7 +19,8 @@ pub(crate) struct PluginFiles {
     pub(crate) manifest_text: String,
     /// The component's path, relative to the manifest, as the manifest gives it.
     pub(crate) component_name: PathBuf,
-    pub(crate) component: Vec<u8>,
+    /// A script or an MCP server has none.
+    pub(crate) component: Option<Vec<u8>>,
     /// The folders of its assets, relative to `source`. They stay on the disk.
     pub(crate) assets: Vec<PathBuf>,
 }
@@ -37,11 +39,12 @@ impl PluginFiles {
     /// finds a manifest without its component.
     pub(crate) fn write_into(&self, folder: &Path) -> Result<(), Error> {
         debug_assert!(self.has_plain_component_name());
-        let component =
-            write_temporary(folder, &self.component).map_err(file_error("write in", folder))?;
-        let manifest = write_temporary(folder, self.manifest_text.as_bytes())
-            .map_err(file_error("write in", folder))?;
-        move_into_place(component, &folder.join(&self.component_name))?;
+        let write = |bytes| write_temporary(folder, bytes).map_err(file_error("write in", folder));
+        let component = self.component.as_deref().map(write).transpose()?;
+        let manifest = write(self.manifest_text.as_bytes())?;
+        if let Some(component) = component {
+            move_into_place(component, &folder.join(&self.component_name))?;
+        }
         move_into_place(manifest, &folder.join(&self.manifest_name))
     }
 

@@ -15,6 +15,7 @@ use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::secret::SecretSource;
+use crate::base::units::Size;
 
 /// What a plugin may reach. It gets only the part that its manifest also asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +37,9 @@ pub(crate) struct Grant {
     /// Environment variables.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) env: Vec<String>,
+    /// Room for its keys and values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) key_value: Option<Size>,
     /// Plugins whose tools it may call.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) dependencies: Vec<Name>,

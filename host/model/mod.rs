@@ -48,7 +48,9 @@ pub(crate) use self::request::{
 };
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
 pub(crate) use self::result::{Diagnostics, LogLine, OriginalContent, ResultObject};
-pub(crate) use self::rights::{BoundFolders, HeldSecret, HttpRights, Mount, Placement, Rights};
+pub(crate) use self::rights::{
+    BoundFolders, HeldSecret, HttpRights, KeySpace, Mount, Placement, Rights,
+};
 pub(crate) use self::server_tools::{
     Annotations, ListEvent, ServerTool, ServerTools, ToolChange, ToolRecord,
 };

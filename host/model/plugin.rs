@@ -43,6 +43,7 @@ pub(crate) enum Runtime {
     Rust,
     Python,
     Javascript,
+    Typescript,
     Native,
 }
 

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::text::{excerpt, serde_as_text};
+use crate::base::units::Size;
 
 /// All that an operator weighs before granting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +61,9 @@ pub(crate) struct Capabilities {
     /// Environment variables to read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) env: Vec<String>,
+    /// Room for keys and values that outlast a call, such as `10MiB`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) key_value: Option<Size>,
 }
 
 /// What a tool may do in a folder.

@@ -13,6 +13,7 @@ use crate::base::name::Name;
 use crate::base::origin::{Origin, OriginPattern};
 use crate::base::secret::Secret;
 use crate::base::text::excerpt;
+use crate::base::units::Size;
 
 /// The paths that one process was given with `--folder`.
 ///
@@ -30,6 +31,7 @@ pub(crate) struct Rights {
     pub(crate) secrets: Vec<HeldSecret>,
     /// The names and values of environment variables.
     pub(crate) env: Vec<(String, String)>,
+    pub(crate) key_value: Option<KeySpace>,
     pub(crate) dependencies: Vec<Name>,
 }
 
@@ -42,12 +44,14 @@ impl Rights {
             http,
             secrets: _,
             env: _,
+            key_value,
             dependencies,
         } = self;
         folders
             .iter()
             .any(|mount| mount.access == FolderAccess::Write)
             || !http.granted.is_empty()
+            || key_value.is_some()
             || !dependencies.is_empty()
     }
 }
@@ -84,6 +88,15 @@ pub(crate) struct HeldSecret {
     pub(crate) value: Secret,
     /// The variable in which the guest finds a placeholder for it, with that placeholder.
     pub(crate) variable: Option<(String, String)>,
+}
+
+/// One plugin's keys. They belong to its name and its manifest together, as its grant does.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KeySpace {
+    pub(crate) plugin: Name,
+    /// The manifest's path within the manifests folder.
+    pub(crate) manifest: String,
+    pub(crate) quota: Size,
 }
 
 /// The part of a request that carries a secret.

@@ -222,6 +222,11 @@ impl Schema {
         self.has_defaults
     }
 
+    /// From now on, [`Self::fill_defaults`] changes nothing.
+    pub(crate) fn leave_defaults_out(&mut self) {
+        self.has_defaults = false;
+    }
+
     /// Adds the `default` of each missing property.
     ///
     /// Returns `false`, with `value` partly filled, if the defaults come to more than `bytes` of JSON.

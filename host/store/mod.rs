@@ -1,4 +1,5 @@
-//! What outlasts a process: settings, owners of names, servers' tools, approvals, idempotency keys, statistics and the log.
+//! What outlasts a process: settings, owners of names, servers' tools, plugins' keys and values, approvals,
+//! idempotency keys, statistics and the log.
 //!
 //! [`Store`] names each operation in the terms of the domain, such as "spend this approval", so that
 //! each database can make it atomic in its own way. Several processes may share one store. Nothing on
@@ -9,6 +10,7 @@ mod buffer;
 mod changes;
 mod fingerprint;
 mod idempotency;
+mod key_values;
 mod settings;
 mod sqlite;
 #[cfg(test)]
@@ -28,6 +30,7 @@ pub(crate) use self::approvals::{ApprovalStatus, Verdict};
 pub(crate) use self::buffer::{CallBatch, LogBuffer};
 pub(crate) use self::fingerprint::Fingerprint;
 pub(crate) use self::idempotency::{IdempotencyKey, KeyStatus, StoredOutcome};
+pub(crate) use self::key_values::{Bucket, ChangeOutcome, KeyPage, ValueChange, Writes};
 pub(crate) use self::settings::{
     FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
 };
@@ -94,6 +97,19 @@ pub(crate) trait Store: Send + Sync {
         event: ListEvent,
         entry: Option<(LogEntry, LogPolicy)>,
     ) -> Result<ToolRecord, Error>;
+
+    /// The value of one of a plugin's keys.
+    async fn value(&self, bucket: &Bucket, key: &str) -> Result<Option<Vec<u8>>, Error>;
+
+    /// The page of a plugin's keys that starts at `cursor`. The first starts at zero.
+    async fn keys(&self, bucket: &Bucket, cursor: u64) -> Result<KeyPage, Error>;
+
+    /// Applies `change` to a plugin's keys, unless that would take more room than they have and their quota allows.
+    async fn change_values(
+        &self,
+        bucket: &Bucket,
+        change: ValueChange,
+    ) -> Result<ChangeOutcome, Error>;
 
     /// Gives the answer to the call with this fingerprint, if it has one. A refusal is given only once.
     /// Otherwise the call is left waiting, and `request` is stored unless the same call is waiting already.

@@ -27,8 +27,9 @@ const CONFINED_LIBRARIES: [(&str, &str); 5] = [
 ];
 
 /// How the names start of the modules and types in `backend` that each run one kind of plugin.
-const PLUGIN_KINDS: [&str; 9] = [
+const PLUGIN_KINDS: [&str; 10] = [
     "wasm",
+    "script",
     "mcp",
     "javascript",
     "toolbay",

@@ -112,3 +112,37 @@ fn test_builds_only_what_has_changed_and_installs_nothing() {
     assert!(builds());
     assert!(files_under(&bay.path("manifests")).is_empty());
 }
+
+#[test]
+fn a_plugin_with_dependencies_is_built_once_they_are_there() {
+    let bay = Bay::new();
+    let manifest = "{ name: sum, version: 1.10, dependencies: [time] }";
+    let refused = run(&bay, "build", &component("add"), manifest).exits(2);
+    assert_has(&refused.stderr, &["the dependency `time` is not in"]);
+
+    run(bay.bundled("time"), "build", &component("add"), manifest).exits(0);
+    bay.run(&["grant", "sum", "--yes"]).exits(0);
+    assert_eq!(sum(&bay, "sum"), 5);
+}
+
+#[test]
+fn a_tool_that_the_component_lacks_is_refused_though_the_manifest_describes_it() {
+    let with_tool = |keys: &str| {
+        format!(
+            "{{ name: p, tools: [{{ {keys}, description: Adds., input_schema: {{ type: object }} }}] }}"
+        )
+    };
+    // Each case has a cache of its own, since a description that is there already makes it easy.
+    let bay = Bay::new();
+    bay.plugin("p", "add", &with_tool("name: sum, export: ad"));
+    let listed = bay.run(&["list", "--json", "--cache", "cache"]).json();
+    assert_eq!(listed[0]["status"], "broken");
+    assert_has(&listed[0].to_string(), &["did you mean `export: add`?"]);
+
+    let bay = Bay::new();
+    bay.plugin("p", "add", &with_tool("name: sum"));
+    let checked = bay
+        .run(&["check", "--compile", "--cache", "cache"])
+        .exits(1);
+    assert_has(&(checked.stdout + &checked.stderr), &["no function `sum`"]);
+}

@@ -8,6 +8,7 @@ mod extism;
 mod fairness;
 mod https;
 mod kept;
+mod key_value;
 mod model;
 mod network;
 mod packages;

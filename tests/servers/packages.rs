@@ -34,6 +34,15 @@ async fn each_principal_keeps_its_own_state_until_it_is_idle() {
 }
 
 #[tokio::test]
+async fn a_server_is_left_to_fill_in_its_own_defaults() {
+    let bay = Bay::new();
+    let source = "const inputSchema = { properties: { depth: { default: 1 } } };
+                  serve({ echo: Object.assign((args) => args, { inputSchema }) });";
+    package(&bay, "p", source, json!({}));
+    assert_eq!(value_of(&bay.host().await, "echo").await, json!({}));
+}
+
+#[tokio::test]
 async fn progress_logs_images_and_errors_pass_through() {
     let source = r#"serve({
       draw(_, notify) {

@@ -1,6 +1,7 @@
 // Node's built-in modules, by the names that programs use.
 
 import { native } from "../native.js";
+import { supplement } from "../node/supplements.js";
 import { evaluateNow } from "./evaluate.js";
 
 /** Those that are in the vendored file of the same name. */
@@ -11,7 +12,10 @@ const VENDORED = `assert buffer cluster console constants dgram diagnostics_chan
 const OWN = "async_hooks child_process crypto http http2 https os process readline timers/promises tls vm";
 /** Those that so many programs load that the engine's first snapshot has them ready. */
 const COMMON = `assert async_hooks child_process crypto diagnostics_channel fs fs/promises http https module net os path
-  querystring readline stream/promises string_decoder timers tls tty url util zlib`;
+  querystring readline stream/promises string_decoder timers tls toolbay tty url util zlib`;
+
+/** What scripts import as "toolbay". */
+export const SDK_MODULE = "engine/sdk/index.js";
 
 const words = (text) => text.split(/\s+/);
 
@@ -33,6 +37,7 @@ const makers = new Map([
 export const builtinModules = [...makers.keys()].sort();
 
 // These are packages, which the engine's own modules stand in for.
+makers.set("toolbay", () => exportsOf(SDK_MODULE));
 makers.set("undici", () => exportsOf("engine/node/undici.js"));
 
 const loaded = new Map();
@@ -45,7 +50,7 @@ export function builtinName(specifier) {
 
 export function requireBuiltin(specifier) {
   const name = builtinName(specifier);
-  if (!loaded.has(name)) loaded.set(name, makers.get(name)());
+  if (!loaded.has(name)) loaded.set(name, supplement(name, makers.get(name)()));
   return loaded.get(name);
 }
 

@@ -5,9 +5,9 @@ import { pathToFileURL } from "node/url.js";
 
 import { native } from "../native.js";
 import { forgetRejections, reportUncaught } from "../tasks.js";
-import { builtinName, requireBuiltin } from "./builtins.js";
+import { SDK_MODULE, builtinName, requireBuiltin } from "./builtins.js";
 import { requireFile, setMainFile } from "./commonjs.js";
-import { formatOf, locate, locateFrom, readCode, readJson } from "./files.js";
+import { formatOf, locateFrom, locateOrNothing, readCode, readJson } from "./files.js";
 
 /** The hooks of `boot.js`, which know the engine's own modules. */
 const engine = { ...native.hooks };
@@ -20,6 +20,8 @@ let mainFile;
 
 function resolve(specifier, importer) {
   if (isEngines(importer)) return engine.resolve(specifier, importer);
+  // This needs no facade, which each call of a script would have to compile.
+  if (specifier === "toolbay") return SDK_MODULE;
   const builtin = builtinName(specifier);
   if (builtin) return `node:${builtin}`;
   // Code from `eval` or `new Function` has no file of its own.
@@ -92,18 +94,10 @@ function exportedNames(file, seen) {
       names.push(...keysOf(requireBuiltin(specifier)));
       continue;
     }
-    const other = locateOrNothing(specifier, path.dirname(file));
+    const other = locateOrNothing(specifier, path.dirname(file), false);
     if (other && !seen.has(other) && formatOf(other) === "commonjs") names.push(...exportedNames(other, seen));
   }
   return names;
-}
-
-function locateOrNothing(specifier, folder) {
-  try {
-    return locate(specifier, folder, false);
-  } catch {
-    return undefined;
-  }
 }
 
 export function setMain(file) {
@@ -111,12 +105,20 @@ export function setMain(file) {
   setMainFile(file);
 }
 
+/** Runs `file` in whichever format it has. The promise is of the end of its top level. */
+export async function importFile(file) {
+  if (formatOf(file) !== "module") return void requireFile(file);
+  const [finished] = native.evaluateModule(file);
+  try {
+    await finished;
+  } catch (error) {
+    // QuickJS also rejects a promise of its own for the module, which nothing can handle.
+    forgetRejections(error);
+    throw error;
+  }
+}
+
 export function runMain(file) {
   setMain(file);
-  if (formatOf(file) !== "module") return requireFile(file);
-  const [finished] = native.evaluateModule(file);
-  finished.catch((error) => {
-    forgetRejections(error);
-    reportUncaught(error);
-  });
+  importFile(file).catch(reportUncaught);
 }

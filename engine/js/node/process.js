@@ -10,6 +10,8 @@ import { nextTick } from "../tasks.js";
 /** The release of Node whose behaviour the engine follows. */
 const NODE_VERSION = "22.20.0";
 
+let stdoutQuestion = "output";
+
 /** A stream whose every write is done at once, as on a pipe in Node. */
 function outputStream(fd, send) {
   const stream = new Writable();
@@ -49,8 +51,13 @@ Object.assign(process, {
 const stdin = Object.assign(new Readable({ read() {} }), { fd: 0, ref: () => stdin, unref: () => stdin });
 process.stdin = stdin;
 // What a program says just before it exits must not wait for the end of the turn.
-process.stdout = outputStream(1, (chunk) => ask({ type: "output" }, chunk));
+process.stdout = outputStream(1, (chunk) => ask({ type: stdoutQuestion }, chunk));
 process.stderr = outputStream(2, (chunk) => ask({ type: "print" }, chunk));
+
+/** A script gives its answer by other means, so its stdout is only text for its author. */
+export function printStdout() {
+  stdoutQuestion = "print";
+}
 
 export function receiveInput({ body }) {
   stdin.push(Buffer.from(body.buffer, body.byteOffset, body.length));

@@ -1,10 +1,11 @@
 //! Putting a project's build into the manifests folder, without harm to the plugins already there.
 
 use std::path::{Path, PathBuf};
-use std::slice;
+
+use serde_json::json;
 
 use super::project::{manifest_file_of, read_valid_manifest};
-use super::{Project, ScratchHost, read_component};
+use super::{AuthoringError, Project, ScratchHost, read_component};
 use crate::api::{Host, HostBuilder};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::resolved;
@@ -20,7 +21,7 @@ pub(crate) struct BuiltPlugin<'a> {
 impl<'a> BuiltPlugin<'a> {
     /// Reads the last build of `project`.
     pub(crate) fn read(project: &'a Project, builder: &HostBuilder) -> Result<Self, Error> {
-        let files = project.files(read_component(builder, &project.built_component())?);
+        let files = project.files(Some(read_component(builder, &project.built_component())?));
         if !files.has_plain_component_name() {
             return Err(ErrorKind::Invalid.because(format_args!(
                 "`component` is `{}`: make it a plain file name, or leave it out",
@@ -31,8 +32,16 @@ impl<'a> BuiltPlugin<'a> {
     }
 
     /// Opens a host that holds this plugin alone, to see whether it loads.
-    pub(crate) async fn try_out(&self, builder: HostBuilder) -> Result<ScratchHost, Error> {
-        ScratchHost::open(builder, slice::from_ref(&self.files)).await
+    pub(crate) async fn try_out(
+        &self,
+        builder: HostBuilder,
+    ) -> Result<ScratchHost, AuthoringError> {
+        let mut files = self.files.clone();
+        // Loading calls none of its dependencies, and that host has none of them.
+        if self.project.has_dependencies() {
+            files.manifest_text = self.project.manifest_with("dependencies", json!([]))?;
+        }
+        Ok(ScratchHost::open(builder, &[files]).await?)
     }
 
     /// Writes the plugin into the manifests folder of `host`, and returns its manifest's path.

@@ -109,6 +109,11 @@ const MANIFEST_KEYS: &[ManifestKey] = &[
         example: "[TZ]",
     },
     ManifestKey {
+        key: "capabilities.key_value",
+        import_prefixes: &["wasi:keyvalue/"],
+        example: "10MiB",
+    },
+    ManifestKey {
         key: "config",
         import_prefixes: &[
             "wasi:config/",
@@ -145,7 +150,7 @@ impl Inspection {
             manifest_name: PathBuf::from(format!("{plugin_name}.json")),
             manifest_text: json!({ "name": plugin_name }).to_string(),
             component_name: PathBuf::from(format!("{plugin_name}.wasm")),
-            component,
+            component: Some(component),
             assets: Vec::new(),
         };
         Ok(Self {

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use serde_json::{Map, Value, json};
+
 use super::AuthoringError;
 use crate::api::Host;
 use crate::base::document::Document;
@@ -11,7 +13,7 @@ use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
 use crate::base::paths::absolute;
 use crate::base::text::quoted_list;
-use crate::config::Manifest;
+use crate::config::{Manifest, implied_manifest, is_lone_script};
 use crate::install::{PluginFiles, file_error};
 use crate::model::{HostLimits, Runtime};
 
@@ -29,7 +31,7 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    /// Opens the manifest at `path`, or the only manifest in the folder at `path`.
+    /// Opens the manifest or the lone script at `path`, or the only one in the folder at `path`.
     pub(crate) fn open(path: &Path) -> Result<Self, AuthoringError> {
         let path = absolute(path)?;
         let metadata = fs::metadata(&path).map_err(file_error("open", &path))?;
@@ -55,6 +57,10 @@ impl Project {
     /// The language that the manifest says the sources are in.
     pub(crate) fn runtime(&self) -> Option<Runtime> {
         self.manifest.runtime
+    }
+
+    pub(crate) fn is_script(&self) -> bool {
+        self.manifest.script_name(self.manifest_file()).is_some()
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -88,6 +94,13 @@ impl Project {
         !self.manifest.dependencies.is_empty()
     }
 
+    /// Fails unless `host` has each plugin that this project names as a dependency.
+    pub(crate) fn check_dependencies_in(&self, host: &Host) -> Result<(), AuthoringError> {
+        let mut dependencies = self.manifest.dependencies.iter();
+        dependencies
+            .try_for_each(|dependency| manifest_of_dependency(host, &dependency.name).map(drop))
+    }
+
     /// Opens each plugin of `host` that this project depends on, directly or through another.
     pub(crate) fn dependencies_in(&self, host: &Host) -> Result<Vec<Self>, AuthoringError> {
         let mut found: Vec<Self> = Vec::new();
@@ -97,21 +110,15 @@ impl Project {
             if name == self.name() || found.iter().any(|project| project.name() == name) {
                 continue;
             }
-            let Some(file) = manifest_file_of(host, name) else {
-                return Err(AuthoringError::MissingDependency(format!(
-                    "the dependency `{name}` is not in {}: put it there",
-                    host.places().manifests.display()
-                )));
-            };
-            let project = Self::open(&file)?;
+            let project = Self::open(&manifest_of_dependency(host, name)?)?;
             wanted.extend_from_slice(&project.manifest.dependencies);
             found.push(project);
         }
         Ok(found)
     }
 
-    /// The project's manifest, in a file named after the plugin, together with `component`.
-    pub(super) fn files(&self, component: Vec<u8>) -> PluginFiles {
+    /// The project's manifest, in a file named after the plugin, together with any `component`.
+    pub(super) fn files(&self, component: Option<Vec<u8>>) -> PluginFiles {
         let source = self.manifest_file().to_owned();
         let is_json = source
             .extension()
@@ -122,10 +129,25 @@ impl Project {
             source,
             component_name: self.manifest.component_name(&manifest_name),
             component,
-            assets: self.manifest.assets.values().map(PathBuf::from).collect(),
+            assets: self
+                .manifest
+                .own_folders()
+                .values()
+                .map(PathBuf::from)
+                .collect(),
             manifest_name,
             manifest_text: self.document.text.clone(),
         }
+    }
+
+    /// The text of the manifest with one key replaced, for a copy that is only tried out.
+    pub(super) fn manifest_with(&self, key: &str, value: Value) -> Result<String, AuthoringError> {
+        let mut keys: Map<String, Value> =
+            self.document.parse().map_err(AuthoringError::Manifest)?;
+        // Read as a plain number, the version `1.10` has lost its last digit.
+        keys.insert("version".to_owned(), json!(self.manifest.version));
+        keys.insert(key.to_owned(), value);
+        Ok(Value::Object(keys).to_string())
     }
 
     fn has_newer_source(&self, folder: &Path, since: SystemTime, depth: usize) -> bool {
@@ -156,6 +178,15 @@ impl Project {
     }
 }
 
+fn manifest_of_dependency(host: &Host, name: &str) -> Result<PathBuf, AuthoringError> {
+    manifest_file_of(host, name).ok_or_else(|| {
+        AuthoringError::MissingDependency(format!(
+            "the dependency `{name}` is not in {}: put it there",
+            host.places().manifests.display()
+        ))
+    })
+}
+
 /// The manifest that `host` loaded `plugin` from.
 pub(super) fn manifest_file_of(host: &Host, plugin: &str) -> Option<PathBuf> {
     let snapshot = host.snapshot();
@@ -170,17 +201,18 @@ pub(super) fn read_valid_manifest(file: &Path) -> Option<Manifest> {
 }
 
 fn read_document(file: &Path) -> Result<Document, Problem> {
-    Document::read(file, HostLimits::default().manifest, "")
+    implied_manifest(file)
+        .unwrap_or_else(|| Document::read(file, HostLimits::default().manifest, ""))
 }
 
-/// Finds the only manifest in `folder`.
+/// Finds the only manifest in `folder`. If it has none, a lone script will do.
 fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
-    let mut files: Vec<PathBuf> = fs::read_dir(folder)
-        .map_err(file_error("read", folder))?
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|file| looks_like_manifest(file))
-        .collect();
+    let entries = fs::read_dir(folder).map_err(file_error("read", folder))?;
+    let paths = entries.flatten().map(|entry| entry.path());
+    let (mut files, others): (Vec<_>, Vec<_>) = paths.partition(|file| looks_like_manifest(file));
+    if files.is_empty() {
+        files.extend(others.into_iter().filter(|file| is_lone_script(file)));
+    }
     files.sort();
 
     let folder = folder.display();

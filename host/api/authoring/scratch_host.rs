@@ -29,6 +29,8 @@ pub(crate) struct ScratchHost {
 struct PluginCopy {
     folder: PathBuf,
     source: PathBuf,
+    /// A manifest that was changed for the trial is all on one line, which says nothing about the source.
+    has_lines: bool,
 }
 
 impl ScratchHost {
@@ -51,10 +53,15 @@ impl ScratchHost {
             copies.push(PluginCopy {
                 folder,
                 source: plugin.source.clone(),
+                has_lines: plugin.manifest_text.contains('\n'),
             });
         }
 
+        // Which files a script needs is known only once it is loaded, so it is read where it lies.
+        let scripts = plugins.iter().filter(|plugin| plugin.component.is_none());
+        let script_folders = scripts.filter_map(|plugin| plugin.source.parent());
         let host = builder
+            .script_folders(script_folders.map(resolved).collect())
             .manifests(manifests)
             .config(operator_file)
             .state(real_root.join("state"))
@@ -74,6 +81,7 @@ impl ScratchHost {
             let mut copies = self.copies.iter();
             if let Some(copy) = copies.find(|copy| problem.file.starts_with(&copy.folder)) {
                 problem.file.clone_from(&copy.source);
+                problem.line = problem.line.filter(|_| copy.has_lines);
             }
         }
         problems

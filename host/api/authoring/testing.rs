@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{AuthoringError, Project, ScratchHost, read_component};
 use crate::api::HostBuilder;
 use crate::base::error::{Error, ErrorKind};
+use crate::base::paths::resolved;
 use crate::base::text::excerpt;
 use crate::install::{PluginFiles, file_error};
 use crate::model::GrantOptions;
@@ -114,8 +115,7 @@ impl ScratchHost {
     }
 }
 
-/// The project's files. If its component lies in another folder, the copy of the manifest is
-/// changed to name one beside it.
+/// The project's files. The copy of the manifest is changed if it would not lead to the code.
 fn files_for_test(
     builder: &HostBuilder,
     project: &Project,
@@ -123,13 +123,18 @@ fn files_for_test(
 ) -> Result<PluginFiles, AuthoringError> {
     const COMPONENT_NAME: &str = "component.wasm";
 
-    let mut files = project.files(read_component(builder, component_file)?);
+    if let Some(name) = project.manifest.script_name(project.manifest_file()) {
+        let script = resolved(project.folder()).join(name);
+        let mut files = project.files(None);
+        files.manifest_text = project.manifest_with("script", script.to_string_lossy().into())?;
+        return Ok(files);
+    }
+    if project.manifest.mcp.is_some() {
+        return Ok(project.files(None));
+    }
+    let mut files = project.files(Some(read_component(builder, component_file)?));
     if !files.has_plain_component_name() {
-        let mut manifest: Value = project.document.parse().map_err(AuthoringError::Manifest)?;
-        manifest["component"] = COMPONENT_NAME.into();
-        // Read as a plain number, the version `1.10` has lost its last digit.
-        manifest["version"] = json!(project.manifest.version);
-        files.manifest_text = manifest.to_string();
+        files.manifest_text = project.manifest_with("component", COMPONENT_NAME.into())?;
         files.component_name = COMPONENT_NAME.into();
     }
     Ok(files)

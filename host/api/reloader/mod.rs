@@ -40,6 +40,8 @@ pub(super) struct ReloadOptions {
     /// Inspects the components that a scan finds.
     pub(super) sandbox: Arc<Sandbox>,
     pub(super) folders: BoundFolders,
+    /// Where scripts may lie, besides their manifests' own folders.
+    pub(super) script_folders: Vec<PathBuf>,
     /// Overrides every tool's `deferred`.
     pub(super) defer: Option<bool>,
     /// Whether to follow changes to the files, and to compile ahead of the first call.
@@ -87,7 +89,12 @@ impl Reloader {
         let stored = block_on(store.settings())?;
         let digests = block_on(store.file_digests()).unwrap_or_default();
         let scanner = Scanner {
-            loader: Loader::new(digests, options.sandbox.clone(), store.clone()),
+            loader: Loader::new(
+                digests,
+                options.sandbox.clone(),
+                store.clone(),
+                options.script_folders.clone(),
+            ),
             owners_revision: stored.revision,
         };
         let sources = Sources {

@@ -20,8 +20,15 @@ impl Reloader {
 
     /// Compiles every plugin that is not in the cache yet, and then scans again to report the failures.
     pub(in crate::api) async fn compile_all(self: &Arc<Self>) {
-        self.try_each_backend(async |backend| _ = backend.prepare().await)
-            .await;
+        self.try_each_backend(async |backend| {
+            // Code that was never asked for its tools may lack one that its manifest lists.
+            if backend.prepare().await.is_ok()
+                && let Some(describing) = backend.describe()
+            {
+                describing.await;
+            }
+        })
+        .await;
     }
 
     /// Verifies every plugin's code, and then scans again to report the failures.

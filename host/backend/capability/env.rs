@@ -23,12 +23,17 @@ impl<'a> Variables<'a> {
         self.granted
     }
 
+    /// The variables that stand for secrets.
+    pub(in crate::backend) fn placeholders(
+        &self,
+    ) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
+        self.secrets
+            .iter()
+            .filter_map(|secret| secret.variable.as_ref())
+    }
+
     /// All the names and values. Some guests look for them in `wasi:config`.
     pub(in crate::backend) fn iter(&self) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
-        let placeholders = self
-            .secrets
-            .iter()
-            .filter_map(|secret| secret.variable.as_ref());
-        self.granted.iter().chain(placeholders)
+        self.granted.iter().chain(self.placeholders())
     }
 }

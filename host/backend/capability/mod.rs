@@ -7,6 +7,7 @@ mod dependencies;
 mod env;
 mod folders;
 mod http;
+mod key_value;
 mod secrets;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub(super) use self::folders::{
     FolderId, Listing, SCRATCH_PATH, Scratch, ScratchSpace, WorkingFolder,
 };
 pub(super) use self::http::{CONNECTION_HEADERS, HttpSender, describe_failure, whole_body};
+pub(super) use self::key_value::{DEFAULT_BUCKET, KeyValueError, Keys, OpenBucket};
 use super::Invocation;
 use super::wasm::Guest;
 use crate::model::{CallError, Rights};
@@ -32,6 +34,7 @@ pub(super) struct Enforcers<'a> {
     http: http::Origins<'a>,
     secrets: secrets::Secrets<'a>,
     pub(super) env: Variables<'a>,
+    pub(super) key_value: Keys<'a>,
     pub(super) dependencies: Dependencies<'a>,
 }
 
@@ -44,6 +47,7 @@ impl<'a> Enforcers<'a> {
             http,
             secrets,
             env,
+            key_value,
             dependencies,
         } = &*context.rights;
         Self {
@@ -64,6 +68,10 @@ impl<'a> Enforcers<'a> {
                 granted: env,
                 secrets,
             },
+            key_value: Keys {
+                granted: key_value.as_ref(),
+                invocation,
+            },
             dependencies: Dependencies {
                 granted: dependencies,
                 invocation,
@@ -77,12 +85,13 @@ impl<'a> Enforcers<'a> {
         wasi: &mut WasiCtxBuilder,
         working_folder: WorkingFolder,
     ) -> Result<(), CallError> {
-        // The others are checked when the guest makes a request or a call.
+        // The others are checked when the guest uses them.
         let Self {
             folders,
             env,
             http: _,
             secrets: _,
+            key_value: _,
             dependencies: _,
         } = self;
         env.configure(wasi);

@@ -23,12 +23,15 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources!(
     "boot.js" "globals.js" "host.js" "main.js" "native.js" "network.js" "program.js" "tasks.js"
     "timers.js"
-    "loader/builtins.js" "loader/commonjs.js" "loader/entry.js" "loader/evaluate.js"
-    "loader/files.js" "loader/modules.js" "loader/preload.js" "loader/typescript.js"
+    "loader/builtins.js" "loader/bundle.js" "loader/commonjs.js" "loader/entry.js"
+    "loader/evaluate.js" "loader/files.js" "loader/modules.js" "loader/preload.js"
+    "loader/typescript.js"
     "node/async_hooks.js" "node/bytes.js" "node/child_process.js" "node/crypto.js"
     "node/descriptors.js" "node/http.js" "node/http2.js" "node/http_client.js" "node/https.js"
-    "node/os.js" "node/process.js" "node/readline.js" "node/sockets.js" "node/system.js"
-    "node/timers_promises.js" "node/tls.js" "node/undici.js" "node/vm.js"
+    "node/os.js" "node/process.js" "node/readline.js" "node/sockets.js" "node/supplements.js"
+    "node/system.js" "node/timers_promises.js" "node/tls.js" "node/undici.js" "node/vm.js"
+    "script/errors.js" "script/events.js" "script/host.js"
+    "sdk/host.js" "sdk/index.js" "sdk/key-value.js" "sdk/schemas.js" "sdk/tools.js"
     "web/body.js" "web/compression.js" "web/fetch.js" "web/headers.js" "web/request.js"
     "web/response.js"
 );
@@ -47,23 +50,15 @@ pub(in crate::backend) fn image_key(inputs: impl Serialize) -> Digest {
 pub(in crate::backend) async fn booted_engine(
     sandbox: &Arc<Sandbox>,
 ) -> Result<Arc<Image>, String> {
-    let mut shared = sandbox.booted_engine.lock().await;
-    if let Some(image) = shared.upgrade() {
-        return Ok(image);
-    }
-    let engine = sandbox.engine_code()?;
-    let key = image_key("booted");
-    let image = match engine.cached_image(key).await? {
-        Some(image) => image,
-        None => {
-            let unbooted = engine.new_image(Memory::initial(), None).await?;
-            let _turn = sandbox.turn_outside_calls().await;
-            engine.new_image(boot(&unbooted).await?, Some(key)).await?
-        }
+    let booting = async {
+        let unbooted = sandbox
+            .engine_code()?
+            .new_image(Memory::initial(), None)
+            .await?;
+        let _turn = sandbox.turn_outside_calls().await;
+        boot(&unbooted).await
     };
-    let image = Arc::new(image);
-    *shared = Arc::downgrade(&image);
-    Ok(image)
+    sandbox.shared_image(image_key("booted"), booting).await
 }
 
 async fn boot(unbooted: &Image) -> Result<Memory, String> {

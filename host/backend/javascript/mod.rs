@@ -5,6 +5,7 @@
 
 mod boot;
 mod imports;
+mod key_value;
 mod program;
 mod protocol;
 mod requests;

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use wasmtime_wasi::I32Exit;
 
 use super::bindings::{Engine, Message};
+use super::imports::{Answer, Report};
 use super::protocol::{Action, Event, parse_head};
 use super::requests::Requests;
 use crate::backend::wasm::{Instance, Memory, WorkingFolder, failed};
@@ -82,11 +83,6 @@ impl Program {
         error
     }
 
-    /// Whether it has ever made a request.
-    pub(in crate::backend) fn has_used_network(&self) -> bool {
-        self.requests.has_been_used()
-    }
-
     /// Gives up its requests. It hears that they failed at its next turn.
     pub(in crate::backend) fn abort_requests(&mut self) {
         self.events.extend(self.requests.abort_all());
@@ -97,11 +93,50 @@ impl Program {
     pub(in crate::backend) async fn next_line(
         &mut self,
         instance: &mut Instance,
-        mut patience: Option<Duration>,
+        patience: Option<Duration>,
     ) -> Result<Option<Bytes>, CallError> {
+        self.run_until(instance, patience, Self::take_line).await
+    }
+
+    /// Runs it until it has answered the last event about a script, sleeping for no longer than `patience`.
+    pub(in crate::backend) async fn answer(
+        &mut self,
+        instance: &mut Instance,
+        patience: Option<Duration>,
+    ) -> Result<Answer, CallError> {
+        // A kept script may have thrown since its last answer.
+        instance.store.data_mut().javascript.answer = None;
+        let take_answer = |_: &mut Self, instance: &mut Instance| {
+            instance.store.data_mut().javascript.answer.take()
+        };
+        match self.run_until(instance, patience, take_answer).await? {
+            Some(answer) => answer,
+            None => Err(self.give_up(failed(
+                "the script waits for a promise that nothing will settle",
+            ))),
+        }
+    }
+
+    /// Ends a rehearsal, and gives what that has shown. There is no report if the program crashed.
+    pub(in crate::backend) async fn report(&mut self, instance: &mut Instance) -> Option<Report> {
+        self.settle(instance).await;
+        self.tell(&Event::Report, Vec::new());
+        // A program that has exited made its report then.
+        _ = self.take_turn(instance).await;
+        let mut report = instance.store.data_mut().javascript.report.take()?;
+        report.is_repeatable &= self.is_alive() && !self.requests.has_been_used();
+        Some(report)
+    }
+
+    async fn run_until<T>(
+        &mut self,
+        instance: &mut Instance,
+        mut patience: Option<Duration>,
+        take: impl Fn(&mut Self, &mut Instance) -> Option<T>,
+    ) -> Result<Option<T>, CallError> {
         loop {
-            if let Some(line) = self.take_line(instance) {
-                return Ok(Some(line));
+            if let Some(taken) = take(self, instance) {
+                return Ok(Some(taken));
             }
             if let State::Ended(error) = &self.state {
                 return Err(error.clone());
@@ -109,7 +144,7 @@ impl Program {
             if self.events.is_empty() && !self.wait(&mut patience).await {
                 return Ok(None);
             }
-            // The failure is given once the lines before it have been.
+            // The failure is given once all that came before it has been.
             _ = self.take_turn(instance).await;
         }
     }

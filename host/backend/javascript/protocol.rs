@@ -1,11 +1,16 @@
 //! The messages between the host and the engine's JavaScript. Each is a JSON head, with bytes beside it.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::Message;
+use super::key_value::Operation;
+use crate::backend::Invocation;
+use crate::backend::capability::{Enforcers, SCRATCH_PATH};
 use crate::backend::wasm::failed;
-use crate::model::CallError;
+use crate::model::{CallError, LogLevel};
 
 /// No head but that of a request is long, and this bounds its address and headers.
 const MAX_HEAD_LEN: usize = 128 << 10;
@@ -30,10 +35,20 @@ pub(in crate::backend) enum Event<'a> {
         /// Given if this is only a rehearsal.
         withheld: Option<Withheld<'a>>,
     },
-    /// Go on from the snapshot of a program that has started.
+    /// Go on from a snapshot, in these surroundings.
     Resume(Surroundings),
     /// Send a report.
     Report,
+    /// Answer with what the file in the body imports, and run none of it.
+    Scan { path: &'a str },
+    /// The body has modules, which the loader is to find as if they were on the disk.
+    Define,
+    /// Rehearse importing the modules that the body lists, and answer when that is done.
+    LoadPackages { withheld: Withheld<'a> },
+    /// Run a script, and answer with its tools.
+    Describe { entry: &'a str },
+    /// Run a script unless it has been run, and answer with what its tool gives for the arguments in the body.
+    Call { entry: &'a str, tool: &'a str },
     /// The body has come on stdin.
     Input,
     Response {
@@ -59,8 +74,26 @@ pub(in crate::backend) enum Event<'a> {
 #[serde(rename_all = "camelCase")]
 pub(in crate::backend) struct Surroundings {
     /// Of two with one name, the later counts.
-    pub(in crate::backend) variables: Vec<(String, String)>,
-    pub(in crate::backend) working_folder: String,
+    variables: Vec<(String, String)>,
+    working_folder: String,
+}
+
+impl Surroundings {
+    /// Those of a program with the rights of `invocation`. A variable that the host lacks has its value in `defaults`.
+    pub(in crate::backend) fn of(
+        invocation: &Arc<Invocation>,
+        defaults: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        let Enforcers { folders, env, .. } = Enforcers::new(invocation);
+        let mut variables = vec![("HOME".to_owned(), SCRATCH_PATH.to_owned())];
+        variables.extend(env.placeholders().cloned());
+        variables.extend(defaults);
+        variables.extend(env.granted().iter().cloned());
+        Self {
+            variables,
+            working_folder: folders.working_path().unwrap_or(SCRATCH_PATH).to_owned(),
+        }
+    }
 }
 
 /// What a real start would have and a rehearsal has not. The engine notes whether the program looks for it.
@@ -119,7 +152,7 @@ pub(super) enum Question {
     Exit {
         status: i32,
     },
-    /// The program tried what the sandbox never allows. The answer has the `message` for its error.
+    /// The program tried what the sandbox never allows. The answer's body is the message for its error.
     Deny {
         what: Forbidden,
         subject: String,
@@ -127,6 +160,37 @@ pub(super) enum Question {
     /// The body is the trace of a report.
     Report {
         is_repeatable: bool,
+    },
+
+    /// The body is a line for the call's log.
+    Log {
+        level: LogLevel,
+    },
+    /// The body is any message. A number that JSON cannot hold is left out.
+    Progress {
+        done: Option<f64>,
+        total: Option<f64>,
+    },
+    /// The answer's body is the call's context.
+    Context,
+    /// Call a dependency with the arguments in the body. The answer's body is the result.
+    Call {
+        tool: String,
+    },
+    KeyValue(Operation),
+
+    /// The body is a remark that goes with the coming answer.
+    Remark,
+    /// The body is a file that goes with the coming answer.
+    Media {
+        mime_type: String,
+        uri: Option<String>,
+    },
+    /// The body is the JSON that answers the last event about a script.
+    Answer,
+    /// The body says why that event has no answer.
+    Fail {
+        blames_arguments: bool,
     },
 }
 
@@ -142,7 +206,7 @@ pub(super) enum Forbidden {
 pub(super) fn parse_head<T: DeserializeOwned>(message: &Message) -> Result<T, CallError> {
     if message.head.len() > MAX_HEAD_LEN {
         return Err(failed(
-            "the tool made a request whose address and headers are too long",
+            "the tool gave the host an address, headers or a key that is far too long",
         ));
     }
     serde_json::from_str(&message.head).map_err(|error| {

@@ -19,6 +19,8 @@ pub(crate) struct Exports {
     is_nameless: bool,
     /// They are an MCP server's tools, which keep their own names.
     pub(super) are_servers: bool,
+    /// They are a script's tools, which also keep their own names.
+    pub(super) are_scripts: bool,
 }
 
 /// Something in a plugin's code that can be a tool, with what the code says about it.
@@ -78,6 +80,14 @@ impl Exports {
         }
     }
 
+    /// These exports, as the tools of a script.
+    pub(crate) fn of_script(self) -> Self {
+        Self {
+            are_scripts: true,
+            ..self
+        }
+    }
+
     /// The export that a manifest calls `name`, which may be in another case and leave the interface out.
     pub(super) fn find(&self, name: &str) -> Result<&Export, String> {
         let exact = self
@@ -118,6 +128,9 @@ impl Exports {
         let name = excerpt(name);
         if self.are_servers {
             return format!("the server has no tool `{name}`; {remedy}");
+        }
+        if self.are_scripts {
+            return format!("the script has no tool `{name}`; {remedy}");
         }
         format!("the component has no function `{name}` that can be a tool; {remedy}")
     }

@@ -15,7 +15,8 @@ pub(crate) use self::export::{Export, Exports};
 pub(crate) use self::tools::RefusedKey;
 use self::tools::{ToolLoader, placeholders};
 use super::mcp::McpBackend;
-use super::{Backend, LoadState, McpServer, Plugin, WasmSource, backend_for};
+use super::script::ScriptBackend;
+use super::{Backend, LoadState, McpServer, Plugin, Script, WasmSource, backend_for};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -40,14 +41,27 @@ struct Contents {
 #[derive(Clone)]
 pub(crate) enum Code {
     Wasm(Arc<WasmSource>),
+    Script(Arc<Script>),
     /// A server, with the record of its tools that the plugin is to be made from.
     Server(Arc<McpServer>, Option<Arc<ToolRecord>>),
 }
 
 impl Code {
+    /// A backend that asks the code again to describe itself, if that has failed and it is time for another try.
+    pub(crate) fn backend_to_retry(&self) -> Option<Arc<dyn Backend>> {
+        let is_due = match self {
+            Self::Wasm(source) => source.is_due_for_retry(),
+            Self::Script(script) => script.is_due_for_retry(),
+            // A server is asked with its rights, which only a snapshot has.
+            Self::Server(..) => false,
+        };
+        is_due.then(|| self.clone().into_backend().into())
+    }
+
     fn into_backend(self) -> Box<dyn Backend> {
         match self {
             Self::Wasm(source) => backend_for(source),
+            Self::Script(script) => Box::new(ScriptBackend::new(script)),
             Self::Server(server, record) => {
                 let tools = record.map(|record| record.accepted.clone());
                 Box::new(McpBackend::new(server, tools))
@@ -119,7 +133,7 @@ fn load(
     };
     let (server, record) = match code.clone() {
         Ok(Code::Server(server, record)) => (Some(server), record),
-        Ok(Code::Wasm(_)) | Err(_) => (None, None),
+        Ok(Code::Wasm(_) | Code::Script(_)) | Err(_) => (None, None),
     };
     let mut budget = Budget::new();
     let config_schema = manifest
@@ -181,7 +195,11 @@ fn check_pin(
     if manifest.sha256.is_none_or(|pinned| pinned == digest) {
         return Ok(());
     }
-    let message = if layout.assets.is_empty() {
+    let message = if manifest.script.is_some() {
+        format!(
+            "the digest of the script and all that it imports is {digest}: restore the pinned files, or update the pin"
+        )
+    } else if layout.assets.is_empty() {
         format!("the component's digest is {digest}: restore the pinned file, or update the pin")
     } else if manifest.mcp.is_some() {
         format!("the package's digest is {digest}: restore the pinned files, or update the pin")

@@ -138,6 +138,7 @@ impl ToolLoader<'_> {
         }
         match &self.exports.list[..] {
             [] => Err(KeyPath::default().error("the component describes no tools: give it one")),
+            all if self.exports.are_scripts => all.iter().map(own_entry).collect(),
             [only] => {
                 let mut entry = sole_entry(manifest);
                 entry.keys.export = Some(only.name.clone());
@@ -219,7 +220,11 @@ impl ToolLoader<'_> {
         };
         let mut tool =
             define(manifest, merged, self.budget).map_err(|error| path.clone().error(error))?;
-        if let Some(input) = input {
+        if let Some(mut input) = input {
+            // A server fills in its own defaults, and some tell an argument that was left out from one that was given.
+            if self.exports.are_servers && written.input_schema.is_none() {
+                input.leave_defaults_out();
+            }
             tool.input = Arc::new(input);
         }
         tool.output = output.map(Arc::new);
@@ -262,6 +267,14 @@ fn sole_entry(manifest: &Manifest) -> ToolEntry {
         description: manifest.description.clone(),
         ..bare_entry(manifest.name.clone())
     }
+}
+
+/// The entry for an export that keeps the name which its author gave it.
+fn own_entry(export: &Export) -> Result<ToolEntry, KeyError> {
+    let name = export.name.parse();
+    Ok(bare_entry(
+        name.map_err(|error| KeyPath::default().error(error))?,
+    ))
 }
 
 /// The entry for one of several exports, named after both the plugin and the export.

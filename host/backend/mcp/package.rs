@@ -10,7 +10,6 @@ use super::client::{
 };
 use super::record::Recorder;
 use super::snapshot::{Snapshots, Stage};
-use crate::backend::capability::{Enforcers, SCRATCH_PATH};
 use crate::backend::javascript::{Event, Program, Surroundings, Withheld};
 use crate::backend::wasm::{Instance, failed};
 use crate::backend::{Invocation, Permits, Sandbox};
@@ -62,17 +61,9 @@ impl PackageSpec {
 
     /// The variables and the working folder of a program that has the rights of `invocation`.
     fn surroundings(&self, invocation: &Arc<Invocation>) -> Surroundings {
-        let Enforcers { folders, env, .. } = Enforcers::new(invocation);
-        // A fixed value can give a placeholder the form that a server checks for. It is also the default
-        // of a variable that the host lacks.
-        let mut variables = vec![("HOME".to_owned(), SCRATCH_PATH.to_owned())];
-        variables.extend(self.placeholders.clone());
-        variables.extend(self.keys.env.clone());
-        variables.extend(env.granted().iter().cloned());
-        Surroundings {
-            variables,
-            working_folder: folders.working_path().unwrap_or(SCRATCH_PATH).to_owned(),
-        }
+        // A fixed value can give a placeholder the form that a server checks for.
+        let fixed = self.keys.env.clone();
+        Surroundings::of(invocation, self.placeholders.iter().cloned().chain(fixed))
     }
 }
 

@@ -130,7 +130,7 @@ impl Snapshots {
                 stage,
             })
         };
-        if let Some(stage) = engine.image_note(key)
+        if let Some(stage) = self.sandbox.read_note(key)
             && let Some(image) = engine.cached_image(key).await?
         {
             return Ok(ready(image, stage));
@@ -141,7 +141,7 @@ impl Snapshots {
             Ok((memory, stage)) => {
                 self.check_unchanged().await?;
                 let image = engine.new_image(memory, Some(key)).await?;
-                engine.set_image_note(key, &stage);
+                self.sandbox.write_note(key, &stage);
                 Ok(ready(image, stage))
             }
             // The real start has other limits, and says what is wrong if it fails too.
@@ -259,14 +259,8 @@ async fn observe(mut client: Client<Stdio>, wants_state: bool) -> Result<Rehears
         last_id,
         ..
     } = client.channel;
-    program.settle(&mut instance).await;
-    program.tell(&Event::Report, Vec::new());
-    // A program that has exited made its report then.
-    _ = program.take_turn(&mut instance).await;
-    let report = instance.store.data_mut().javascript.report.take();
-    let is_repeatable = report.as_ref().is_some_and(|report| report.is_repeatable)
-        && program.is_alive()
-        && !program.has_used_network();
+    let report = program.report(&mut instance).await;
+    let is_repeatable = report.as_ref().is_some_and(|report| report.is_repeatable);
 
     let mut started = None;
     if let Some(era) = client

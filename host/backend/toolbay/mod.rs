@@ -1,7 +1,7 @@
 //! Toolbay plugins: components that export `toolbay:tool/tools`, as the SDKs build them.
 //!
-//! Arguments and output cross the boundary as JSON text. The component describes its own tools, unless
-//! the manifest leaves nothing to ask.
+//! Arguments and output cross the boundary as JSON text. The component describes its own tools. If the
+//! manifest leaves nothing to ask, that waits until the component is compiled for a check.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,16 +9,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use indexmap::IndexSet;
-use serde_json::Value;
 
-use super::description::ask_for_description;
+use super::description::{ask_for_description, exports_in_description};
 use super::wasm::bindings::{self, tools};
 use super::wasm::{Instance, WorkingFolder, failed};
 use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunRequest, WasmSource};
-use crate::base::document;
 use crate::base::json::Parsed;
 use crate::base::name::Name;
-use crate::config::{Manifest, ToolEntry, ToolKeys};
+use crate::config::{Manifest, ToolKeys};
 use crate::model::{CallError, ErrorCode, InstanceMode, Media, Output};
 
 pub(super) struct ToolbayPlugin {
@@ -38,13 +36,18 @@ impl ToolbayPlugin {
 
 impl Backend for ToolbayPlugin {
     fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String> {
-        if let Some(exports) = exports_in_manifest(manifest) {
-            return Ok(Some(exports));
-        }
-        match self.source.description() {
-            Some(description) => exports_in_description(description?).map(Some),
-            None => Ok(None),
-        }
+        let description = self.source.description();
+        let described =
+            description.map(|description| exports_in_description(description?, "component"));
+        let Some(listed) = exports_in_manifest(manifest) else {
+            return described.transpose();
+        };
+        Ok(match described {
+            // The manifest says all the rest, so the description only shows which names are real.
+            Some(Ok(described)) if !described.list.is_empty() => Some(names_alone(described)),
+            None if names_any_export(manifest) => None,
+            _ => Some(listed),
+        })
     }
 
     fn set_instance_mode(&mut self, mode: Option<InstanceMode>) -> Result<bool, String> {
@@ -86,8 +89,7 @@ impl Backend for ToolbayPlugin {
     }
 }
 
-/// The exports that a manifest names, if it gives each tool a description and a schema. Nothing then
-/// has to be compiled or run before the first call.
+/// The exports that a manifest names, if it gives each tool a description and a schema.
 fn exports_in_manifest(manifest: &Manifest) -> Option<Exports> {
     let defaults = &manifest.defaults;
     let mut names = IndexSet::new();
@@ -102,22 +104,18 @@ fn exports_in_manifest(manifest: &Manifest) -> Option<Exports> {
     Some(names.into_iter().map(Export::named).collect())
 }
 
-fn exports_in_description(description: &Value) -> Result<Exports, String> {
-    let entries: Vec<ToolEntry> = document::from_value(description)
-        .map_err(|error| format!("the component describes its tools wrongly: {error}"))?;
-    let to_export = |entry: ToolEntry| {
-        let mut export = Export::named(&entry.name);
-        export.display_name = entry.display_name;
-        export.description = entry.description;
-        export.tags = entry.tags;
-        export.limits = entry.limits;
-        export.keys = entry.keys;
-        // An SDK says `false` where its author said nothing, which must not hide what the sandbox proves.
-        export.keys.read_only.take_if(|flag| !*flag);
-        export.keys.concurrency_safe.take_if(|flag| !*flag);
-        export
-    };
-    Ok(entries.into_iter().map(to_export).collect())
+/// Only the component can say whether it has such an export. Without one, nothing runs before the first call.
+fn names_any_export(manifest: &Manifest) -> bool {
+    let mut all_keys = manifest.tools.iter().flatten().map(|tool| &tool.keys);
+    manifest.defaults.export.is_some() || all_keys.any(|keys| keys.export.is_some())
+}
+
+fn names_alone(described: Exports) -> Exports {
+    let guest_names = described
+        .list
+        .iter()
+        .map(|export| export.keys.export.as_ref().unwrap_or(&export.name));
+    guest_names.map(|name| Export::named(name)).collect()
 }
 
 async fn describe(mut instance: Instance) -> Result<Bytes, CallError> {

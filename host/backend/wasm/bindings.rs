@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::json;
 
 pub(in crate::backend) use self::generated::exports::toolbay::tool::tools;
-pub(super) use self::generated::toolbay::tool::host;
+pub(in crate::backend) use self::generated::toolbay::tool::host;
 pub(in crate::backend) use self::generated::{Plugin, PluginIndices};
 use super::Guest;
 use crate::backend::capability::Enforcers;

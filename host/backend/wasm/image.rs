@@ -3,10 +3,8 @@
 //! The engine imports its memory from a core module, so a snapshot is a module that has data and no code.
 //! Making one compiles nothing, and wasmtime maps its data copy-on-write into each instance.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use wasm_encoder::{
     ConstExpr, DataSection, ExportKind, ExportSection, MemorySection, MemoryType, Module,
 };
@@ -16,7 +14,7 @@ use super::compiler::CompileError;
 use super::interface::Form;
 use super::linked::{Compiled, Prepared};
 use super::prepare::does_not_fit;
-use super::{Instance, WasmSource};
+use super::{Instance, Sandbox, WasmSource};
 use crate::backend::{Invocation, Permits};
 use crate::base::digest::Digest;
 use crate::model::CallError;
@@ -81,22 +79,45 @@ impl Image {
     }
 }
 
+/// An image for as long as any plugin holds it. The lock is held while it is made, so that happens once.
+pub(super) type SharedImage = tokio::sync::Mutex<Weak<Image>>;
+
+impl Sandbox {
+    /// The image under `key`. If neither another plugin nor the cache has it, it is made from `memory`.
+    pub(in crate::backend) async fn shared_image(
+        self: &Arc<Self>,
+        key: Digest,
+        memory: impl Future<Output = Result<Memory, String>>,
+    ) -> Result<Arc<Image>, String> {
+        let slot = self.slot_for_image(key);
+        let mut shared = slot.lock().await;
+        if let Some(image) = shared.upgrade() {
+            return Ok(image);
+        }
+        let engine = self.engine_code()?;
+        let image = match engine.cached_image(key).await? {
+            Some(image) => image,
+            None => engine.new_image(memory.await?, Some(key)).await?,
+        };
+        let image = Arc::new(image);
+        *shared = Arc::downgrade(&image);
+        Ok(image)
+    }
+
+    fn slot_for_image(&self, key: Digest) -> Arc<SharedImage> {
+        let mut slots = self.shared_images.lock();
+        let is_held =
+            |slot: &SharedImage| slot.try_lock().is_ok_and(|image| image.strong_count() > 0);
+        slots.retain(|_, slot| Arc::strong_count(slot) > 1 || is_held(slot));
+        slots.entry(key).or_default().clone()
+    }
+}
+
 /// These are for the source that is the engine.
 impl WasmSource {
     /// Whether the cache has an image under `key`.
     pub(in crate::backend) fn has_image(&self, key: Digest) -> bool {
         self.sandbox.cache.has(EntryKind::Code, key)
-    }
-
-    /// What was noted beside the image under `key`.
-    pub(in crate::backend) fn image_note<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
-        self.sandbox.cache.read_json(EntryKind::Description, key)
-    }
-
-    pub(in crate::backend) fn set_image_note(&self, key: Digest, note: &impl Serialize) {
-        self.sandbox
-            .cache
-            .write_json(EntryKind::Description, key, note);
     }
 
     /// The image that the cache has under `key`, if it has a sound one.

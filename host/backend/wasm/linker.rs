@@ -8,7 +8,7 @@ use wasmtime::component::{ComponentType, HasSelf, Linker, Lower};
 use wasmtime::{Engine, Result, StoreContextMut};
 
 use super::bindings::host;
-use super::{Guest, logging, preview1};
+use super::{Guest, key_value, logging, preview1};
 use crate::backend::capability::{Enforcers, guard_imports};
 use crate::backend::{extism, hyper_mcp};
 
@@ -31,6 +31,7 @@ pub(super) fn is_provided(import: &str) -> bool {
         "wasi:cli" | "wasi:clocks" | "wasi:filesystem" | "wasi:io" | "wasi:random"
         | "wasi:sockets" => is_wasi_0_2,
         "wasi:http" => is_wasi_0_2 && matches!(interface, "types" | "outgoing-handler"),
+        "wasi:keyvalue" => key_value::is_provided(interface, version),
         "toolbay:tool" => interface == "host" && version.starts_with("1."),
         _ => CONFIG_STORES.contains(&import) || logging::INTERFACES.contains(&import),
     }
@@ -42,6 +43,7 @@ pub(super) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     host::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     add_config(&mut linker)?;
+    key_value::add_to_linker(&mut linker)?;
     logging::add_to_linker(&mut linker)?;
     linker.allow_shadowing(true);
     guard_imports(&mut linker)?;

@@ -21,6 +21,7 @@ mod inspect_tests;
 mod inspector;
 mod instance;
 mod interface;
+mod key_value;
 mod linked;
 mod linker;
 mod logging;
@@ -42,13 +43,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
-use self::cache::Cache;
+use self::cache::{Cache, EntryKind};
 pub(crate) use self::child::{own_program, run_as_compiler};
 pub(crate) use self::compilations::Compilation;
 use self::engine::{Placement, WasmEngine};
 pub(super) use self::guest::Guest;
+use self::image::SharedImage;
 pub(super) use self::image::{Image, Memory};
 pub(crate) use self::inspect::inspect;
 pub(super) use self::inspect_extism::HyperMcpVersion;
@@ -105,8 +109,8 @@ pub(crate) struct Sandbox {
     memory: Arc<MemoryBudget>,
     kept: Arc<KeptStates>,
     client: Arc<Client>,
-    /// The JavaScript engine with its built-in modules started, while any plugin holds it.
-    pub(super) booted_engine: tokio::sync::Mutex<Weak<Image>>,
+    /// The snapshots of the JavaScript engine that several plugins may hold, by their keys in the cache.
+    shared_images: Mutex<HashMap<Digest, Arc<SharedImage>>>,
 }
 
 impl Sandbox {
@@ -143,7 +147,7 @@ impl Sandbox {
             memory: Arc::new(MemoryBudget::new(limits.memory, sharing, &kept)),
             kept,
             client: Arc::default(),
-            booted_engine: tokio::sync::Mutex::default(),
+            shared_images: Mutex::default(),
         }))
     }
 
@@ -160,6 +164,15 @@ impl Sandbox {
     /// Sends requests within the rights of `current`.
     pub(super) fn sender(&self, current: CurrentInvocation) -> HttpSender {
         HttpSender::new(current, self.client.clone())
+    }
+
+    /// What was noted in the cache under `key`.
+    pub(super) fn read_note<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        self.cache.read_json(EntryKind::Description, key)
+    }
+
+    pub(super) fn write_note(&self, key: Digest, note: &impl Serialize) {
+        self.cache.write_json(EntryKind::Description, key, note);
     }
 
     /// A private `/tmp` for one guest.

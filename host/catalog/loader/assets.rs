@@ -106,6 +106,7 @@ impl ComponentFinder<'_> {
             };
             let folder = file.parent().unwrap_or(root);
             if manifest.mcp.is_some()
+                || manifest.script.is_some()
                 || self.locate(folder, &manifest.component_name(&file)).is_ok()
             {
                 return Err(format!(

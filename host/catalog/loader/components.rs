@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
-use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{io, iter};
 
 use super::packages::PackageChecks;
 use super::{Loader, Thoroughness};
@@ -27,9 +27,10 @@ pub(super) struct ComponentFinder<'a> {
     root: PathBuf,
     /// The operator file's `components` folders.
     shared: Vec<PathBuf>,
+    pub(super) script_folders: &'a [PathBuf],
     pub(super) limits: HostLimits,
     pub(super) thoroughness: Thoroughness,
-    sandbox: &'a Arc<Sandbox>,
+    pub(super) sandbox: &'a Arc<Sandbox>,
     store: &'a Arc<dyn Store>,
     /// The digests from before this scan.
     pub(super) earlier_digests: &'a FileDigests,
@@ -60,6 +61,7 @@ impl<'a> ComponentFinder<'a> {
             root: root.to_owned(),
             folders: shared.iter().cloned().collect(),
             shared,
+            script_folders: &loader.script_folders,
             limits: operator.host,
             thoroughness,
             asset_digests: HashMap::new(),
@@ -144,32 +146,55 @@ impl<'a> ComponentFinder<'a> {
     }
 
     fn open(&mut self, file: &Path, metadata: &Metadata) -> Result<Arc<WasmSource>, String> {
-        let stamp = Stamp::of(metadata);
-        let is_settled = stamp.is_settled();
-        // Where files have no inode, two that were unpacked together can have one stamp.
-        let path_hash = crc32fast::hash(file.as_os_str().as_encoded_bytes());
-        let key = format!("{stamp}.{path_hash:x}");
-
-        if metadata.len() <= self.limits.component.0
-            && let Some(&digest) = self.digests.get(&key).or(self.earlier_digests.get(&key))
+        if let Some(digest) = self.remembered_digest(file, metadata)
             && let Some(known) = self.sandbox.recall(digest, file)
         {
-            self.digests.insert(key, digest);
             return known;
         }
-
-        let bytes = read_bounded(file, self.limits.component, "host.component")
+        let (bytes, digest) = self
+            .read(file, metadata)
             .map_err(|error| error.to_string())?;
-        let digest = Digest::of(&bytes);
-        let is_unchanged = file
-            .metadata()
-            .is_ok_and(|after| Stamp::of(&after) == stamp);
-        if is_settled && is_unchanged {
-            self.digests.insert(key, digest);
-        }
         match self.sandbox.recall(digest, file) {
             Some(known) => known,
             None => self.sandbox.add(digest, file, bytes),
         }
     }
+
+    /// The digest of `file`, if it can be read.
+    pub(super) fn digest_of(&mut self, file: &Path) -> Option<Digest> {
+        let metadata = file.metadata().ok()?;
+        let remembered = self.remembered_digest(file, &metadata);
+        remembered.or_else(|| Some(self.read(file, &metadata).ok()?.1))
+    }
+
+    fn remembered_digest(&mut self, file: &Path, metadata: &Metadata) -> Option<Digest> {
+        if metadata.len() > self.limits.component.0 {
+            return None;
+        }
+        let key = digest_key(file, Stamp::of(metadata));
+        let digest = *self.digests.get(&key).or(self.earlier_digests.get(&key))?;
+        self.digests.insert(key, digest);
+        Some(digest)
+    }
+
+    /// Reads and hashes `file`. The digest is remembered unless the file may have been changing.
+    fn read(&mut self, file: &Path, metadata: &Metadata) -> io::Result<(Vec<u8>, Digest)> {
+        let stamp = Stamp::of(metadata);
+        let is_settled = stamp.is_settled();
+        let bytes = read_bounded(file, self.limits.component, "host.component")?;
+        let digest = Digest::of(&bytes);
+        let is_unchanged = file
+            .metadata()
+            .is_ok_and(|after| Stamp::of(&after) == stamp);
+        if is_settled && is_unchanged {
+            self.digests.insert(digest_key(file, stamp), digest);
+        }
+        Ok((bytes, digest))
+    }
+}
+
+fn digest_key(file: &Path, stamp: Stamp) -> String {
+    // Where files have no inode, two that were unpacked together can have one stamp.
+    let path_hash = crc32fast::hash(file.as_os_str().as_encoded_bytes());
+    format!("{stamp}.{path_hash:x}")
 }

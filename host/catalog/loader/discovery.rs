@@ -12,6 +12,7 @@ use crate::base::paths::resolved;
 use crate::base::places::Places;
 use crate::base::stamp::Stamp;
 use crate::base::units::Size;
+use crate::config::{implied_manifest, is_lone_script};
 use crate::model::ManifestPath;
 
 const MAX_DEPTH: usize = 64;
@@ -49,7 +50,7 @@ impl Listing {
     }
 }
 
-/// A file that has a manifest's extension.
+/// A file that has a manifest's extension, or is a lone script.
 pub(super) struct ManifestFile {
     pub(super) path: ManifestPath,
     /// The folder that it was found in, with symlinks resolved.
@@ -69,8 +70,17 @@ impl ManifestFile {
         NPM_FILES.iter().any(|known| name == *known)
     }
 
+    /// The path of the script, if this is a lone one.
+    pub(super) fn as_lone_script(&self) -> Option<PathBuf> {
+        let name = self.path.file.file_name()?;
+        is_lone_script(&self.path.file).then(|| self.folder.join(name))
+    }
+
     /// Reads the file. The document and any problem name it by the path that the operator knows.
     pub(super) fn read(&self, size_limit: Size) -> Result<Document, Problem> {
+        if let Some(implied) = implied_manifest(&self.path.file) {
+            return implied;
+        }
         let file = self.path.file.clone();
         match Document::read(&self.target, size_limit, "host.manifest") {
             Ok(document) => Ok(Document { file, ..document }),
@@ -162,7 +172,7 @@ impl Walk<'_> {
         let Ok(file_type) = entry.file_type() else {
             return;
         };
-        let is_manifest = has_manifest_extension(&file_name);
+        let is_manifest = has_manifest_extension(&file_name) || is_lone_script(file_name.as_ref());
         if name.starts_with('.')
             || SKIPPED_NAMES.contains(&&*name)
             || (file_type.is_file() && !is_manifest)

@@ -9,6 +9,7 @@ mod components;
 mod discovery;
 mod local_servers;
 mod packages;
+mod scripts;
 mod slot;
 
 use std::collections::{BTreeMap, HashSet};
@@ -85,11 +86,18 @@ pub(crate) struct Loader {
     sandbox: Arc<Sandbox>,
     /// Has the recorded tools of the servers that it finds.
     store: Arc<dyn Store>,
+    /// Where scripts may lie, besides their manifests' own folders.
+    script_folders: Vec<PathBuf>,
 }
 
 impl Loader {
     /// `digests` spares hashing the components that have not changed since they were last hashed.
-    pub(crate) fn new(digests: FileDigests, sandbox: Arc<Sandbox>, store: Arc<dyn Store>) -> Self {
+    pub(crate) fn new(
+        digests: FileDigests,
+        sandbox: Arc<Sandbox>,
+        store: Arc<dyn Store>,
+        script_folders: Vec<PathBuf>,
+    ) -> Self {
         Self {
             slots: BTreeMap::new(),
             local_servers: LocalServers::default(),
@@ -97,6 +105,7 @@ impl Loader {
             package_checks: PackageChecks::new(),
             sandbox,
             store,
+            script_folders,
         }
     }
 
@@ -123,17 +132,31 @@ impl Loader {
         let mut components = ComponentFinder::new(&listing.root, operator, self, thoroughness);
         let mut alias_memory = AliasMemory::beside(previous.values().map(Slot::alias_share));
         // A manifest comes before its subfolders, since what it names as assets holds no manifests.
+        // It also comes before any lone script, which it may name as its own.
         let mut files: Vec<_> = listing.manifests.iter().collect();
-        files.sort_by_cached_key(|file| file.folder.components().count());
+        files.sort_by_cached_key(|file| {
+            (
+                file.as_lone_script().is_some(),
+                file.folder.components().count(),
+            )
+        });
+        let mut named_scripts = HashSet::new();
         let mut asset_roots: HashSet<PathBuf> = HashSet::new();
         for file in files {
             let mut above = file.folder.ancestors();
             if !asset_roots.is_empty() && above.any(|folder| asset_roots.contains(folder)) {
                 continue;
             }
+            if file
+                .as_lone_script()
+                .is_some_and(|script| named_scripts.contains(&script))
+            {
+                continue;
+            }
             let mut slot = previous.remove(&file.path.key).unwrap_or_default();
             slot.refresh(file, &mut components, &mut alias_memory);
             asset_roots.extend(slot.asset_roots().cloned());
+            named_scripts.extend(slot.script_file().cloned());
             slots.insert(file.path.key.clone(), slot);
         }
         // A manifest that cannot be looked at, for want of file handles or of permission, is not gone.

@@ -8,16 +8,17 @@ use super::alias_memory::{AliasMemory, AliasShare};
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
 use crate::backend::{
-    Backend, Code, LoadState, Plugin, Progress, ServerSpec, backend_to_retry, load_plugin,
+    Backend, Code, LoadState, Plugin, Progress, ScriptProgress, ScriptSpec, ServerSpec, load_plugin,
 };
 use crate::base::digest::Digest;
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
+use crate::base::paths::absolute_from;
 use crate::base::stamp::Stamp;
 use crate::base::units::Size;
 use crate::config::{Assets, Manifest};
-use crate::model::{AssetFolder, ServerTools};
+use crate::model::{AssetFolder, Capabilities, ServerTools};
 
 const MAX_FALLBACKS: usize = 4;
 
@@ -33,6 +34,8 @@ pub(super) struct Slot {
     loaded_with: Option<FileState>,
     /// The sandbox forgets a component that nobody holds, and a broken plugin does not hold its own.
     code: Option<Code>,
+    /// The script that the manifest named when it last parsed.
+    script_file: Option<PathBuf>,
     /// The plugin of the files as they are now.
     current: Option<Arc<Plugin>>,
     problems: Vec<Problem>,
@@ -52,21 +55,62 @@ struct Named {
 
 enum NamedCode {
     Component(PathBuf),
+    /// A script, with what its plugin asks for.
+    Script(PathBuf, Box<Capabilities>),
     /// The server of the plugin with this name.
-    Server(Name, ServerSpec),
+    Server(Name, Box<ServerSpec>),
 }
 
 impl Named {
     fn by(manifest: &Manifest, file: &Path) -> Self {
-        let code = match &manifest.mcp {
-            Some(keys) => NamedCode::Server(manifest.name.clone(), ServerSpec::of(manifest, keys)),
-            None => NamedCode::Component(manifest.component_name(file)),
+        let code = if let Some(keys) = &manifest.mcp {
+            NamedCode::Server(
+                manifest.name.clone(),
+                Box::new(ServerSpec::of(manifest, keys)),
+            )
+        } else if let Some(name) = manifest.script_name(file) {
+            NamedCode::Script(name, Box::new(manifest.capabilities.clone()))
+        } else {
+            NamedCode::Component(manifest.component_name(file))
         };
         Self {
             code,
             code_key: manifest.code_key(),
             assets: manifest.own_folders(),
         }
+    }
+
+    /// Finds the code for a manifest in `folder`. It is `last` if nothing has made it another.
+    fn find_code(
+        &self,
+        folder: &Path,
+        assets: &Result<Vec<AssetFolder>, KeyError>,
+        last: Option<&Code>,
+        components: &mut ComponentFinder<'_>,
+    ) -> Result<Code, KeyError> {
+        let at_key = |cause| self.code_key.clone().error(cause);
+        Ok(match &self.code {
+            NamedCode::Component(name) => {
+                Code::Wasm(components.find(folder, name).map_err(at_key)?)
+            }
+            NamedCode::Script(name, asked) => {
+                let entry = components.locate_script(folder, name).map_err(at_key)?;
+                let spec = ScriptSpec::new(entry, assets.clone()?, asked);
+                let last = match last {
+                    Some(Code::Script(script)) => Some(script),
+                    _ => None,
+                };
+                Code::Script(components.find_script(last, spec))
+            }
+            NamedCode::Server(plugin, spec) => {
+                let last = match last {
+                    Some(Code::Server(server, _)) => Some(server),
+                    _ => None,
+                };
+                let server = components.find_server(last, plugin, spec, &assets.clone()?);
+                Code::Server(server.clone(), server.record())
+            }
+        })
     }
 }
 
@@ -85,6 +129,7 @@ enum CodeState {
         file: PathBuf,
         progress: Progress,
     },
+    Script(ScriptProgress),
     /// The recorded tools, and whether they are provisional.
     Server(Option<(ServerTools, bool)>),
 }
@@ -97,6 +142,7 @@ impl CodeState {
                 file: source.file.clone(),
                 progress: source.progress(),
             },
+            Code::Script(script) => Self::Script(script.progress()),
             Code::Server(_, record) => {
                 Self::Server(record.map(|record| (record.accepted.clone(), record.is_provisional)))
             }
@@ -134,24 +180,7 @@ impl Slot {
         };
 
         let assets = components.find_assets(&file.folder, &named.assets);
-        let code = match &named.code {
-            NamedCode::Component(name) => {
-                let found = components.find(&file.folder, name);
-                found
-                    .map(Code::Wasm)
-                    .map_err(|cause| named.code_key.clone().error(cause))
-            }
-            NamedCode::Server(plugin, spec) => {
-                assets.as_ref().map_err(KeyError::clone).map(|assets| {
-                    let last = match &self.code {
-                        Some(Code::Server(server, _)) => Some(server),
-                        _ => None,
-                    };
-                    let server = components.find_server(last, plugin, spec, assets);
-                    Code::Server(server.clone(), server.record())
-                })
-            }
-        };
+        let code = named.find_code(&file.folder, &assets, self.code.as_ref(), components);
         self.code = code.clone().ok();
         let state = FileState {
             code: code.clone().map(CodeState::of),
@@ -166,7 +195,11 @@ impl Slot {
         }
         // Only the text is kept between scans, since it is far smaller than the parsed manifest.
         if let Some(manifest) = changed_manifest.or_else(|| Manifest::parse(document).ok()) {
-            let (plugin, problems) = load_plugin(manifest, &file.path, document, code, assets);
+            let (plugin, mut problems) = load_plugin(manifest, &file.path, document, code, assets);
+            if file.as_lone_script().is_some() {
+                // These lines are of the manifest that the script stands for, which nobody sees.
+                problems.iter_mut().for_each(|problem| problem.line = None);
+            }
             self.loaded_with = Some(state);
             self.replace(Some(plugin), problems);
         }
@@ -182,6 +215,10 @@ impl Slot {
         versions
             .flat_map(|plugin| &plugin.layout.assets)
             .map(|folder| &folder.root)
+    }
+
+    pub(super) fn script_file(&self) -> Option<&PathBuf> {
+        self.script_file.as_ref()
     }
 
     pub(super) fn problems(&self) -> &[Problem] {
@@ -200,11 +237,7 @@ impl Slot {
     ///
     /// The plugin stays broken meanwhile, so that no call waits for an attempt that will probably fail too.
     pub(super) fn to_retry(&self) -> Option<Arc<dyn Backend>> {
-        match self.code.as_ref()? {
-            Code::Wasm(source) => backend_to_retry(source),
-            // A server is asked with its rights, which only a snapshot has.
-            Code::Server(..) => None,
-        }
+        self.code.as_ref()?.backend_to_retry()
     }
 
     /// The version that is to serve: the current one if it is loaded, and otherwise the last that works.
@@ -247,6 +280,8 @@ impl Slot {
         match parsed {
             Ok(manifest) => {
                 self.named = Some(Named::by(&manifest, &file.path.file));
+                let script = manifest.script.as_ref();
+                self.script_file = script.map(|name| absolute_from(&file.folder, name.as_ref()));
                 self.alias_share.want(manifest.alias_weight);
                 Some(manifest)
             }

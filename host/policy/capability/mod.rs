@@ -8,6 +8,7 @@ mod dependencies;
 mod env;
 mod folders;
 mod http;
+mod key_value;
 mod secrets;
 
 use super::Reach;
@@ -77,6 +78,8 @@ pub(super) struct Proposal<'a> {
 /// What this process adds to one plugin's grant.
 pub(crate) struct Process<'a> {
     pub(crate) plugin: &'a Name,
+    /// The path of its manifest within the manifests folder.
+    pub(crate) manifest: &'a str,
     pub(crate) folders: &'a BoundFolders,
 }
 
@@ -141,6 +144,7 @@ register! {
         http: http::Http,
         secrets: secrets::Secrets,
         env: env::Variables,
+        key_value: key_value::KeyValue,
     }
     beside_capabilities {
         dependencies: dependencies::Dependencies,

@@ -9,6 +9,7 @@ mod database;
 mod error;
 mod files;
 mod idempotency;
+mod key_values;
 mod log;
 mod pool;
 mod schema;
@@ -33,8 +34,9 @@ use self::upkeep::Progress;
 use self::worker::{Priority, Worker};
 use super::approvals::not_waiting;
 use super::{
-    ApprovalStatus, CallBatch, FileDigestChanges, FileDigests, Fingerprint, IdempotencyKey,
-    KeyStatus, RecordKey, Replacement, Revision, Store, StoredOutcome, StoredSettings, Verdict,
+    ApprovalStatus, Bucket, CallBatch, ChangeOutcome, FileDigestChanges, FileDigests, Fingerprint,
+    IdempotencyKey, KeyPage, KeyStatus, RecordKey, Replacement, Revision, Store, StoredOutcome,
+    StoredSettings, ValueChange, Verdict,
 };
 use crate::base::digest::Digest;
 use crate::base::error::Error;
@@ -160,6 +162,28 @@ impl Store for SqliteStore {
             tool_records::change(db, &key, event)
         };
         self.write(Durability::Synced, change).await
+    }
+
+    async fn value(&self, bucket: &Bucket, key: &str) -> Result<Option<Vec<u8>>, Error> {
+        let (bucket, key) = (bucket.clone(), key.to_owned());
+        self.read(move |db| key_values::read(db, &bucket, &key))
+            .await
+    }
+
+    async fn keys(&self, bucket: &Bucket, cursor: u64) -> Result<KeyPage, Error> {
+        let bucket = bucket.clone();
+        self.read(move |db| key_values::list(db, &bucket, cursor))
+            .await
+    }
+
+    async fn change_values(
+        &self,
+        bucket: &Bucket,
+        change: ValueChange,
+    ) -> Result<ChangeOutcome, Error> {
+        let bucket = bucket.clone();
+        let change = move |db: &_| key_values::change(db, &bucket, change);
+        self.write(Durability::Buffered, change).await
     }
 
     async fn check_or_request_approval(

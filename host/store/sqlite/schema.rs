@@ -9,6 +9,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("schema-1.sql"),
     include_str!("schema-2.sql"),
     include_str!("schema-3.sql"),
+    include_str!("schema-4.sql"),
 ];
 
 /// Gives the version of the schema, unless a newer Toolbay has migrated it beyond what this one knows.

@@ -2,6 +2,7 @@
 //! each kind of database.
 
 mod approvals;
+mod key_values;
 mod keys;
 mod log;
 mod settings;
@@ -54,6 +55,11 @@ macro_rules! suite {
             keys::a_released_key_is_free,
             keys::a_lease_expires_unless_it_is_renewed,
             keys::the_oldest_outcomes_are_dropped_and_their_keys_stay,
+            key_values::keys_are_apart_by_plugin_manifest_and_bucket,
+            key_values::concurrent_increments_are_all_counted,
+            key_values::a_change_that_cannot_apply_changes_nothing,
+            key_values::room_comes_back_even_under_a_lowered_quota,
+            key_values::a_listing_misses_no_key_while_others_are_deleted,
             log::statistics_add_up_across_processes,
             log::the_log_is_filtered_and_paged,
             log::the_log_is_trimmed_and_its_positions_go_on,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::language::Language;
+use super::language::Toolchain;
 use super::{cannot, check_plugins, toolchain};
 use crate::api::Host;
 use crate::api::authoring::{BuiltPlugin, Project};
@@ -32,17 +32,27 @@ pub(in crate::frontend::cli) struct Build {
 impl Build {
     pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let project = Project::open(&self.path)?;
-        let Some(language) = Language::of(&project) else {
+        let manifests = places.builder().places()?.manifests;
+        if project.is_script() {
+            return Err(CommandError::usage(format_args!(
+                "`{}` is a script, which needs no build: it runs once its files are in {}",
+                project.name(),
+                manifests.display()
+            )));
+        }
+        let Some(toolchain) = Toolchain::of(&project) else {
             return Err(CommandError::usage(format_args!(
                 "there is nothing to build beside {}: `runtime` is `rust` for a Cargo.toml, \
                  `python` for a main.py, or `javascript` for a main.js",
                 project.manifest_file().display()
             )));
         };
-        let manifests = places.builder().places()?.manifests;
         fs::create_dir_all(&manifests).map_err(cannot("create", &manifests))?;
 
-        toolchain::build(&project, language)?;
+        if project.has_dependencies() {
+            project.check_dependencies_in(&setup::open(places.builder()).await?)?;
+        }
+        toolchain::build(&project, toolchain)?;
         let plugin = BuiltPlugin::read(&project, &places.builder())?;
         // A build that does not load must not replace one that does. Trying it out also compiles
         // it, so running servers find it in the cache.

@@ -1,4 +1,4 @@
-//! `new`: writes a project that builds as it is.
+//! `new`: writes a project that works as it is.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,8 @@ use clap::{Args, ValueHint};
 use super::language::Language;
 use super::{cannot, templates};
 use crate::base::name::Name;
+use crate::base::paths::resolved;
+use crate::base::places::Places;
 use crate::base::text::shell_word;
 use crate::frontend::cli::setup::PlaceFlags;
 use crate::frontend::cli::text::Text;
@@ -17,6 +19,7 @@ use crate::frontend::cli::{CommandError, CommandResult, output};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
+  toolbay new greet --lang typescript
   toolbay new weather --lang python
   toolbay new tools/weather --lang rust")]
 pub(in crate::frontend::cli) struct New {
@@ -34,20 +37,40 @@ impl New {
         let name = self.plugin_name()?;
         self.write_files(&name)?;
 
-        let main_file = self.folder.join(self.lang.main_file());
+        let main_file = self.folder.join(self.lang.main_file(&name));
         let mut text = Text::new();
         text.message(format_args!(
             "Created `{name}`. Its tool is in {}. Next:",
             main_file.display()
         ));
-        text.block(
-            2,
-            format_args!("cd {}", shell_word(&self.folder.to_string_lossy())),
-        );
-        for command in ["build", "test", &format!("call {name} name=Ada")] {
-            text.block(2, places.command(command));
+        for step in self.steps_to_install(&places) {
+            text.block(2, step);
         }
+        text.block(2, places.command(&format!("call {name} name=Ada")));
         output::print(&text)
+    }
+
+    /// The commands that test the new project, and put it into the manifests folder.
+    fn steps_to_install(&self, places: &Places) -> Vec<String> {
+        let quoted = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
+        let folder = quoted(&self.folder);
+        if self.lang != Language::Typescript {
+            return vec![
+                format!("cd {folder}"),
+                places.command("build"),
+                places.command("test"),
+            ];
+        }
+        let mut steps = vec![places.command(&format!("test {folder}"))];
+        let is_in_place = self
+            .folder
+            .canonicalize()
+            .is_ok_and(|real| real.starts_with(resolved(&places.manifests)));
+        if !is_in_place {
+            let manifests = quoted(&places.manifests);
+            steps.push(format!("mkdir -p {manifests} && mv {folder} {manifests}"));
+        }
+        steps
     }
 
     fn plugin_name(&self) -> CommandResult<Name> {

@@ -1,4 +1,4 @@
-//! The files of a new project. Each project gets a copy of its SDK, since the SDKs are not published.
+//! The files of a new project. Each that is built gets a copy of its SDK, since the SDKs are not published.
 
 use super::language::Language;
 
@@ -16,6 +16,7 @@ impl Template {
         // repository and package.
         match self.source {
             "manifest.yaml" => format!("{name}.yaml"),
+            "script.tool.ts" => format!("{name}.tool.ts"),
             "gitignore" => ".gitignore".to_owned(),
             source => source.trim_end_matches(".in").to_owned(),
         }
@@ -33,6 +34,7 @@ pub(super) fn for_language(language: Language) -> &'static [Template] {
         Language::Rust => RUST,
         Language::Python => PYTHON,
         Language::Javascript => JAVASCRIPT,
+        Language::Typescript => TYPESCRIPT,
     }
 }
 
@@ -52,6 +54,7 @@ const RUST: &[Template] = templates! { "rust":
     "sdk/rust-macros/Cargo.toml.in",
     "sdk/rust-macros/src/lib.rs",
     "sdk/rust/Cargo.toml.in",
+    "sdk/rust/keyvalue.wit",
     "sdk/rust/src/context.rs",
     "sdk/rust/src/dependency.rs",
     "sdk/rust/src/error.rs",
@@ -59,6 +62,9 @@ const RUST: &[Template] = templates! { "rust":
     "sdk/rust/src/host/wasi.rs",
     "sdk/rust/src/http.rs",
     "sdk/rust/src/http/wasi.rs",
+    "sdk/rust/src/key_value.rs",
+    "sdk/rust/src/key_value/native.rs",
+    "sdk/rust/src/key_value/wasi.rs",
     "sdk/rust/src/lib.rs",
     "sdk/rust/src/log.rs",
     "sdk/rust/src/output.rs",
@@ -74,15 +80,31 @@ const PYTHON: &[Template] = templates! { "python":
     "manifest.yaml",
     "requirements.txt",
     "toolbay/__init__.py",
+    "toolbay/_adapters/__init__.py",
+    "toolbay/_adapters/for_asyncio.py",
+    "toolbay/_adapters/for_http_client.py",
+    "toolbay/_adapters/for_httpx.py",
+    "toolbay/_adapters/for_requests.py",
+    "toolbay/_adapters/for_urllib3.py",
+    "toolbay/_adapters/for_urllib_request.py",
+    "toolbay/_adapters/for_zoneinfo.py",
+    "toolbay/_adapters/headers.py",
+    "toolbay/_archive.py",
     "toolbay/_component.py",
     "toolbay/_host.py",
+    "toolbay/_preload.py",
     "toolbay/_tools.py",
     "toolbay/_types.py",
     "toolbay/_wasi_http.py",
+    "toolbay/_wasi_key_value.py",
+    "toolbay/_wasi_poll.py",
     "toolbay/http.py",
+    "toolbay/key_value.py",
     "toolbay/testing.py",
+    "toolbay/wit/deps/clocks.wit",
     "toolbay/wit/deps/http.wit",
     "toolbay/wit/deps/io.wit",
+    "toolbay/wit/deps/keyvalue.wit",
     "toolbay/wit/deps/tool.wit",
     "toolbay/wit/world.wit",
 };
@@ -96,8 +118,18 @@ const JAVASCRIPT: &[Template] = templates! { "javascript":
     "toolbay/component.js",
     "toolbay/host.js",
     "toolbay/index.js",
+    "toolbay/key-value.js",
     "toolbay/loading.js",
+    "toolbay/schemas.js",
     "toolbay/testing.js",
-    "toolbay/tool.wit",
     "toolbay/tools.js",
+    "toolbay/wasi-store.js",
+    "toolbay/wit/deps/keyvalue.wit",
+    "toolbay/wit/deps/tool.wit",
+    "toolbay/wit/world.wit",
+};
+
+const TYPESCRIPT: &[Template] = templates! { "typescript":
+    "script.tool.ts",
+    "toolbay.d.ts",
 };

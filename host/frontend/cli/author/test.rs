@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::Value;
 
-use super::language::Language;
+use super::language::Toolchain;
 use super::{check_plugins, toolchain};
 use crate::api::Host;
 use crate::api::authoring::{AuthoringError, Project, ScratchHost, TestInputs, is_expected_output};
@@ -23,6 +23,7 @@ const MAX_SHOWN_BYTES: usize = 2000;
 #[command(after_help = "\
 Examples:
   toolbay test
+  toolbay test greet.tool.ts
   toolbay test manifests/add.yaml
   toolbay test --folder workspace=./samples --secret token=env:TEST_TOKEN
 
@@ -30,7 +31,7 @@ For this run alone the plugin gets the origins and the dependencies that it asks
 folder for each folder, a placeholder for each secret, and no variables. A project is built first
 if its sources have changed.")]
 pub(in crate::frontend::cli) struct Test {
-    /// The project's folder, or a manifest
+    /// The project's folder, a manifest, or a lone script
     #[arg(default_value = ".")]
     path: PathBuf,
     /// Give this real folder in place of an empty one
@@ -98,11 +99,11 @@ async fn find_dependencies(project: &Project, places: &PlaceFlags) -> CommandRes
 
 /// The project's build, brought up to date, or else the component that the manifest names.
 fn component_to_test(project: &Project) -> CommandResult<PathBuf> {
-    let Some(language) = Language::of(project) else {
+    let Some(toolchain) = Toolchain::of(project) else {
         return Ok(project.declared_component());
     };
     if !project.is_up_to_date() {
-        toolchain::build(project, language)?;
+        toolchain::build(project, toolchain)?;
     }
     Ok(project.built_component())
 }

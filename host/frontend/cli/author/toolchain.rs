@@ -12,7 +12,7 @@ use std::{fs, io};
 use serde::Deserialize;
 
 use super::cannot;
-use super::language::Language;
+use super::language::Toolchain;
 use crate::api::authoring::Project;
 use crate::base::paths::resolved;
 use crate::frontend::cli::text::{SUCCESS, Text};
@@ -32,7 +32,7 @@ const VENV_PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
 /// Builds the project, and leaves the component at [`Project::built_component`].
-pub(super) fn build(project: &Project, language: Language) -> CommandResult {
+pub(super) fn build(project: &Project, toolchain: Toolchain) -> CommandResult {
     let folder = project.folder();
     let destination = project.built_component();
     let output_folder = destination.parent().unwrap_or(folder);
@@ -41,10 +41,10 @@ pub(super) fn build(project: &Project, language: Language) -> CommandResult {
     // An interrupted build must not leave half a file that passes for a finished one.
     let scratch = tempfile::tempdir_in(output_folder).map_err(cannot("write in", output_folder))?;
     let component = scratch.path().join("component.wasm");
-    match language {
-        Language::Rust => build_rust(folder, &component)?,
-        Language::Python => build_python(folder, &component)?,
-        Language::Javascript => build_javascript(folder, &component)?,
+    match toolchain {
+        Toolchain::Cargo => build_rust(folder, &component)?,
+        Toolchain::ComponentizePy => build_python(folder, &component)?,
+        Toolchain::Jco => build_javascript(folder, &component)?,
     }
     fs::rename(&component, &destination).map_err(cannot("write", &destination))
 }
@@ -154,9 +154,8 @@ fn build_javascript(folder: &Path, component: &Path) -> CommandResult {
 
     announce("Building", "with jco");
     // jco edits the WIT world that it is given, to add what Node's modules need, so it gets a copy.
-    let world = sdk.join("tool.wit");
     let scratch = component.parent().unwrap_or(folder);
-    fs::copy(&world, scratch.join("tool.wit")).map_err(cannot("copy", &world))?;
+    copy_world(&sdk, scratch)?;
     Program::new(folder, NPM, GET_NODE)
         .args([
             "exec",
@@ -173,6 +172,26 @@ fn build_javascript(folder: &Path, component: &Path) -> CommandResult {
         .option("--wit", scratch)
         .option("--out", component)
         .run()
+}
+
+/// Copies the WIT of the JavaScript SDK. A project from the first release has one file in place of the folder.
+fn copy_world(sdk: &Path, destination: &Path) -> CommandResult {
+    let folder = sdk.join("wit");
+    let (source, files) = if folder.is_dir() {
+        (
+            &*folder,
+            &["world.wit", "deps/tool.wit", "deps/keyvalue.wit"][..],
+        )
+    } else {
+        (sdk, &["tool.wit"][..])
+    };
+    let dependencies = destination.join("deps");
+    fs::create_dir_all(&dependencies).map_err(cannot("create", &dependencies))?;
+    for file in files {
+        let original = source.join(file);
+        fs::copy(&original, destination.join(file)).map_err(cannot("copy", &original))?;
+    }
+    Ok(())
 }
 
 /// The real path of the project's copy of the SDK, which must hold `entry_file`.

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { InvalidArguments, Output, buildTool, call, context, log, progress } from "../toolbay/index.js";
+import { InvalidArguments, Output, buildTool, call, context, keyValue, log, progress } from "../toolbay/index.js";
 import { connect } from "../toolbay/host.js";
 import { fakeHost } from "../toolbay/testing.js";
 import { describe, run } from "../toolbay/tools.js";
@@ -85,4 +85,18 @@ test("without a host, reports are dropped and questions name the remedy", () => 
   log("unheard");
   progress(1);
   assert.throws(context, /fakeHost/);
+});
+
+test("keys hold JSON values, and an update runs again after losing to another writer", () => {
+  const { values } = fakeHost({ values: new Map([["list", ["a"]]]) });
+  keyValue.set("count", 1);
+  assert.equal(keyValue.increment("count", 2), 3);
+  const updated = keyValue.update("list", (list) => {
+    values.set("list", ["a", "rival"]);
+    return [...list, "b"];
+  });
+  assert.deepEqual(updated, ["a", "rival", "b"]);
+  assert.deepEqual(keyValue.keys(), ["count", "list"]);
+  assert.throws(() => keyValue.set("list", undefined), /no JSON form/);
+  assert.throws(() => keyValue.update("list", async () => 1), /not async/);
 });

@@ -1,6 +1,6 @@
 /** How jco bundles the project into the one module that a component holds. */
 export default {
-  external: [/^toolbay:/],
+  external: [/^toolbay:/, /^wasi:/],
   resolve: {
     // A component is nearer to a browser than to Node, so a package's browser build suits it best.
     aliasFields: [["browser"]],

@@ -12,11 +12,12 @@ import { finishLoading } from "./loading.js";
 import "../main.js";
 import { connect } from "./host.js";
 import { describe, run } from "./tools.js";
+import { store } from "./wasi-store.js";
 
 const description = describe();
 if (description === "[]") throw new Error("main.js declares no tool: call buildTool in it");
 
 finishLoading();
-connect(host);
+connect({ log: host.log, progress: host.progress, context: host.context, call: host.call, store });
 
-export const tools = { describe: () => description, call: run };
+export const tools = { describe: () => description, call: (tool, args) => run(tool, args) };

@@ -11,11 +11,12 @@
  * @property {string | null} cwd
  * @property {number} remainingMs
  *
- * @typedef {object} Host The `host` interface of the plugin world.
+ * @typedef {object} Host The `host` interface of the plugin world, with the key-value store.
  * @property {(level: Level, message: string) => void} log
  * @property {(done: number, total?: number, message?: string) => void} progress
  * @property {() => string} context
  * @property {(tool: string, args: string) => string} call
+ * @property {import("./key-value.js").Store} store
  */
 
 /** @type {Host | undefined} */
@@ -27,9 +28,9 @@ export function connect(host) {
 }
 
 /** @returns {Host} */
-function connected() {
+export function connected() {
   if (!current) {
-    throw new Error("there is no host outside a call; in a unit test, use fakeHost from testing.js");
+    throw new Error("there is no host outside a call: do this inside `execute`, or in a unit test use fakeHost");
   }
   return current;
 }

@@ -5,4 +5,5 @@
  */
 
 export { CallError, call, context, log, progress } from "./host.js";
+export { KeyValueError, keyValue } from "./key-value.js";
 export { InvalidArguments, Output, buildTool } from "./tools.js";

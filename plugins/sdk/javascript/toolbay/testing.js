@@ -3,12 +3,13 @@
 import { connect } from "./host.js";
 
 /**
- * Answers the SDK's functions from now on, and records logs and progress.
+ * Answers the SDK's functions from now on, and records logs and progress. `values` are the plugin's keys, which
+ * the tool changes in place.
  *
- * @param {{config?: object, tools?: Record<string, (args: any) => any>}} [options]
- * @returns {{logs: object[], reports: object[]}}
+ * @param {{config?: object, tools?: Record<string, (args: any) => any>, values?: Map<string, any>}} [options]
+ * @returns {{logs: object[], reports: object[], values: Map<string, any>}}
  */
-export function fakeHost({ config = {}, tools = {} } = {}) {
+export function fakeHost({ config = {}, tools = {}, values = new Map() } = {}) {
   const logs = [];
   const reports = [];
   const context = { callId: "test", principal: "test", config, folders: [], cwd: null };
@@ -23,6 +24,25 @@ export function fakeHost({ config = {}, tools = {} } = {}) {
           ? { ok: true, output: tools[tool](JSON.parse(args)) }
           : { ok: false, error: notFound },
       ),
+    store: storeOver(values),
   });
-  return { logs, reports };
+  return { logs, reports, values };
+}
+
+/** @returns {import("./key-value.js").Store} */
+function storeOver(values) {
+  const get = (key) => JSON.stringify(values.get(key));
+  const set = (key, text) => values.set(key, JSON.parse(text));
+  return {
+    get,
+    set,
+    delete: (key) => values.delete(key),
+    list: () => ({ keys: [...values.keys()] }),
+    increment: (key, delta) => values.set(key, (values.get(key) ?? 0) + delta).get(key),
+    swap(key, expected, text) {
+      const isUnchanged = get(key) === expected;
+      if (isUnchanged) set(key, text);
+      return isUnchanged;
+    },
+  };
 }

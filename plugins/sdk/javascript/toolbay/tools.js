@@ -1,11 +1,13 @@
 /** `buildTool`, and the tools that it has registered. */
 
+import { parseArguments, toJsonSchema } from "./schemas.js";
+
 /**
  * @typedef {object} Tool
  * @property {string} name
  * @property {(args: any) => any} execute Gives the output, or a promise of it.
  * @property {string} [description]
- * @property {object} [inputSchema] A JSON Schema, which the host checks before `execute` runs.
+ * @property {object} [inputSchema] A JSON Schema or a zod schema, which is checked before `execute` runs.
  * @property {object} [outputSchema]
  * @property {{arguments: object, output?: any}[]} [examples]
  * @property {boolean} [isReadOnly]
@@ -99,7 +101,19 @@ export function buildTool(tool) {
 
 /** @returns {string} The registered tools, as the JSON of a manifest's `tools`. */
 export function describe() {
-  return JSON.stringify([...registry.values()].map((tool) => tool.definition));
+  return JSON.stringify([...registry.values()].map((tool) => withJsonSchemas(tool.definition)));
+}
+
+function withJsonSchemas(definition) {
+  const converted = { ...definition };
+  for (const side of ["input", "output"]) {
+    try {
+      converted[`${side}_schema`] = toJsonSchema(definition[`${side}_schema`], side);
+    } catch (error) {
+      throw new TypeError(`the ${side}Schema of ${definition.name} cannot be used: ${error.message}`, { cause: error });
+    }
+  }
+  return converted;
 }
 
 /**
@@ -109,15 +123,24 @@ export function describe() {
  *
  * @param {string} name
  * @param {string} args
+ * @param {(error: Error) => string} [explain] Gives what the caller is told of an exception.
  * @returns {WitOutput | Promise<WitOutput>}
  */
-export function run(name, args) {
+export function run(name, args, explain = (error) => error.message || String(error)) {
+  const fail = (error) => {
+    throw toFailure(error, explain);
+  };
   try {
     const tool = registry.get(name);
     if (!tool) {
       throw new Error(`this component has no tool ${name}; it has ${[...registry.keys()].join(", ")}`);
     }
-    const result = tool.execute(JSON.parse(args));
+    const execute = ({ value, issues }) => {
+      if (issues !== undefined) throw new InvalidArguments(issues);
+      return tool.execute(value);
+    };
+    const parsed = parseArguments(tool.definition.input_schema, JSON.parse(args));
+    const result = parsed instanceof Promise ? parsed.then(execute) : execute(parsed);
     return result instanceof Promise ? result.then(lower).catch(fail) : lower(result);
   } catch (error) {
     return fail(error);
@@ -138,15 +161,19 @@ function lower(result) {
 }
 
 /**
+ * The world's `failure` for anything that was thrown. The stack is printed, for the tool's author.
+ *
  * @param {any} error
- * @returns {never}
+ * @param {(error: Error) => string} explain
+ * @returns {{tag: "invalid-arguments" | "failed", val: string}}
  */
-function fail(error) {
-  if (error instanceof InvalidArguments) throw { tag: "invalid-arguments", val: error.message };
+export function toFailure(error, explain) {
+  if (error instanceof InvalidArguments) return { tag: "invalid-arguments", val: error.message };
   // Not `instanceof Error`: what the bindings throw is no instance of the bundle's `Error`.
   if (typeof error?.message !== "string") {
-    throw { tag: "failed", val: typeof error === "string" ? error : String(JSON.stringify(error)) };
+    return { tag: "failed", val: typeof error === "string" ? error : String(JSON.stringify(error)) };
   }
-  if (error.stack) console.error(`${error}\n${error.stack}`);
-  throw { tag: "failed", val: error.message || String(error) };
+  // Some engines start a stack with the message, and others do not.
+  if (error.stack) console.error(String(error.stack).startsWith(String(error)) ? error.stack : `${error}\n${error.stack}`);
+  return { tag: "failed", val: explain(error) };
 }

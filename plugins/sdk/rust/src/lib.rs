@@ -14,7 +14,8 @@
 //!
 //! Build the crate as a `cdylib` for `wasm32-wasip2`, and it is a plugin that offers each such
 //! function. A tool returns anything that is `Serialize`, an [`Output`], or a `Result` of either.
-//! Granted folders are reached through `std::fs`, and granted origins through [`http`].
+//! Granted folders are reached through `std::fs`, granted origins through [`http`], and the plugin's
+//! own data through [`key_value`].
 
 mod context;
 mod dependency;
@@ -23,6 +24,7 @@ mod error;
 #[cfg_attr(not(target_os = "wasi"), path = "host/native.rs")]
 mod host;
 pub mod http;
+pub mod key_value;
 pub mod log;
 mod output;
 mod registry;

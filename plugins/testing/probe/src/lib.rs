@@ -2,6 +2,7 @@
 //! its tools.
 
 mod files;
+mod keys;
 mod network;
 mod resources;
 

@@ -1,0 +1,1 @@
+../../../plugins/sdk/javascript/toolbay/host.js

@@ -1,0 +1,1 @@
+../../../../../../plugins/sdk/rust/src/key_value/native.rs
