@@ -13,6 +13,7 @@ mod native;
 mod overload;
 mod raw;
 mod scale;
+mod scripts;
 mod servers;
 mod stdio;
 mod withdrawal;
@@ -32,10 +33,11 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 14] = [
+    let sections: [(&str, fn()); 15] = [
         ("library", library::run),
         ("kinds", kinds::run),
         ("servers", servers::run),
+        ("scripts", scripts::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("load", load::run),

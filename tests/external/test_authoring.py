@@ -103,7 +103,7 @@ def check_sdk(home, tmp_path, origin, language):
         "component": "demo.wasm",
         "dependencies": ["add"],
         "config": {"unit": "km"},
-        "capabilities": {"folders": {"workspace": "read"}, "http": [origin]},
+        "capabilities": {"folders": {"workspace": "read"}, "http": [origin], "key_value": "1KiB"},
         "tools": [{"name": "probe"}],
     }
     (home.manifests / "probe.json").write_text(json.dumps(manifest))
@@ -132,6 +132,13 @@ def check_sdk(home, tmp_path, origin, language):
 
     if language == "python":
         assert home.call("probe", {"action": "read"})["output"] == "a note"
+    else:
+        home.call("probe", {"action": "remember"})
+        remembered = home.call("probe", {"action": "remember"})["output"]
+        assert remembered == [4, ["ü", "ü"], None, ["count", "list"]]
+        assert (
+            "quota of 1KiB is full" in home.call("probe", {"action": "hoard"})["error"]["message"]
+        )
 
 
 def copy_of(plugin, home):

@@ -12,6 +12,14 @@ sdk.buildTool({
       const response = await fetch(url, { method: "POST", body });
       return [response.status, response.headers.get("x-length"), (await response.text()) === body];
     }
+    if (action === "remember") {
+      const { keyValue } = sdk;
+      keyValue.set("gone", 1);
+      keyValue.delete("gone");
+      const list = keyValue.update("list", (items = []) => [...items, "ü"]);
+      return [keyValue.increment("count", 2), list, keyValue.get("gone") ?? null, keyValue.keys()];
+    }
+    if (action === "hoard") sdk.keyValue.update("large", () => "x".repeat(2000));
     sdk.log("halfway there", "warn");
     sdk.progress(1, 2);
     const data = [sdk.context().config.unit, sdk.call("add", { a: 2, b: 3 })];
