@@ -1,6 +1,7 @@
 // The globals of Node.
 
 import "./node/bytes.js";
+import "./web/locale.js";
 
 import { AbortController, AbortSignal } from "node/abort_controller.js";
 import { Buffer } from "node/buffer.js";

@@ -1,6 +1,7 @@
 // `node:readline`, for streams that are not terminals.
 
-import { EventEmitter, on } from "node/events.js";
+import { EventEmitter } from "node/events.js";
+import { Readable } from "node/stream.js";
 import { StringDecoder } from "node/string_decoder.js";
 
 export class Interface extends EventEmitter {
@@ -74,11 +75,12 @@ export class Interface extends EventEmitter {
   }
 
   [Symbol.asyncIterator]() {
-    // The listener is added now, so that no line is lost before the first is asked for.
-    const events = on(this, "line", { close: ["close"] });
-    return (async function* lines() {
-      for await (const [line] of events) yield line;
-    })();
+    // The listeners are added now, so that no line is lost before the first is asked for.
+    const lines = new Readable({ objectMode: true, read() {} });
+    this.on("line", (line) => lines.push(line));
+    this.on("close", () => lines.push(null));
+    this.on("error", (error) => lines.destroy(error));
+    return lines[Symbol.asyncIterator]();
   }
 }
 

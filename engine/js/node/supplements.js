@@ -3,6 +3,14 @@
 // An ES module does not load if one name that it imports is missing, even a name that it never uses. So each of
 // these is there, and those that the engine cannot provide fail only when they are called.
 
+import { FileHandle } from "node/fs_promises.js";
+
+import { createInterface } from "./readline.js";
+
+FileHandle.prototype.readLines = function readLines(options) {
+  return createInterface({ input: this.createReadStream(options) });
+};
+
 const UNSUPPORTED = {
   assert: "Assert",
   buffer: "transcode",

@@ -32,8 +32,8 @@ const SOURCES: &[(&str, &str)] = sources!(
     "node/system.js" "node/timers_promises.js" "node/tls.js" "node/undici.js" "node/vm.js"
     "script/errors.js" "script/events.js" "script/host.js"
     "sdk/host.js" "sdk/index.js" "sdk/key-value.js" "sdk/schemas.js" "sdk/tools.js"
-    "web/body.js" "web/compression.js" "web/fetch.js" "web/headers.js" "web/request.js"
-    "web/response.js"
+    "web/body.js" "web/compression.js" "web/fetch.js" "web/headers.js" "web/locale.js"
+    "web/request.js" "web/response.js"
 );
 
 static VERSION: LazyLock<Digest> = LazyLock::new(|| {
