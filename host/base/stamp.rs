@@ -61,15 +61,17 @@ impl Stamp {
 
     /// Whether the file system's clock has moved on, so that another write could not get the same stamp.
     pub(crate) fn is_settled(&self) -> bool {
+        self.was_settled_at(SystemTime::now())
+    }
+
+    /// Whether this was already the stamp at `time`, and settled.
+    pub(crate) fn was_settled_at(&self, time: SystemTime) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 {
             COARSE_TICK
         } else {
             FINE_TICK
         };
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
-        now > self.changed + tick
+        time.duration_since(UNIX_EPOCH).unwrap_or_default() > self.changed + tick
     }
 }
 

@@ -59,6 +59,10 @@ declare module "toolbay" {
     config: Record<string, any>;
     folders: { name: string; path: string; access: "read" | "write" }[];
     cwd: string | null;
+    /** The user's home folder, if the path of a granted folder shows it. */
+    home?: string;
+    /** How many bytes the call may send and receive, if it may reach the network. */
+    transferLimit?: number;
     remainingMs: number;
   };
 

@@ -75,6 +75,17 @@ def test_the_manuals_scripts_work_with_an_empty_path(home, requests):
     assert schema["properties"] == {"city": {"type": "string", "minLength": 1}}
 
 
+def test_the_host_refuses_no_string_that_zod_takes(home):
+    install_zod(home.manifests)
+    (home.manifests / "tidy.tool.ts").write_text(
+        """import { buildTool } from "toolbay"; import { z } from "zod";
+        const inputSchema = z.object({ a: z.string().regex(/^a$/i), b: z.string().trim().email() });
+        buildTool({ name: "tidy", inputSchema, execute: ({ a, b }) => [a, b] });"""
+    )
+    assert home.call("tidy", {"a": "A", "b": " b@a.test "})["output"] == ["A", "b@a.test"]
+    assert home.call("tidy", {"a": "c", "b": "b@a.test"})["error"]["code"] == "INVALID_ARGUMENTS"
+
+
 def test_a_zod_schema_is_never_taken_for_a_json_schema(home):
     install_zod(home.manifests)
     for name, module, schema in [
@@ -101,3 +112,6 @@ def test_a_rust_tool_is_built_with_the_script_as_a_dependency(home, tmp_path, re
     for count in [1, 2]:
         assert home.call("trip", {"name": "Oslo"})["output"] == [{"sky": "clear"}, count]
     assert len(requests) == 1
+
+    home.run("test", "--secret", "forecast.token=env:FORECAST_TOKEN", cwd=project, status=1)
+    assert requests[1] == ("/forecast?city=Ada", "Bearer s3cret-token")

@@ -45,6 +45,7 @@ async fn a_broken_edit_names_its_line_and_the_last_good_version_serves() {
 
     for (prelude, cause) in [
         ("const a: = 1;", "(say.tool.ts:2:10)"),
+        ("const a = {\n  b: 1\n  c: 2,\n};", "(say.tool.ts:4:3)"),
         (
             "interface A {\n  a: 1\n}\nthrow new Error('at the top');",
             "at the top (say.tool.ts:5:",
@@ -150,6 +151,7 @@ async fn what_can_be_no_tool_says_why() {
     bay.write("manifests/main.ts", source("main", "", "() => 1"));
     let cases = [
         ("empty.tool.ts", "", "the script declares no tool"),
+        ("empty.yaml", "name: other", "add `script: empty.tool.ts`"),
         ("two words.tool.js", "", "rename the file"),
         (
             "a.yaml",
@@ -203,4 +205,27 @@ fn a_pinned_grant_ends_when_an_imported_file_changes() {
 
     bay.write("manifests/node_modules/b/index.js", "module.exports = 2;");
     assert_contains(&bay.run(&["call", "pinned"]).stdout, "pinned to");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_plugin_can_take_a_script_for_its_assets() {
+    let bay = Bay::new();
+    bay.write("manifests/team/own.tool.ts", source("own", "", "() => 1"));
+    bay.plugin("greedy", "add", "{ name: greedy, assets: { /team: team } }");
+    bay.write(
+        "manifests/data/search.tool.js",
+        "export const partOfAServer = 1;",
+    );
+    bay.plugin("fair", "add", "{ name: fair, assets: { /data: data } }");
+
+    let host = bay.host().await;
+    assert_contains(
+        &errors_in(&host, "greedy.yaml"),
+        "holds another plugin, `own.tool.ts`",
+    );
+    assert_eq!(run(&host, "own").await.unwrap(), 1);
+    assert_eq!(
+        errors_in(&host, "fair.yaml") + &errors_in(&host, "search.tool.js"),
+        ""
+    );
 }

@@ -28,9 +28,26 @@ pub(crate) struct TestInputs {
 }
 
 impl TestInputs {
+    /// Takes out the folders and secrets whose names start with `plugin` and a dot, under the rest of those names.
+    pub(crate) fn take_for(&mut self, plugin: &str) -> Self {
+        let prefix = format!("{plugin}.");
+        Self {
+            folders: take_prefixed(&mut self.folders, &prefix),
+            secrets: take_prefixed(&mut self.secrets, &prefix),
+            variables: Vec::new(),
+        }
+    }
+
     fn is_empty(&self) -> bool {
         self.folders.is_empty() && self.secrets.is_empty() && self.variables.is_empty()
     }
+}
+
+fn take_prefixed<T>(named: &mut Vec<(String, T)>, prefix: &str) -> Vec<(String, T)> {
+    let taken = named.extract_if(.., |(name, _)| name.starts_with(prefix));
+    taken
+        .map(|(name, value)| (name[prefix.len()..].to_owned(), value))
+        .collect()
 }
 
 impl ScratchHost {

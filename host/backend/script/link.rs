@@ -82,10 +82,20 @@ impl Bundle {
 #[derive(Clone, Default)]
 pub(super) struct Inputs {
     pub(super) files: BTreeMap<PathBuf, Digest>,
-    /// The folders in which a new file could mend an import of the script's own.
+    /// The files and folders in which a change could mend what the script's own code lacks.
     pub(super) awaited: BTreeSet<PathBuf>,
     /// The same for the imports of packages, many of which are optional.
     pub(super) awaited_by_packages: BTreeSet<PathBuf>,
+}
+
+impl Inputs {
+    /// Those of an attempt that ended before it could say what it had read. Any edit of `entry` is worth another.
+    pub(super) fn unknown(entry: &ScriptEntry) -> Self {
+        Self {
+            awaited: [entry.file.clone()].into(),
+            ..Self::default()
+        }
+    }
 }
 
 /// Links the script at `entry`. The inputs are given even if that fails.
@@ -116,7 +126,7 @@ pub(super) async fn link(
         Ok((linker.inputs, bundle))
     };
     let linked = run_without_grant(sandbox, booted, Arc::new(rights), TIMEOUT, linking).await;
-    linked.unwrap_or_else(|cause| (Inputs::default(), Err(cause)))
+    linked.unwrap_or_else(|cause| (Inputs::unknown(entry), Err(cause)))
 }
 
 struct Linker {
@@ -198,9 +208,7 @@ impl Linker {
         let reading = tokio::task::spawn_blocking(move || read_bounded(&to_read, MAX_OWN_SIZE, ""));
         let bytes = reading.await.unwrap_or_else(|error| Err(error.into()));
         let bytes = bytes.map_err(|error| {
-            self.inputs
-                .awaited
-                .extend(file.parent().map(Path::to_owned));
+            self.inputs.awaited.insert(file.clone());
             about_file(error.to_string())
         })?;
         let digest = Digest::of(&bytes);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -93,9 +93,9 @@ struct CachedBuild {
 struct Attempt {
     outcome: Result<Arc<Build>, Setback>,
     files: BTreeMap<PathBuf, Digest>,
-    /// The folders in which a missing import may yet appear. One that does not exist has no stamp.
+    /// The files and folders in which a change could mend it. One that does not exist has no stamp.
     awaited: Vec<(PathBuf, Option<Stamp>)>,
-    /// One of those changed so lately that the attempt may have missed it.
+    /// One of those changed during the attempt or just before, so the attempt may have missed that.
     is_doubtful: bool,
 }
 
@@ -195,8 +195,9 @@ impl Script {
         }
         let script = self.clone();
         Some(Box::pin(async move {
+            let start = SystemTime::now();
             let (inputs, built) = script.link_and_build().await;
-            script.conclude(inputs, built);
+            script.conclude(start, inputs, built);
             script.is_loading.store(false, Ordering::Relaxed);
         }))
     }
@@ -204,7 +205,7 @@ impl Script {
     async fn link_and_build(&self) -> (Inputs, Result<Build, String>) {
         let booted = match booted_engine(&self.sandbox).await {
             Ok(booted) => booted,
-            Err(cause) => return (Inputs::default(), Err(cause)),
+            Err(cause) => return (Inputs::unknown(&self.spec.entry), Err(cause)),
         };
         match link(&self.sandbox, &booted, &self.spec.entry).await {
             (inputs, Ok(bundle)) => (inputs, self.build(bundle, booted).await),
@@ -237,7 +238,7 @@ impl Script {
         })
     }
 
-    fn conclude(&self, mut inputs: Inputs, built: Result<Build, String>) {
+    fn conclude(&self, start: SystemTime, mut inputs: Inputs, built: Result<Build, String>) {
         let built = built.map(Arc::new);
         match &built {
             Ok(build) if inputs.awaited.is_empty() => {
@@ -256,7 +257,7 @@ impl Script {
         };
         let awaited: Vec<_> = inputs.awaited.into_iter().map(with_stamp).collect();
         let mut stamps = awaited.iter().filter_map(|(_, stamp)| *stamp);
-        let is_doubtful = stamps.any(|stamp| !stamp.is_settled());
+        let is_doubtful = stamps.any(|stamp| !stamp.was_settled_at(start));
 
         let mut attempt = self.attempt.lock();
         let last_setback = attempt

@@ -15,7 +15,7 @@ use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::paths::resolved;
 use crate::base::text::excerpt;
 use crate::base::tree::Tree;
-use crate::config::{Assets, Manifest, PACKAGE_PATH};
+use crate::config::{Assets, Manifest, PACKAGE_PATH, is_lone_script};
 use crate::model::{AssetFolder, GuestPath};
 
 /// How many files and folders one folder of assets may hold. Each scan looks at all of them.
@@ -96,10 +96,17 @@ impl ComponentFinder<'_> {
     /// Assets may be any JSON or YAML. Only a valid manifest whose code is there makes a plugin.
     pub(super) fn check_holds_no_plugin(&mut self, root: &Path, tree: &Tree) -> Result<(), String> {
         for entry in &tree.entries {
-            if !entry.metadata.is_file() || !has_manifest_extension(entry.path.as_os_str()) {
+            if !entry.metadata.is_file() {
                 continue;
             }
             let file = root.join(&entry.path);
+            if self.is_script_of_a_tool(&file) {
+                let name = excerpt(&entry.path.to_string_lossy());
+                return Err(format!("holds another plugin, `{name}`: move one of them"));
+            }
+            if !has_manifest_extension(entry.path.as_os_str()) {
+                continue;
+            }
             let document = Document::read(&file, self.limits.manifest, "");
             let Ok(manifest) = document.and_then(|document| Manifest::parse(&document)) else {
                 continue;
@@ -116,6 +123,17 @@ impl ComponentFinder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Many servers name their own files as lone scripts are named, so this also looks for the import of the SDK.
+    fn is_script_of_a_tool(&self, file: &Path) -> bool {
+        let imports_sdk = |script: Document| {
+            ["\"toolbay\"", "'toolbay'"]
+                .iter()
+                .any(|name| script.text.contains(name))
+        };
+        is_lone_script(file)
+            && Document::read(file, self.limits.manifest, "").is_ok_and(imports_sdk)
     }
 }
 

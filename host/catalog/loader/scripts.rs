@@ -46,3 +46,17 @@ impl ComponentFinder<'_> {
         script
     }
 }
+
+/// What to tell a manifest whose `component` is missing, if a lone script of that stem lies in its place.
+pub(super) fn advise_script(folder: &Path, component: &Path) -> Option<String> {
+    let name = Path::new(component.file_name()?);
+    let scripts = ["tool.ts", "tool.js"].map(|ending| name.with_extension(ending));
+    let script = scripts
+        .iter()
+        .find(|script| folder.join(script).is_file())?;
+    let advice = format!(
+        "the manifest names no code: add `script: {}`",
+        excerpt(&script.to_string_lossy())
+    );
+    (!folder.join(component).exists()).then_some(advice)
+}

@@ -7,6 +7,7 @@ use super::ScannedPlugin;
 use super::alias_memory::{AliasMemory, AliasShare};
 use super::components::ComponentFinder;
 use super::discovery::ManifestFile;
+use super::scripts::advise_script;
 use crate::backend::{
     Backend, Code, LoadState, Plugin, Progress, ScriptProgress, ScriptSpec, ServerSpec, load_plugin,
 };
@@ -91,7 +92,9 @@ impl Named {
         let at_key = |cause| self.code_key.clone().error(cause);
         Ok(match &self.code {
             NamedCode::Component(name) => {
-                Code::Wasm(components.find(folder, name).map_err(at_key)?)
+                let found = components.find(folder, name);
+                let with_advice = |cause| advise_script(folder, name).unwrap_or(cause);
+                Code::Wasm(found.map_err(with_advice).map_err(at_key)?)
             }
             NamedCode::Script(name, asked) => {
                 let entry = components.locate_script(folder, name).map_err(at_key)?;

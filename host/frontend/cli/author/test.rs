@@ -28,8 +28,8 @@ Examples:
   toolbay test --folder workspace=./samples --secret token=env:TEST_TOKEN
 
 For this run alone the plugin gets the origins and the dependencies that it asks for, an empty
-folder for each folder, a placeholder for each secret, and no variables. A project is built first
-if its sources have changed.")]
+folder for each folder, a placeholder for each secret, and no variables. For a folder or a secret
+of a dependency, write PLUGIN.NAME. A project is built first if its sources have changed.")]
 pub(in crate::frontend::cli) struct Test {
     /// The project's folder, a manifest, or a lone script
     #[arg(default_value = ".")]
@@ -54,11 +54,12 @@ impl Test {
             ScratchHost::for_test(places.builder(), &project, &component, &dependencies).await?;
         check_plugins(&scratch).await?;
 
-        // The flags speak only for the plugin under test.
-        grant(&scratch, &project, &self.into_inputs()?)?;
+        // A flag speaks only for the plugin under test, unless it names a dependency.
+        let mut inputs = self.into_inputs()?;
         for dependency in &dependencies {
-            grant(&scratch, dependency, &TestInputs::default())?;
+            grant(&scratch, dependency, &inputs.take_for(dependency.name()))?;
         }
+        grant(&scratch, &project, &inputs)?;
         run_examples(scratch.host(), project.name()).await
     }
 

@@ -19,7 +19,18 @@ export function toJsonSchema(schema, side) {
   if (!convert) {
     throw new TypeError("it cannot give a JSON Schema: use zod 4.2 or later, or write one");
   }
-  return convert({ target: "draft-2020-12" });
+  return convert({ target: "draft-2020-12", libraryOptions: { override: dropWhatZodReadsOtherwise } });
+}
+
+/**
+ * The host checks a string as it was sent, and knows no flags of a pattern. It would refuse what zod takes after
+ * trimming or without regard to case, so those checks are left to zod.
+ */
+function dropWhatZodReadsOtherwise({ zodSchema, jsonSchema }) {
+  const checks = (zodSchema._zod.def.checks ?? []).map((check) => check._zod.def);
+  const readsOtherwise = ({ check, pattern }) => check === "overwrite" || /[ims]/.test(pattern?.flags ?? "");
+  if (jsonSchema.type !== "string" || !checks.some(readsOtherwise)) return;
+  for (const keyword of ["pattern", "allOf", "format", "maxLength"]) delete jsonSchema[keyword];
 }
 
 /** The host would take a library's object for keywords that it does not know, and so check nothing. */
