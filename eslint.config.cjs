@@ -3,7 +3,7 @@ const js = require("@eslint/js");
 const globals = require("globals");
 
 const BROWSER = ["host/frontend/http/console/**"];
-const GUEST = ["plugins/**", "templates/**"];
+const GUEST = ["plugins/**", "sdk/**", "templates/**"];
 
 module.exports = [
   js.configs.recommended,

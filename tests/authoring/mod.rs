@@ -53,8 +53,9 @@ fn a_new_project_holds_its_whole_template_and_sdk() {
             .exits(0);
         let project = bay.path("tools/my-tool");
         let files = files_under(&project);
+        let is_own = |file: &&String| !file.starts_with("sdk/") && !file.starts_with("toolbay/");
         assert_eq!(
-            files.len(),
+            files.iter().filter(is_own).count(),
             files_under(&repository().join("templates").join(language)).len()
         );
         assert!(
@@ -69,11 +70,15 @@ fn a_new_project_holds_its_whole_template_and_sdk() {
                 "{file}"
             );
         }
-        if language != "rust" {
-            let sdk = repository()
-                .join("plugins/sdk")
-                .join(language)
-                .join("toolbay");
+        if language == "rust" {
+            for sources in ["sdk/rust/src", "sdk/rust-macros/src"] {
+                assert_eq!(
+                    files_under(&project.join(sources)),
+                    files_under(&repository().join(sources))
+                );
+            }
+        } else {
+            let sdk = repository().join("sdk").join(language).join("toolbay");
             assert_eq!(files_under(&project.join("toolbay")), files_under(&sdk));
         }
     }

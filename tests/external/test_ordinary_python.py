@@ -138,7 +138,7 @@ def home(tmp_path_factory, compiled_code, origins):
     home.config.write_text("host: { compile_timeout: 30min }\n")
 
     project = shutil.copytree(PROJECT, home.path / "project")
-    (project / "toolbay").symlink_to(ROOT / "plugins/sdk/python/toolbay")
+    (project / "toolbay").symlink_to(ROOT / "sdk/python/toolbay")
     granted = [origins.plain, origins.secure, origins.untrusted, origins.down]
     capabilities = {"http": granted, "key_value": "1MiB"}
     with (project / "ordinary.yaml").open("a") as manifest:

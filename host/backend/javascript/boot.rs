@@ -14,12 +14,15 @@ use crate::base::digest::Digest;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 macro_rules! sources {
-    ($($path:literal)*) => {
-        &[$(($path, include_str!(concat!("../../../engine/js/", $path)))),*]
+    ($($path:literal)*; sdk: $($sdk_file:literal)*) => {
+        &[
+            $(($path, include_str!(concat!("../../../engine/js/", $path))),)*
+            $((concat!("sdk/", $sdk_file), include_str!(concat!("../../../sdk/javascript/toolbay/", $sdk_file))),)*
+        ]
     };
 }
 
-/// Each file in `engine/js`, after its path there.
+/// Each file in `engine/js`, after its path there. They see the JavaScript SDK in `sdk/`.
 const SOURCES: &[(&str, &str)] = sources!(
     "boot.js" "globals.js" "host.js" "main.js" "native.js" "network.js" "program.js" "tasks.js"
     "timers.js"
@@ -31,9 +34,9 @@ const SOURCES: &[(&str, &str)] = sources!(
     "node/os.js" "node/process.js" "node/readline.js" "node/sockets.js" "node/supplements.js"
     "node/system.js" "node/timers_promises.js" "node/tls.js" "node/undici.js" "node/vm.js"
     "script/errors.js" "script/events.js" "script/host.js"
-    "sdk/host.js" "sdk/index.js" "sdk/key-value.js" "sdk/schemas.js" "sdk/tools.js"
     "web/body.js" "web/compression.js" "web/fetch.js" "web/headers.js" "web/locale.js"
-    "web/request.js" "web/response.js"
+    "web/request.js" "web/response.js";
+    sdk: "host.js" "index.js" "key-value.js" "schemas.js" "tools.js"
 );
 
 static VERSION: LazyLock<Digest> = LazyLock::new(|| {
@@ -91,6 +94,7 @@ mod tests {
     #[test]
     fn every_file_of_the_engine_is_listed() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("engine/js");
-        assert_eq!(SOURCES.len(), count_files(&folder));
+        let own = SOURCES.iter().filter(|(path, _)| !path.starts_with("sdk/"));
+        assert_eq!(own.count(), count_files(&folder));
     }
 }

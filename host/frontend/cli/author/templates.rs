@@ -4,7 +4,7 @@ use super::language::Language;
 
 /// One file of a new project, compiled into the program.
 pub(super) struct Template {
-    /// The file's path under `templates/LANGUAGE/`.
+    /// The file's path in a project, but for the changes that [`Self::path`] makes.
     source: &'static str,
     text: &'static str,
 }
@@ -38,98 +38,115 @@ pub(super) fn for_language(language: Language) -> &'static [Template] {
     }
 }
 
+/// Lists files by the folder that they are in here, and the folder that they get in a project.
+///
+/// Each is named where it really lies, since a checkout on Windows has no symlinks.
 macro_rules! templates {
-    ($folder:literal: $($source:literal,)*) => {
-        &[$(Template {
-            source: $source,
-            text: include_str!(concat!("../../../../templates/", $folder, "/", $source)),
-        }),*]
+    ($($from:literal => $to:literal: [$($file:literal),* $(,)?])*) => {
+        &[$($(Template {
+            source: concat!($to, $file),
+            text: include_str!(concat!("../../../../", $from, $file)),
+        },)*)*]
     };
 }
 
-const RUST: &[Template] = templates! { "rust":
-    "Cargo.toml.in",
-    "gitignore",
-    "manifest.yaml",
-    "sdk/rust-macros/Cargo.toml.in",
-    "sdk/rust-macros/src/lib.rs",
-    "sdk/rust/Cargo.toml.in",
-    "sdk/rust/keyvalue.wit",
-    "sdk/rust/src/context.rs",
-    "sdk/rust/src/dependency.rs",
-    "sdk/rust/src/error.rs",
-    "sdk/rust/src/host/native.rs",
-    "sdk/rust/src/host/wasi.rs",
-    "sdk/rust/src/http.rs",
-    "sdk/rust/src/http/wasi.rs",
-    "sdk/rust/src/key_value.rs",
-    "sdk/rust/src/key_value/native.rs",
-    "sdk/rust/src/key_value/wasi.rs",
-    "sdk/rust/src/lib.rs",
-    "sdk/rust/src/log.rs",
-    "sdk/rust/src/output.rs",
-    "sdk/rust/src/registry.rs",
-    "sdk/rust/src/testing.rs",
-    "sdk/rust/tool.wit",
-    "src/lib.rs",
+const RUST: &[Template] = templates! {
+    "templates/rust/" => "": [
+        "Cargo.toml.in",
+        "gitignore",
+        "manifest.yaml",
+        "src/lib.rs",
+    ]
+    "sdk/" => "sdk/": [
+        "rust-macros/Cargo.toml.in",
+        "rust-macros/src/lib.rs",
+        "rust/Cargo.toml.in",
+        "rust/src/context.rs",
+        "rust/src/dependency.rs",
+        "rust/src/error.rs",
+        "rust/src/host/native.rs",
+        "rust/src/host/wasi.rs",
+        "rust/src/http.rs",
+        "rust/src/http/wasi.rs",
+        "rust/src/key_value.rs",
+        "rust/src/key_value/native.rs",
+        "rust/src/key_value/wasi.rs",
+        "rust/src/lib.rs",
+        "rust/src/log.rs",
+        "rust/src/output.rs",
+        "rust/src/registry.rs",
+        "rust/src/testing.rs",
+    ]
+    "sdk/" => "sdk/rust/": ["keyvalue.wit"]
+    "wit/" => "sdk/rust/": ["tool.wit"]
 };
 
-const PYTHON: &[Template] = templates! { "python":
-    "gitignore",
-    "main.py",
-    "manifest.yaml",
-    "requirements.txt",
-    "toolbay/__init__.py",
-    "toolbay/_adapters/__init__.py",
-    "toolbay/_adapters/for_asyncio.py",
-    "toolbay/_adapters/for_http_client.py",
-    "toolbay/_adapters/for_httpx.py",
-    "toolbay/_adapters/for_requests.py",
-    "toolbay/_adapters/for_urllib3.py",
-    "toolbay/_adapters/for_urllib_request.py",
-    "toolbay/_adapters/for_zoneinfo.py",
-    "toolbay/_adapters/headers.py",
-    "toolbay/_archive.py",
-    "toolbay/_component.py",
-    "toolbay/_host.py",
-    "toolbay/_preload.py",
-    "toolbay/_tools.py",
-    "toolbay/_types.py",
-    "toolbay/_wasi_http.py",
-    "toolbay/_wasi_key_value.py",
-    "toolbay/_wasi_poll.py",
-    "toolbay/http.py",
-    "toolbay/key_value.py",
-    "toolbay/testing.py",
-    "toolbay/wit/deps/clocks.wit",
-    "toolbay/wit/deps/http.wit",
-    "toolbay/wit/deps/io.wit",
-    "toolbay/wit/deps/keyvalue.wit",
-    "toolbay/wit/deps/tool.wit",
-    "toolbay/wit/world.wit",
+const PYTHON: &[Template] = templates! {
+    "templates/python/" => "": [
+        "gitignore",
+        "main.py",
+        "manifest.yaml",
+        "requirements.txt",
+    ]
+    "sdk/python/toolbay/" => "toolbay/": [
+        "__init__.py",
+        "_adapters/__init__.py",
+        "_adapters/for_asyncio.py",
+        "_adapters/for_http_client.py",
+        "_adapters/for_httpx.py",
+        "_adapters/for_requests.py",
+        "_adapters/for_urllib3.py",
+        "_adapters/for_urllib_request.py",
+        "_adapters/for_zoneinfo.py",
+        "_adapters/headers.py",
+        "_archive.py",
+        "_component.py",
+        "_host.py",
+        "_preload.py",
+        "_tools.py",
+        "_types.py",
+        "_wasi_http.py",
+        "_wasi_key_value.py",
+        "_wasi_poll.py",
+        "http.py",
+        "key_value.py",
+        "testing.py",
+        "wit/deps/clocks.wit",
+        "wit/deps/http.wit",
+        "wit/deps/io.wit",
+        "wit/world.wit",
+    ]
+    "sdk/" => "toolbay/wit/deps/": ["keyvalue.wit"]
+    "wit/" => "toolbay/wit/deps/": ["tool.wit"]
 };
 
-const JAVASCRIPT: &[Template] = templates! { "javascript":
-    "gitignore",
-    "main.js",
-    "manifest.yaml",
-    "package.json",
-    "toolbay/bundle.config.js",
-    "toolbay/component.js",
-    "toolbay/host.js",
-    "toolbay/index.js",
-    "toolbay/key-value.js",
-    "toolbay/loading.js",
-    "toolbay/schemas.js",
-    "toolbay/testing.js",
-    "toolbay/tools.js",
-    "toolbay/wasi-store.js",
-    "toolbay/wit/deps/keyvalue.wit",
-    "toolbay/wit/deps/tool.wit",
-    "toolbay/wit/world.wit",
+const JAVASCRIPT: &[Template] = templates! {
+    "templates/javascript/" => "": [
+        "gitignore",
+        "main.js",
+        "manifest.yaml",
+        "package.json",
+    ]
+    "sdk/javascript/toolbay/" => "toolbay/": [
+        "bundle.config.js",
+        "component.js",
+        "host.js",
+        "index.js",
+        "key-value.js",
+        "loading.js",
+        "schemas.js",
+        "testing.js",
+        "tools.js",
+        "wasi-store.js",
+        "wit/world.wit",
+    ]
+    "sdk/" => "toolbay/wit/deps/": ["keyvalue.wit"]
+    "wit/" => "toolbay/wit/deps/": ["tool.wit"]
 };
 
-const TYPESCRIPT: &[Template] = templates! { "typescript":
-    "script.tool.ts",
-    "toolbay.d.ts",
+const TYPESCRIPT: &[Template] = templates! {
+    "templates/typescript/" => "": [
+        "script.tool.ts",
+        "toolbay.d.ts",
+    ]
 };

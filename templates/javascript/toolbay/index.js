@@ -1,1 +1,0 @@
-../../../plugins/sdk/javascript/toolbay/index.js

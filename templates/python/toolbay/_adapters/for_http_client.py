@@ -1,1 +1,0 @@
-../../../../plugins/sdk/python/toolbay/_adapters/for_http_client.py

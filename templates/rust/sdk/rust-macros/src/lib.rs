@@ -1,1 +1,0 @@
-../../../../../plugins/sdk/rust-macros/src/lib.rs

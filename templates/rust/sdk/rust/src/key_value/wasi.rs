@@ -1,1 +1,0 @@
-../../../../../../plugins/sdk/rust/src/key_value/wasi.rs

@@ -1,1 +1,0 @@
-../../../../../plugins/sdk/rust/src/log.rs
