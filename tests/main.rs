@@ -16,6 +16,8 @@ mod faults;
 mod file_tools;
 mod forms;
 mod http;
+#[cfg(feature = "install")]
+mod install;
 mod mcp;
 mod modules;
 #[cfg(target_os = "linux")]

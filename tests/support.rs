@@ -119,6 +119,11 @@ impl Bay {
             "XDG_DATA_HOME",
             "XDG_STATE_HOME",
             "XDG_CACHE_HOME",
+            "DOCKER_CONFIG",
+            "NPM_CONFIG_REGISTRY",
+            "NPM_CONFIG_USERCONFIG",
+            "npm_config_registry",
+            "npm_config_userconfig",
         ] {
             command.env_remove(variable);
         }
@@ -128,6 +133,11 @@ impl Bay {
             .env("TOOLBAY_STATE", self.path("state"))
             .env("TOOLBAY_CACHE", shared_cache());
         command
+    }
+
+    /// Runs a command line that has no quoting in it.
+    pub(crate) fn sh(&self, line: &str) -> Ran {
+        self.run(&line.split(' ').collect::<Vec<_>>())
     }
 
     pub(crate) fn run(&self, args: &[&str]) -> Ran {
@@ -159,6 +169,29 @@ impl Ran {
     pub(crate) fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self:#?}");
         self
+    }
+
+    #[track_caller]
+    pub(crate) fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "{text}: {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{text}: {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn gives(self) -> Value {
+        self.exits(0).json()["output"].take()
+    }
+
+    #[track_caller]
+    pub(crate) fn fails_with(self, code: &str) -> Self {
+        assert_eq!(self.json()["error"]["code"], code, "{self:#?}");
+        self.exits(1)
     }
 
     #[track_caller]

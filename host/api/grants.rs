@@ -115,7 +115,8 @@ impl Host {
         }
 
         let last = resolved.grant.clone();
-        let grant = options
+        let grant = self
+            .with_held_secrets(resolved, options)
             .grant(&plugin.request, manifest, plugin.digest(), last.as_ref())
             .map_err(|cause| refuse(&cause))?;
         let changes = last

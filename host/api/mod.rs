@@ -24,6 +24,8 @@ mod errors;
 mod folder_bindings;
 mod grants;
 mod info;
+#[cfg(feature = "install")]
+pub(crate) mod install;
 mod operator;
 mod reloader;
 mod reply;

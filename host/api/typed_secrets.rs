@@ -1,4 +1,4 @@
-//! Secrets that the operator types when granting.
+//! Secrets that the operator types when granting, or that were imported from a client's file.
 //!
 //! A grant holds only the source of a secret, never its value. A typed value is therefore kept in a
 //! private file in the state folder, which is deleted once no grant names it.
@@ -8,13 +8,16 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use super::{GrantPreview, Host};
+use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
+use crate::base::name::Name;
+use crate::base::origin::Origin;
 use crate::base::paths::resolved;
 use crate::base::paths::{create_private_folder, write_atomically};
 use crate::base::secret::SecretSource;
-use crate::catalog::SnapshotInputs;
+use crate::catalog::{ResolvedPlugin, SnapshotInputs};
 use crate::config::OperatorFile;
-use crate::model::{LogEntry, Settings};
+use crate::model::{GrantOptions, LogEntry, Settings};
 
 /// A secret that has yet to be typed, and the file that will keep it.
 pub(crate) struct TypedSecret {
@@ -48,6 +51,61 @@ impl Host {
             name: name.to_owned(),
             file: self.secrets_folder().join(file_name),
         }
+    }
+
+    /// The file in which an imported secret waits for its plugin's grant. It is of no use for another origin.
+    pub(super) fn held_secret_file(
+        &self,
+        plugin: &Name,
+        secret: &Name,
+        origin: &Origin,
+    ) -> PathBuf {
+        let origin = Digest::of(origin.to_string()).short();
+        self.secrets_folder()
+            .join(format!("{plugin}.{secret}.{origin}"))
+    }
+
+    /// The file for an imported variable of a local server.
+    #[cfg(feature = "install")]
+    pub(super) fn held_variable_file(&self, server: &Name, variable: &str) -> PathBuf {
+        let variable = Digest::of(variable).short();
+        self.secrets_folder().join(format!("{server}.{variable}"))
+    }
+
+    /// Keeps the value of the imported secret `name` in `file`.
+    #[cfg(feature = "install")]
+    pub(super) fn hold_secret(
+        &self,
+        file: &std::path::Path,
+        name: &str,
+        value: &str,
+    ) -> Result<(), Error> {
+        let secret = TypedSecret {
+            name: name.to_owned(),
+            file: file.to_owned(),
+        };
+        store_all(&[secret], |_| Ok(value.to_owned()))
+    }
+
+    /// `options`, with the imported value of each secret that has no other source.
+    pub(super) fn with_held_secrets(
+        &self,
+        resolved: &ResolvedPlugin,
+        options: &GrantOptions,
+    ) -> GrantOptions {
+        let mut options = options.clone();
+        for (name, usage) in &resolved.plugin.request.capabilities.secrets {
+            let earlier = resolved
+                .grant
+                .as_ref()
+                .and_then(|grant| grant.secrets.get(name));
+            let file = self.held_secret_file(&resolved.plugin.name, name, &usage.origin);
+            if earlier.is_none_or(|earlier| earlier.origin != usage.origin) && file.exists() {
+                let source = SecretSource::File(file).to_string();
+                options.secrets.entry(name.to_string()).or_insert(source);
+            }
+        }
+        options
     }
 
     /// Makes the previewed grant, once `read_value` has given the value of each secret by its name.

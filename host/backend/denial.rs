@@ -23,6 +23,8 @@ pub(crate) enum Denial {
     NameForProxy(Origin),
     /// The guest gave a value of its own to the header or parameter that a secret goes in.
     ReplacedBySecret(Origin, Placement),
+    /// The guest put a secret's placeholder where no secret goes.
+    MisplacedSecret(Origin, Placement),
     /// A request that no grant allows, and why.
     Request(String),
     /// A change in a folder that is granted only for reading.
@@ -84,6 +86,10 @@ impl fmt::Display for Denial {
             Self::ReplacedBySecret(origin, placement) => write!(
                 f,
                 "the tool's own value for {placement}: the request went to {origin} with the granted secret in its place"
+            ),
+            Self::MisplacedSecret(origin, placement) => write!(
+                f,
+                "a secret in {placement} of a request to {origin}: the placeholder was sent, since `capabilities.secrets` names no such place"
             ),
             Self::Request(cause) => write!(f, "a request {cause}"),
             Self::ReadOnlyFolder(path) => write!(

@@ -201,9 +201,14 @@ impl Invocation {
             .denials
             .iter()
             .map(|denial| self.redacted(denial.to_string()));
+        let unasked_origins = journal.denials.iter().filter_map(|denial| match denial {
+            Denial::UnaskedOrigin(origin) => Some(self.redacted(origin.to_string())),
+            _ => None,
+        });
         let diagnostics = Diagnostics {
             logs: journal.logs,
             denied: denied.collect(),
+            unasked_origins: unasked_origins.collect(),
             trace: self.redacted(printed + &journal.backtrace),
         };
         (diagnostics, journal.denials)

@@ -117,6 +117,11 @@ pub(crate) trait Backend: Send + Sync {
         self.source().map(|source| source.digest)
     }
 
+    /// The files that its code was read from, if only loading it can tell which those are.
+    fn source_files(&self) -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
+
     /// Whether a call can start without waiting for [`Self::prepare`].
     fn is_prepared(&self) -> bool {
         self.source().is_none_or(|source| source.is_prepared())

@@ -76,12 +76,15 @@ pub(crate) struct AllowedAddresses {
     pub(crate) ranges: Vec<IpNet>,
     /// Every [internal](is_internal) address.
     pub(crate) all_internal: bool,
+    /// Any address at all. This is only for the host's own requests, and never for a plugin's.
+    pub(crate) any: bool,
 }
 
 impl AllowedAddresses {
     pub(crate) fn contains(&self, address: IpAddr) -> bool {
         let is_in_range = |range: &IpNet| range.contains(&address.to_canonical());
-        is_public(address)
+        self.any
+            || is_public(address)
             || self.named.contains(&address)
             || (self.all_internal && is_internal(address))
             || (is_intranet(address) && self.ranges.iter().any(is_in_range))

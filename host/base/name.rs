@@ -19,6 +19,18 @@ impl Name {
     pub(crate) const CALL_TOOL: &str = "call_tool";
     const MAX_LEN: usize = 64;
 
+    /// The valid plugin name that is nearest to `text`, if that has a letter.
+    pub(crate) fn nearest(text: &str) -> Option<Self> {
+        let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        let name: String = text
+            .chars()
+            .skip_while(|c| !c.is_ascii_alphabetic())
+            .take(Self::MAX_LEN)
+            .map(|c| if is_kept(c) { c } else { '_' })
+            .collect();
+        name.parse().and_then(Self::unreserved).ok()
+    }
+
     /// Refuses the names of the host's own tools.
     pub(crate) fn unreserved(self) -> Result<Self, String> {
         if matches!(&*self, Self::SEARCH_TOOLS | Self::CALL_TOOL) {

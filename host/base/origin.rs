@@ -20,6 +20,11 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// The origin of an HTTP or HTTPS address.
+    pub(crate) fn of(url: &Url) -> Result<Self, String> {
+        url.origin().ascii_serialization().parse()
+    }
+
     /// The host, if it is written as an IP address.
     pub(crate) fn address(&self) -> Option<IpAddr> {
         match self.host {

@@ -148,6 +148,16 @@ impl Places {
 
     /// `toolbay WORDS`, with the flags that make it speak of these places.
     pub(crate) fn command(&self, words: &str) -> String {
+        let mut command = format!("toolbay {words}");
+        for word in self.flags() {
+            command.push(' ');
+            command += &shell_word(&word);
+        }
+        command
+    }
+
+    /// The flags that choose these places, each followed by its path.
+    pub(crate) fn flags(&self) -> Vec<String> {
         let PlaceChoices {
             manifests,
             config,
@@ -155,18 +165,17 @@ impl Places {
             cache,
         } = &self.chosen;
         let flags = [
-            ("manifests", manifests),
-            ("config", config),
-            ("state", state),
-            ("cache", cache),
+            ("--manifests", manifests),
+            ("--config", config),
+            ("--state", state),
+            ("--cache", cache),
         ];
-        flags.into_iter().fold(
-            format!("toolbay {words}"),
-            |command, (flag, path)| match path {
-                Some(path) => format!("{command} --{flag} {}", shell_word(&path.to_string_lossy())),
-                None => command,
-            },
-        )
+        let chosen = flags
+            .into_iter()
+            .filter_map(|(flag, path)| Some((flag, path.as_ref()?)));
+        chosen
+            .flat_map(|(flag, path)| [flag.to_owned(), path.to_string_lossy().into_owned()])
+            .collect()
     }
 
     /// Whether the operator file was asked for by name, and so must exist.

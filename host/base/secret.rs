@@ -28,17 +28,22 @@ impl SecretSource {
         }
     }
 
-    /// Reads the value. An error names no path, so that it can be shown to a caller.
-    pub(crate) fn read(&self) -> Result<Secret, String> {
-        let text = match self {
-            Self::Env(variable) => std::env::var(variable)
-                .map_err(|_| format!("the variable `{variable}` is not set"))?,
+    /// Reads all the text that is kept there. An error names no path, so that it can be shown to a caller.
+    pub(crate) fn read_text(&self) -> Result<String, String> {
+        match self {
+            Self::Env(variable) => {
+                std::env::var(variable).map_err(|_| format!("the variable `{variable}` is not set"))
+            }
             Self::File(path) => read_bounded(path, MAX_SECRET_SIZE, "")
                 .map_err(|error| error.to_string())
                 .and_then(decode)
-                .map_err(|error| format!("its file cannot be read ({error})"))?,
-        };
-        match text.trim() {
+                .map_err(|error| format!("its file cannot be read ({error})")),
+        }
+    }
+
+    /// Reads a value of one line.
+    pub(crate) fn read(&self) -> Result<Secret, String> {
+        match self.read_text()?.trim() {
             "" => Err("it is empty".to_owned()),
             value if value.contains(char::is_control) => {
                 Err("it holds a line break or a control character".to_owned())

@@ -78,6 +78,28 @@ pub(crate) fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> Stri
     quoted.join(", ")
 }
 
+/// Whether `name` fits `pattern`, in which `*` stands for any run of characters.
+pub(crate) fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(mut unmatched) = name
+        .strip_prefix(head)
+        .and_then(|name| name.strip_suffix(tail))
+    else {
+        return false;
+    };
+    // The text between the stars must appear in order. Taking the first occurrence leaves the most room.
+    for literal in middle.split('*') {
+        let Some((_, after)) = unmatched.split_once(literal) else {
+            return false;
+        };
+        unmatched = after;
+    }
+    true
+}
+
 /// Quotes `word` for a shell where it needs that, for the commands that a message suggests.
 pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_alphanumeric() || "_-./:=@+,".contains(c);
@@ -138,5 +160,21 @@ mod tests {
     fn shell_words_survive_spaces_and_quotes() {
         assert_eq!(shell_word("/a/b"), "/a/b");
         assert_eq!(shell_word("it's $x"), r"'it'\''s $x'");
+    }
+
+    #[test]
+    fn stars_stand_for_any_run() {
+        for (pattern, name, fits) in [
+            ("add", "add", true),
+            ("add", "adder", false),
+            ("close_*", "close_issue", true),
+            ("*_file", "read_files", false),
+            ("*", "x", true),
+            ("a*a", "a", false),
+            ("a*b*c*d", "a_b_c_d", true),
+            ("a*c*b*d", "a_b_c_d", false),
+        ] {
+            assert_eq!(matches_pattern(pattern, name), fits, "{pattern} {name}");
+        }
     }
 }

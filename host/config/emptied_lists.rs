@@ -25,6 +25,12 @@ pub(super) fn settle(operator: &mut OperatorFile, written: &Value) -> Vec<KeyErr
         }
     }
 
+    if is_emptied(written, "trust") {
+        let message =
+            "the list is empty, so any source may be installed: name a source, or remove the key";
+        warnings.push(KeyPath::of("trust").error(message));
+    }
+
     // No value of `roles` stands for nobody, so here a warning is all that can be done.
     let mut warn_of_roles = |settings: &Value, path: KeyPath| {
         if is_emptied(settings, "roles") {

@@ -29,8 +29,11 @@ const MAX_PLACES: usize = 16;
 /// The folders that ship with a plugin, relative to its manifest, by the paths at which it sees them.
 pub(crate) type Assets = IndexMap<GuestPath, String>;
 
+/// The keys of a manifest, as plain data.
+pub(crate) type ManifestKeys = serde_json::Map<String, Value>;
+
 /// A Toolbay plugin: its code, its tools, and what it asks for.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct Manifest {
     /// About how many bytes of memory YAML aliases add to it.
     #[serde(skip)]
@@ -100,7 +103,7 @@ pub(crate) struct Manifest {
 }
 
 /// One tool of a plugin.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct ToolEntry {
     /// The name that callers use.
     pub(crate) name: Name,
@@ -120,7 +123,7 @@ pub(crate) struct ToolEntry {
 }
 
 /// The keys of a tool that may also stand at the top level, as defaults for all.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ToolKeys {
     /// The function in the component. The default is the tool's name.
     pub(crate) export: Option<String>,
@@ -207,6 +210,22 @@ impl Manifest {
         manifest.alias_weight = parsed.alias_weight;
         manifest.check().map_err(|error| document.error(&error))?;
         Ok(manifest)
+    }
+
+    /// The keys of the valid manifest in `document`, for writing it out again with some of them changed.
+    pub(crate) fn keys_in(document: &Document) -> Result<ManifestKeys, Problem> {
+        let mut manifest = Self::parse(document)?;
+        let mut keys: ManifestKeys = document.parse()?;
+        // Read as a plain number, the version `1.10` has lost its last digit.
+        if let Some(version) = &manifest.version {
+            keys.insert("version".to_owned(), version.as_str().into());
+        }
+        manifest.alias_weight = 0;
+        if from_value::<Self>(&Value::Object(keys.clone())).ok() != Some(manifest) {
+            let message = "some text in it looks like a number or a switch, as `1.10` does: put that in quotes";
+            return Err(Problem::error(&document.file, message));
+        }
+        Ok(keys)
     }
 
     fn check(&self) -> Result<(), KeyError> {

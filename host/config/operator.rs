@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{LocalServer, emptied_lists};
+use super::{LocalServer, TrustRule, emptied_lists};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -49,6 +49,8 @@ pub(crate) struct OperatorFile {
     pub(crate) principals: BTreeMap<Name, PrincipalEntry>,
     /// MCP servers that run as processes on this machine, by the names of their plugins. They are NOT sandboxed.
     pub(crate) servers: BTreeMap<Name, LocalServer>,
+    /// Where plugins may be installed from. With any entry, a source that none matches is refused.
+    pub(crate) trust: Vec<TrustRule>,
     /// Settings for each plugin, by name.
     pub(crate) plugins: BTreeMap<Name, PluginOverrides>,
     /// What the file says that is probably not what was meant.
@@ -177,6 +179,9 @@ impl OperatorFile {
         for (name, server) in &self.servers {
             server.check(name)?;
         }
+        for (index, rule) in self.trust.iter().enumerate() {
+            rule.check(index)?;
+        }
         for (plugin, overrides) in &self.plugins {
             let Some(grant) = &overrides.grant else {
                 continue;
@@ -201,6 +206,9 @@ impl OperatorFile {
         }
         for server in self.servers.values_mut() {
             server.make_paths_absolute(base);
+        }
+        for key in self.trust.iter_mut().filter_map(|rule| rule.key.as_mut()) {
+            key.anchor(base);
         }
         for principal in self.principals.values_mut() {
             if let Some(token) = &mut principal.token {

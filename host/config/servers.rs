@@ -105,9 +105,8 @@ impl FromStr for ServerUrl {
                 "the address holds a password: put that under `capabilities.secrets`".to_owned(),
             );
         }
-        let origin = url.origin().ascii_serialization().parse();
         Ok(Self {
-            origin: origin.map_err(|_| invalid())?,
+            origin: Origin::of(&url).map_err(|_| invalid())?,
             url,
         })
     }

@@ -87,7 +87,7 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Writes a temporary file whose name starts with a dot, so that discovery passes over it.
-fn write_temporary(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+pub(super) fn write_temporary(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     // A server may run as another user, so the umask decides who may read it, as for any new file.
     #[cfg(unix)]

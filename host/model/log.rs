@@ -42,6 +42,10 @@ pub enum Action {
     Dropped,
     /// A change to an MCP server's tools was accepted.
     Accept,
+    /// A version of a plugin was put in place, and `message` says which.
+    Install,
+    /// An installed plugin was removed.
+    Uninstall,
 }
 
 /// A call, or a change that someone made.

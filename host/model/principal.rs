@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, ErrorKind};
 use crate::base::places::Places;
+use crate::base::text::matches_pattern;
 
 /// A named caller, with roles and permissions. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -161,48 +162,5 @@ impl Principal {
         roles.is_empty()
             || self.has(Permission::Execute)
             || roles.iter().any(|role| self.0.roles.contains(role))
-    }
-}
-
-/// Whether `name` fits `pattern`, in which `*` stands for any run of characters.
-fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(mut unmatched) = name
-        .strip_prefix(head)
-        .and_then(|name| name.strip_suffix(tail))
-    else {
-        return false;
-    };
-    // The text between the stars must appear in order. Taking the first occurrence leaves the most room.
-    for literal in middle.split('*') {
-        let Some((_, after)) = unmatched.split_once(literal) else {
-            return false;
-        };
-        unmatched = after;
-    }
-    true
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn stars_stand_for_any_run() {
-        for (pattern, name, fits) in [
-            ("add", "add", true),
-            ("add", "adder", false),
-            ("close_*", "close_issue", true),
-            ("*_file", "read_files", false),
-            ("*", "x", true),
-            ("a*a", "a", false),
-            ("a*b*c*d", "a_b_c_d", true),
-            ("a*c*b*d", "a_b_c_d", false),
-        ] {
-            assert_eq!(matches_pattern(pattern, name), fits, "{pattern} {name}");
-        }
     }
 }

@@ -282,6 +282,9 @@ pub(crate) struct Diagnostics {
     /// What the sandbox denied.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) denied: Vec<String>,
+    /// The origins among those that the manifest does not ask for.
+    #[serde(rename = "unaskedOrigins", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unasked_origins: Vec<String>,
     /// What the guest printed, and its stack if it crashed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) trace: String,

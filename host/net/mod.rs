@@ -6,6 +6,8 @@
 mod client;
 mod connector;
 mod error;
+#[cfg(feature = "install")]
+mod own_request;
 mod proxy;
 mod proxy_variables;
 mod resolver;
@@ -13,6 +15,8 @@ mod route;
 
 pub(crate) use self::client::Client;
 pub(crate) use self::error::NetError;
+#[cfg(feature = "install")]
+pub(crate) use self::own_request::{OwnRequest, Reply};
 pub(crate) use self::route::NameRules;
 
 /// Many servers refuse a request that has no `User-Agent`.

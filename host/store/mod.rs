@@ -111,6 +111,9 @@ pub(crate) trait Store: Send + Sync {
         change: ValueChange,
     ) -> Result<ChangeOutcome, Error>;
 
+    /// Deletes all the keys of the plugin with this name and manifest.
+    async fn delete_values(&self, plugin: &str, manifest: &str) -> Result<(), Error>;
+
     /// Gives the answer to the call with this fingerprint, if it has one. A refusal is given only once.
     /// Otherwise the call is left waiting, and `request` is stored unless the same call is waiting already.
     async fn check_or_request_approval(

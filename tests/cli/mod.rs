@@ -35,11 +35,6 @@ fn bay_with(tools: &[&str], keys: &str) -> Bay {
 }
 
 impl Bay {
-    /// Runs a command line that has no quoting in it.
-    fn sh(&self, line: &str) -> Ran {
-        self.run(&line.split(' ').collect::<Vec<_>>())
-    }
-
     fn start(&self, line: &str) -> Running {
         Running::new(self.command(&line.split(' ').collect::<Vec<_>>()))
     }
@@ -52,29 +47,6 @@ impl Bay {
 }
 
 impl Ran {
-    #[track_caller]
-    fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "{text}: {self:#?}");
-        self
-    }
-
-    #[track_caller]
-    fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "{text}: {self:#?}");
-        self
-    }
-
-    #[track_caller]
-    fn gives(self) -> Value {
-        self.exits(0).json()["output"].take()
-    }
-
-    #[track_caller]
-    fn fails_with(self, code: &str) -> Self {
-        assert_eq!(self.json()["error"]["code"], code, "{self:#?}");
-        self.exits(1)
-    }
-
     fn json_lines(&self) -> Vec<Value> {
         self.stdout
             .lines()

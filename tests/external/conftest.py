@@ -156,3 +156,21 @@ def home(tmp_path, compiled_code):
     home = Home(tmp_path / "home", compiled_code)
     yield home
     home.close()
+
+
+@pytest.fixture
+def terminal(home):
+    # That module imports this one.
+    from terminal import Terminal
+
+    started = []
+
+    def start(line, columns=80, **env):
+        started.append(Terminal(home, line, columns, env))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+        os.close(each.fd)

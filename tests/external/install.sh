@@ -75,6 +75,15 @@ use_node_packages() {
   export PATH="$TOOLBAY_NODE_MODULES/.bin:$PATH"
 }
 
+use_signing_tools() {
+  command -v cosign >/dev/null && command -v oras >/dev/null && return
+  command -v micromamba >/dev/null ||
+    missing "cosign 3 and oras are needed: install them, or install micromamba and this script will"
+  local folder="$TOOLBAY_TEST_CACHE/cosign-3.0.4"
+  install_once "$folder" micromamba create --yes --quiet --prefix "$folder" --channel conda-forge cosign=3.0.4 oras=1.2.3
+  export PATH="$PATH:$folder/bin"
+}
+
 use_python_packages
 use_node
 use_node_packages

@@ -1,77 +1,14 @@
 """The commands on a real pseudo-terminal: prompts, Ctrl-C, colour, width and progress."""
 
-import fcntl
 import json
-import os
-import pty
 import re
-import select
 import shutil
-import subprocess
 import termios
 
 import pytest
 from conftest import ROOT, wait_for
 
-ESCAPE_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 SECRET = {"origin": "https://api.example.com", "header": "Authorization"}
-
-
-class Terminal:
-    """One command, with the terminal as its controlling one."""
-
-    def __init__(self, home, line, columns, env):
-        self.fd, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (24, columns))
-        inherited = {k: v for k, v in home.env.items() if k not in ("NO_COLOR", "COLUMNS")}
-        self.process = subprocess.Popen(
-            [home.binary, *line.split()],
-            env=inherited | {"TERM": "xterm"} | env,
-            cwd=home.path,
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(theirs)
-        self.received = b""
-
-    def raw(self):
-        """All that the command has written so far."""
-        try:
-            while select.select([self.fd], [], [], 0)[0] and (more := os.read(self.fd, 65536)):
-                self.received += more
-        except OSError:  # Linux's way to say that the other end is closed.
-            pass
-        return self.received.decode(errors="replace")
-
-    def text(self):
-        return ESCAPE_CODES.sub("", self.raw())
-
-    def answer(self, prompt, keys):
-        wait_for(lambda: prompt in self.text(), prompt, timeout=120)
-        os.write(self.fd, keys.encode())
-
-    def finish(self, status):
-        wait_for(lambda: self.raw() and self.process.poll() is not None, "the end", timeout=120)
-        assert self.process.returncode == status, self.text()
-        return self.text()
-
-
-@pytest.fixture
-def terminal(home):
-    started = []
-
-    def start(line, columns=80, **env):
-        started.append(Terminal(home, line, columns, env))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.process.kill()
-        each.process.wait()
-        os.close(each.fd)
 
 
 def add_probe(home, tool, **keys):

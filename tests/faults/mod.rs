@@ -65,3 +65,12 @@ fn unprivileged(command: Command) -> Command {
         command
     }
 }
+
+/// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
+#[cfg(target_os = "linux")]
+pub(crate) fn limited(limit: &str, command: &Command) -> Command {
+    wrapped(
+        &["sh", "-c", &format!("ulimit {limit} && exec \"$@\""), "sh"],
+        command,
+    )
+}

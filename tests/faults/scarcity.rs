@@ -2,24 +2,15 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
-use std::process::Command;
 
 use futures_util::future::join_all;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use serde_json::{Value, json};
 
-use super::{assert_still_switched, code, switched, unprivileged, wrapped};
+use super::{assert_still_switched, code, limited, switched, unprivileged};
 use crate::served::{SERVE, Served};
 use crate::support::{BINARY, Bay, Ran, eventually};
 use crate::tiny::{answer, comes_to_report, errors, self_describing};
-
-/// `command` under `ulimit`. A write past a limit on size then fails, as on a full disk.
-fn limited(limit: &str, command: &Command) -> Command {
-    wrapped(
-        &["sh", "-c", &format!("ulimit {limit} && exec \"$@\""), "sh"],
-        command,
-    )
-}
 
 /// Lowers a limit of a running server, or with `None` puts it back.
 fn set_limit(server: &Served, resource: Resource, limit: Option<u64>) {

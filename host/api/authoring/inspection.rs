@@ -261,19 +261,8 @@ fn plugin_name_for(file: &Path) -> Name {
     const MAX_LENGTH: usize = 32;
 
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    let name: String = stem
-        .chars()
-        .skip_while(|c| !c.is_ascii_alphabetic())
-        .take(MAX_LENGTH)
-        .map(|c| {
-            if c.is_ascii_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        })
-        .collect();
+    let mut name = Name::nearest(&stem).map_or_else(String::new, |name| name.to_string());
+    name.truncate(MAX_LENGTH);
     name.parse()
-        .and_then(Name::unreserved)
         .unwrap_or_else(|_| "tool".parse().expect("`tool` is a valid name"))
 }

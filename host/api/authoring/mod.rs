@@ -10,6 +10,7 @@ mod schemas;
 mod scratch_host;
 mod testing;
 
+use std::fmt;
 use std::path::Path;
 
 pub(crate) use self::build::BuiltPlugin;
@@ -37,6 +38,16 @@ pub(crate) enum AuthoringError {
     MissingDependency(String),
 }
 
+impl fmt::Display for AuthoringError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup(error) => error.fmt(f),
+            Self::Manifest(problem) => problem.fmt(f),
+            Self::Component(message) | Self::MissingDependency(message) => message.fmt(f),
+        }
+    }
+}
+
 impl From<Error> for AuthoringError {
     fn from(error: Error) -> Self {
         Self::Setup(error)
@@ -44,7 +55,7 @@ impl From<Error> for AuthoringError {
 }
 
 /// Reads a component, within the size that the operator file allows.
-fn read_component(builder: &HostBuilder, file: &Path) -> Result<Vec<u8>, Error> {
+pub(super) fn read_component(builder: &HostBuilder, file: &Path) -> Result<Vec<u8>, Error> {
     let operator = OperatorFile::load(&builder.places()?)
         .map_err(|problem| ErrorKind::Setup.because(problem))?;
     read_bounded(file, operator.host.component, "host.component").map_err(file_error("read", file))

@@ -11,7 +11,7 @@ use crate::api::Host;
 use crate::base::document::Document;
 use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
-use crate::base::paths::absolute;
+use crate::base::paths::{absolute, resolved};
 use crate::base::text::quoted_list;
 use crate::config::{Manifest, implied_manifest, is_lone_script};
 use crate::install::{PluginFiles, file_error};
@@ -26,8 +26,8 @@ const GENERATED_FOLDERS: [&str; 3] = ["target", "node_modules", "__pycache__"];
 /// A plugin's manifest as its author keeps it, which need not be in a manifests folder.
 pub(crate) struct Project {
     folder: PathBuf,
-    pub(super) document: Document,
-    pub(super) manifest: Manifest,
+    pub(in crate::api) document: Document,
+    pub(in crate::api) manifest: Manifest,
 }
 
 impl Project {
@@ -138,6 +138,15 @@ impl Project {
             manifest_name,
             manifest_text: self.document.text.clone(),
         }
+    }
+
+    /// As [`Self::files`], for a script. The manifest names it where it lies, since only loading it tells what it imports.
+    pub(in crate::api) fn script_files(&self) -> Result<PluginFiles, AuthoringError> {
+        let name = self.manifest.script_name(self.manifest_file());
+        let script = resolved(&self.folder).join(name.unwrap_or_default());
+        let mut files = self.files(None);
+        files.manifest_text = self.manifest_with("script", script.to_string_lossy().into())?;
+        Ok(files)
     }
 
     /// The text of the manifest with one key replaced, for a copy that is only tried out.

@@ -35,15 +35,12 @@ struct PluginCopy {
 
 impl ScratchHost {
     /// Opens a host on copies of `plugins`, without waiting for them to load.
-    pub(super) async fn open(builder: HostBuilder, plugins: &[PluginFiles]) -> Result<Self, Error> {
-        let root = tempfile::tempdir().map_err(file_error("write in", &std::env::temp_dir()))?;
-        let real_root = resolved(root.path());
-
-        let operator_file = real_root.join("toolbay.yaml");
-        fs::write(&operator_file, operator_limits(&builder)?.to_string())
-            .map_err(file_error("write", &operator_file))?;
-
-        let manifests = real_root.join("manifests");
+    pub(in crate::api) async fn open(
+        builder: HostBuilder,
+        plugins: &[PluginFiles],
+    ) -> Result<Self, Error> {
+        let root = temporary_folder()?;
+        let manifests = resolved(root.path()).join("manifests");
         let mut copies = Vec::new();
         for (index, plugin) in plugins.iter().enumerate() {
             let folder = manifests.join(index.to_string());
@@ -60,14 +57,24 @@ impl ScratchHost {
         // Which files a script needs is known only once it is loaded, so it is read where it lies.
         let scripts = plugins.iter().filter(|plugin| plugin.component.is_none());
         let script_folders = scripts.filter_map(|plugin| plugin.source.parent());
-        let host = builder
-            .script_folders(script_folders.map(resolved).collect())
-            .manifests(manifests)
-            .config(operator_file)
-            .state(real_root.join("state"))
-            .open()
-            .await?;
+        let builder = builder.script_folders(script_folders.map(resolved).collect());
+        let host = open_host(builder, &manifests, &root).await?;
         Ok(Self { host, copies, root })
+    }
+
+    /// Opens a host on the plugins in `manifests`, where they lie.
+    #[cfg(feature = "install")]
+    pub(in crate::api) async fn on_folder(
+        builder: HostBuilder,
+        manifests: &Path,
+    ) -> Result<Self, Error> {
+        let root = temporary_folder()?;
+        let host = open_host(builder, manifests, &root).await?;
+        Ok(Self {
+            host,
+            copies: Vec::new(),
+            root,
+        })
     }
 
     pub(crate) fn host(&self) -> &Host {
@@ -93,6 +100,20 @@ impl ScratchHost {
         fs::create_dir_all(&folder).map_err(file_error("create", &folder))?;
         Ok(folder)
     }
+}
+
+fn temporary_folder() -> Result<TempDir, Error> {
+    tempfile::tempdir().map_err(file_error("write in", &std::env::temp_dir()))
+}
+
+/// Opens a host whose operator file and state are in `root`.
+async fn open_host(builder: HostBuilder, manifests: &Path, root: &TempDir) -> Result<Host, Error> {
+    let root = resolved(root.path());
+    let operator_file = root.join("toolbay.yaml");
+    fs::write(&operator_file, operator_limits(&builder)?.to_string())
+        .map_err(file_error("write", &operator_file))?;
+    let builder = builder.manifests(manifests).config(operator_file);
+    builder.state(root.join("state")).open().await
 }
 
 /// The limits of the user's operator file, without its grants, its principals or any other key.

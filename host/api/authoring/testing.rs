@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use super::{AuthoringError, Project, ScratchHost, read_component};
 use crate::api::HostBuilder;
 use crate::base::error::{Error, ErrorKind};
-use crate::base::paths::resolved;
 use crate::base::text::excerpt;
 use crate::install::{PluginFiles, file_error};
 use crate::model::GrantOptions;
@@ -140,11 +139,8 @@ fn files_for_test(
 ) -> Result<PluginFiles, AuthoringError> {
     const COMPONENT_NAME: &str = "component.wasm";
 
-    if let Some(name) = project.manifest.script_name(project.manifest_file()) {
-        let script = resolved(project.folder()).join(name);
-        let mut files = project.files(None);
-        files.manifest_text = project.manifest_with("script", script.to_string_lossy().into())?;
-        return Ok(files);
+    if project.is_script() {
+        return project.script_files();
     }
     if project.manifest.mcp.is_some() {
         return Ok(project.files(None));

@@ -141,6 +141,9 @@ impl HttpSender {
         for placement in secrets.conflicts(&origin, request.headers(), query.as_deref()) {
             invocation.deny(Denial::ReplacedBySecret(origin.clone(), placement));
         }
+        for placement in secrets.misplaced(&origin, request.headers(), query.as_deref()) {
+            invocation.deny(Denial::MisplacedSecret(origin.clone(), placement));
+        }
         secrets.add_to_request(&origin, request.headers_mut(), &mut query)?;
         point_at(&mut request, &origin, query).map_err(|_| Error::HttpRequestUriInvalid)?;
         if let Some(traceparent) = &invocation.context.traceparent

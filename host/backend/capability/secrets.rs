@@ -15,6 +15,7 @@ use url::form_urlencoded;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use crate::base::origin::Origin;
+use crate::base::text::excerpt;
 use crate::model::{HeldSecret, Placement};
 use crate::policy::Redactor;
 
@@ -44,6 +45,33 @@ impl Secrets<'_> {
             .iter()
             .filter(|secret| secret.origin == *origin && has_own_value(&secret.placement))
             .map(|secret| secret.placement.clone())
+            .collect()
+    }
+
+    /// The places in a request to `origin` that hold a placeholder, and will get no secret.
+    pub(super) fn misplaced(
+        &self,
+        origin: &Origin,
+        headers: &HeaderMap,
+        query: Option<&str>,
+    ) -> Vec<Placement> {
+        if self.held.is_empty() {
+            return Vec::new();
+        }
+        let in_headers = headers
+            .iter()
+            .filter(|(_, value)| value.to_str().is_ok_and(HeldSecret::is_placeholder))
+            .map(|(name, _)| Placement::Header(name.clone()));
+        let in_query = form_urlencoded::parse(query.unwrap_or_default().as_bytes())
+            .filter(|(_, value)| HeldSecret::is_placeholder(value))
+            .map(|(name, _)| Placement::Query(excerpt(&name)));
+        let is_filled = |placement: &Placement| {
+            let mut held = self.held.iter();
+            held.any(|secret| secret.origin == *origin && secret.placement == *placement)
+        };
+        in_headers
+            .chain(in_query)
+            .filter(|placement| !is_filled(placement))
             .collect()
     }
 

@@ -88,6 +88,10 @@ impl Backend for ScriptBackend {
         self.build().map(|build| build.digest)
     }
 
+    fn source_files(&self) -> Vec<std::path::PathBuf> {
+        self.script.files()
+    }
+
     fn is_prepared(&self) -> bool {
         self.script.has_image()
     }

@@ -158,6 +158,16 @@ impl Script {
                 .is_none_or(|last| last.is_current(is_unchanged))
     }
 
+    /// Every file that it imports, itself included.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let attempt = self.attempt.lock();
+        attempt
+            .iter()
+            .flat_map(|last| last.files.keys())
+            .cloned()
+            .collect()
+    }
+
     /// The folders in which a new file could mend it.
     pub(crate) fn awaited_folders(&self) -> Vec<PathBuf> {
         let attempt = self.attempt.lock();

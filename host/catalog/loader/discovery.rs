@@ -12,14 +12,14 @@ use crate::base::paths::resolved;
 use crate::base::places::Places;
 use crate::base::stamp::Stamp;
 use crate::base::units::Size;
-use crate::config::{implied_manifest, is_lone_script};
+use crate::config::{FILES_FOLDER, implied_manifest, is_lone_script};
 use crate::model::ManifestPath;
 
 const MAX_DEPTH: usize = 64;
 const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const NPM_FILES: [&str; 3] = ["package.json", "package-lock.json", "tsconfig.json"];
-/// Toolchains fill these folders, and people keep projects among their manifests.
-const SKIPPED_NAMES: [&str; 2] = ["node_modules", "target"];
+/// Toolchains and `toolbay install` fill these folders, and people keep projects among their manifests.
+const SKIPPED_NAMES: [&str; 3] = ["node_modules", "target", FILES_FOLDER];
 
 /// What one walk found.
 #[derive(Default)]

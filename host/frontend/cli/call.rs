@@ -173,6 +173,11 @@ impl CallTool {
         {
             output::eprint(&log::render_denials_and_trace(diagnostics, 0));
         }
+        #[cfg(feature = "install")]
+        if self.caller.principal.is_none() {
+            let call = diagnostics.map(|diagnostics| (result.tool_name.as_str(), diagnostics));
+            super::install::suggest_allow(host, call);
+        }
         let Err(error) = &result.outcome else {
             return;
         };

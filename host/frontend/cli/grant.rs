@@ -192,7 +192,7 @@ fn render_preview(preview: &GrantPreview) -> Text {
 }
 
 /// Adds a list under its title, or nothing if the list is empty.
-fn add_section(text: &mut Text, style: Style, title: &str, items: &[String]) {
+pub(super) fn add_section(text: &mut Text, style: Style, title: &str, items: &[String]) {
     if !items.is_empty() {
         text.heading(style, title);
     }

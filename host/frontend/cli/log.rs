@@ -12,7 +12,7 @@ use super::text::{
     BOLD, DIM, ERROR, PLAIN, SUCCESS, Text, WARNING, local_time, milliseconds, serialized,
 };
 use super::{CommandResult, output, signals};
-use crate::api::Access;
+use crate::api::Host;
 use crate::base::units::Span;
 use crate::model::{Diagnostics, ErrorCode, LogEntry, LogFilter, OK};
 
@@ -63,12 +63,12 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
-        let operator = setup::open(places.builder()).await?.as_operator();
-        let entries = operator.log(&self.filter())?;
+        let host = setup::open(places.builder()).await?;
+        let entries = host.as_operator().log(&self.filter())?;
         let shown = if self.limit == 0 { &[] } else { &entries[..] };
         if self.follow {
             let last_position = entries.last().map_or(0, |entry| entry.position);
-            return self.follow(&operator, shown, last_position).await;
+            return self.follow(&host, shown, last_position).await;
         }
         if self.json {
             return output::print_json(&shown);
@@ -76,7 +76,7 @@ impl Log {
         if entries.is_empty() {
             output::note("The log has no such entries.");
         }
-        self.print(shown, &mut ColumnWidths::default())
+        self.print(&host, shown, &mut ColumnWidths::default())
     }
 
     fn filter(&self) -> LogFilter {
@@ -93,15 +93,10 @@ impl Log {
     }
 
     /// Prints `backlog`, and then each entry after `last_position` as it is written.
-    async fn follow(
-        &self,
-        operator: &Access,
-        backlog: &[LogEntry],
-        last_position: u64,
-    ) -> CommandResult {
+    async fn follow(&self, host: &Host, backlog: &[LogEntry], last_position: u64) -> CommandResult {
         let stop = signals::stop_token()?;
         let mut widths = ColumnWidths::default();
-        self.print(backlog, &mut widths)?;
+        self.print(host, backlog, &mut widths)?;
 
         let mut filter = LogFilter {
             after: Some(last_position),
@@ -109,8 +104,8 @@ impl Log {
             ..self.filter()
         };
         while !output::is_stdout_closed() && !stop.is_cancelled() {
-            let entries = operator.log(&filter)?;
-            self.print(&entries, &mut widths)?;
+            let entries = host.as_operator().log(&filter)?;
+            self.print(host, &entries, &mut widths)?;
             if let Some(last) = entries.last() {
                 filter.after = Some(last.position);
             }
@@ -125,7 +120,8 @@ impl Log {
         Ok(())
     }
 
-    fn print(&self, entries: &[LogEntry], widths: &mut ColumnWidths) -> CommandResult {
+    #[cfg_attr(not(feature = "install"), expect(unused_variables))]
+    fn print(&self, host: &Host, entries: &[LogEntry], widths: &mut ColumnWidths) -> CommandResult {
         if self.json {
             return entries.iter().try_for_each(output::print_json_line);
         }
@@ -137,6 +133,13 @@ impl Log {
             }
             output::print(&text)?;
         }
+        #[cfg(feature = "install")]
+        super::install::suggest_allow(
+            host,
+            entries
+                .iter()
+                .map(|entry| (entry.tool.as_str(), &entry.detail.diagnostics)),
+        );
         Ok(())
     }
 }

@@ -13,6 +13,8 @@ mod check;
 mod describe;
 mod error;
 mod grant;
+#[cfg(feature = "install")]
+mod install;
 mod key_value;
 mod lines;
 mod list;
@@ -51,6 +53,7 @@ const EXIT_GRACE: Duration = Duration::from_millis(200);
     max_term_width = 100,
     after_help = "\
 Examples:
+  toolbay install npm:@modelcontextprotocol/server-memory
   toolbay list
   toolbay call add a=2 b=3
   toolbay grant files --folder workspace=./src
@@ -70,6 +73,9 @@ enum Command {
     Call(call::CallTool),
     Batch(batch::Batch),
     Serve(serve::Serve),
+    #[cfg(feature = "install")]
+    #[command(flatten)]
+    Install(install::Command),
     List(list::List),
     Show(show::Show),
     Search(list::Search),
@@ -157,6 +163,8 @@ impl Command {
             Self::Call(command) => command.run(places).await,
             Self::Batch(command) => command.run(places).await,
             Self::Serve(command) => command.run(places).await,
+            #[cfg(feature = "install")]
+            Self::Install(command) => command.run(places).await,
             Self::List(command) => command.run(places).await,
             Self::Show(command) => command.run(places).await,
             Self::Search(command) => command.run(places).await,

@@ -1,4 +1,4 @@
-//! Showing which components are being compiled, since that can keep a command waiting for long.
+//! Showing what a command is waiting for, such as a compile or a download.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -20,6 +20,21 @@ pub(super) async fn show_while<T>(host: &Host, work: impl Future<Output = T>) ->
         biased;
         result = work => result,
         never = follow_compiles(host) => match never {},
+    };
+    output::clear_status();
+    result
+}
+
+/// Waits for `work`, and meanwhile shows what `describe` gives.
+#[cfg(feature = "install")]
+pub(super) async fn describe_while<T>(
+    describe: impl Fn() -> String,
+    work: impl Future<Output = T>,
+) -> T {
+    let result = tokio::select! {
+        biased;
+        result = work => result,
+        never = keep_showing(describe) => match never {},
     };
     output::clear_status();
     result

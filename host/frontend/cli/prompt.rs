@@ -14,10 +14,16 @@ pub(super) fn is_interactive() -> bool {
 
 /// Asks a question to which only `y` or `yes` is a yes. Returns `None` if the input ends first.
 pub(super) async fn confirm(question: &'static str) -> Option<bool> {
+    let answer = ask_line(format!("{question} [y/N]")).await?;
+    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Asks a question, and gives the line that is typed. Returns `None` if the input ends first.
+pub(super) async fn ask_line(question: String) -> Option<String> {
     let (sender, receiver) = oneshot::channel();
     // A read of the terminal cannot be cancelled, so it gets a thread that nothing waits for.
     std::thread::Builder::new()
-        .spawn(move || sender.send(read_answer(question)))
+        .spawn(move || sender.send(read_answer(&question)))
         .ok()?;
     receiver.await.ok()?
 }
@@ -43,15 +49,15 @@ pub(super) async fn require_yes(
     Ok(())
 }
 
-fn read_answer(question: &str) -> Option<bool> {
+fn read_answer(question: &str) -> Option<String> {
     let mut prompt = Text::new();
-    prompt.styled(BOLD, question).plain(" [y/N] ");
+    prompt.styled(BOLD, question).plain(" ");
     let Some(Ok(answer)) = output::ask(&prompt, || io::stdin().lines().next()) else {
         // Nobody pressed Enter, so the question's line is still open.
         output::note("");
         return None;
     };
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Some(answer)
 }
 
 /// Reads a secret from the terminal without showing it, or else as the next line of stdin.

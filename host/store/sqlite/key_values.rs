@@ -71,6 +71,18 @@ pub(super) fn change(
     Ok(outcome)
 }
 
+pub(super) fn delete_all(db: &Connection, plugin: &str, manifest: &str) -> Result<(), SqliteError> {
+    db.execute(
+        "DELETE FROM key_values WHERE space IN (SELECT id FROM key_spaces WHERE plugin = ?1 AND manifest = ?2)",
+        [plugin, manifest],
+    )?;
+    db.execute(
+        "DELETE FROM key_spaces WHERE plugin = ?1 AND manifest = ?2",
+        [plugin, manifest],
+    )?;
+    Ok(())
+}
+
 /// The row of `space`, which is added if there is none.
 fn usage(db: &Connection, space: &KeySpace) -> rusqlite::Result<Usage> {
     let owner = params![&*space.plugin, space.manifest];

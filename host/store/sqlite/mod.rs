@@ -186,6 +186,12 @@ impl Store for SqliteStore {
         self.write(Durability::Buffered, change).await
     }
 
+    async fn delete_values(&self, plugin: &str, manifest: &str) -> Result<(), Error> {
+        let (plugin, manifest) = (plugin.to_owned(), manifest.to_owned());
+        let delete = move |db: &_| key_values::delete_all(db, &plugin, &manifest);
+        self.write(Durability::Synced, delete).await
+    }
+
     async fn check_or_request_approval(
         &self,
         fingerprint: Fingerprint,
