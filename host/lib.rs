@@ -30,8 +30,11 @@
 //! | `http` | MCP over HTTP, REST, metrics and the console |
 //! | `cli` (default) | the `toolbay` binary |
 
-// Without the front ends, the parts of the core that only they use are idle.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+// Without a feature, the parts of the core that only it uses are idle.
+#![cfg_attr(
+    not(all(feature = "install", feature = "otlp", feature = "postgres")),
+    allow(dead_code, unused_imports)
+)]
 
 mod api;
 mod backend;

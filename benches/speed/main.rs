@@ -12,6 +12,7 @@ mod load;
 mod native;
 mod overload;
 mod raw;
+mod replicas;
 mod scale;
 mod scripts;
 mod servers;
@@ -33,7 +34,7 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 15] = [
+    let sections: [(&str, fn()); 16] = [
         ("library", library::run),
         ("kinds", kinds::run),
         ("servers", servers::run),
@@ -47,6 +48,7 @@ fn main() {
         ("idle", load::idle),
         ("crash", crash::run),
         ("withdrawal", withdrawal::run),
+        ("replicas", replicas::run),
         ("memory", overload::memory),
         ("fairness", overload::fairness),
     ];

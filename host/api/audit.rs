@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::errors::not_found;
 use super::info::plugin_info;
 use super::{Access, Host};
-use crate::base::error::{Error, Problem};
+use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
 use crate::catalog::Tool;
 use crate::model::{LogEntry, LogFilter, Metrics, Permission, PluginInfo, Stats, ToolStats};
@@ -128,6 +128,17 @@ impl Host {
     pub(super) fn tool_stats(&self, tool: Option<&str>) -> Result<HashMap<Name, ToolStats>, Error> {
         self.flush_before_reading();
         Ok(block_on(self.0.executor.store.tallies(tool))?.by_tool())
+    }
+
+    /// As [`Self::tool_stats`], but empty while the database is away, when tools can still be listed and called.
+    pub(super) fn stats_for_listing(
+        &self,
+        tool: Option<&str>,
+    ) -> Result<HashMap<Name, ToolStats>, Error> {
+        match self.tool_stats(tool) {
+            Err(error) if error.kind() == ErrorKind::Unavailable => Ok(HashMap::new()),
+            other => other,
+        }
     }
 
     /// Writes out buffered calls, so that a reader sees them.

@@ -7,6 +7,7 @@ use super::background::BackgroundTasks;
 use super::reloader::{ReloadOptions, Reloader};
 use super::{Host, HostInner};
 use crate::backend::Sandbox;
+use crate::base::database_url::DatabaseUrl;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::absolute;
 use crate::base::places::{PlaceChoices, Places};
@@ -43,9 +44,11 @@ impl HostBuilder {
         self
     }
 
-    /// The folder of the state database. Hosts that share it share switches, grants and statistics.
+    /// The folder of the state database, or a `postgres://` address. Hosts that share it share switches, grants and statistics.
     pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.places.state = Some(folder.into());
+        let state = folder.into();
+        self.places.database = DatabaseUrl::in_place_of(&state);
+        self.places.state = self.places.database.is_none().then_some(state);
         self
     }
 
@@ -145,7 +148,7 @@ impl HostBuilder {
             }
         }
 
-        let store = store::open(&places.state)?;
+        let store = store::open(&places)?;
         places.remember_state()?;
         let sandbox = Sandbox::new(
             places.cache.as_deref(),
@@ -154,12 +157,17 @@ impl HostBuilder {
             self.sharing,
         )?;
         let (catalog, wakes) = Catalog::new();
+        #[cfg(feature = "otlp")]
+        let (exporter, tracer) = crate::net::Exporter::from_environment().unzip();
+        #[cfg(not(feature = "otlp"))]
+        let tracer = None;
         let executor = Arc::new(Executor::new(
             places,
             catalog,
             store,
             &operator.host,
             self.sharing,
+            tracer,
         ));
         let options = ReloadOptions {
             sandbox: sandbox.clone(),
@@ -184,7 +192,11 @@ impl HostBuilder {
             executor,
             reloader,
             sandbox,
+            #[cfg(feature = "http")]
+            signing_keys: Arc::default(),
             _background_tasks: background,
+            #[cfg(feature = "otlp")]
+            _exporter: exporter,
         })))
     }
 }

@@ -11,6 +11,8 @@ mod authentication;
 #[cfg(feature = "cli")]
 pub(crate) mod authoring;
 mod background;
+#[cfg(feature = "cli")]
+mod backup;
 mod batch;
 mod builder;
 #[cfg(feature = "cli")]
@@ -26,6 +28,8 @@ mod grants;
 mod info;
 #[cfg(feature = "install")]
 pub(crate) mod install;
+#[cfg(feature = "http")]
+mod oidc;
 mod operator;
 mod reloader;
 mod reply;
@@ -44,12 +48,16 @@ use tokio::sync::watch;
 pub use self::access::Access;
 pub(crate) use self::authentication::OperatorToken;
 use self::background::BackgroundTasks;
+#[cfg(feature = "cli")]
+pub(crate) use self::backup::{Restoration, back_up};
 pub use self::builder::HostBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use self::check::{CheckReport, Checker};
 #[cfg(feature = "cli")]
 pub(crate) use self::compiler_process::run_if_compiler_process;
 pub use self::grants::GrantPreview;
+#[cfg(feature = "http")]
+pub(crate) use self::oidc::{SignInError, SignInOffer};
 use self::reloader::Reloader;
 pub(crate) use self::reply::Reply;
 pub(crate) use self::tools::CatalogVersion;
@@ -79,8 +87,13 @@ struct HostInner {
     executor: Arc<Executor>,
     reloader: Arc<Reloader>,
     sandbox: Arc<Sandbox>,
+    #[cfg(feature = "http")]
+    signing_keys: Arc<oidc::KeyCache>,
     /// Held only so that dropping the last clone stops them.
     _background_tasks: BackgroundTasks,
+    /// Held only so that dropping the last clone sends the last spans.
+    #[cfg(feature = "otlp")]
+    _exporter: Option<crate::net::Exporter>,
 }
 
 impl Host {
@@ -151,6 +164,16 @@ impl Host {
     /// The folders and files that this host uses.
     pub(crate) fn places(&self) -> &Places {
         &self.0.executor.places
+    }
+
+    /// Whether the state is in a database that cannot be reached just now.
+    pub(crate) fn has_lost_state(&self) -> bool {
+        self.0.executor.state_contact.is_lost()
+    }
+
+    /// An id that all the replicas on one database share, and that no caller knows.
+    pub(crate) fn installation_id(&self) -> Option<&str> {
+        self.0.executor.store.installation_id()
     }
 
     /// Whether the operator file is `locked`, so that grants and config are changed only there.

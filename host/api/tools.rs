@@ -93,7 +93,7 @@ impl Access {
         };
         let stats = self
             .host
-            .tool_stats(Some(name))?
+            .stats_for_listing(Some(name))?
             .remove(name)
             .unwrap_or_default();
         Ok(tool_info(tool, stats, self.host.places(), &self.principal))
@@ -165,7 +165,7 @@ impl Access {
         &self,
         tools: impl IntoIterator<Item = &'a Arc<Tool>>,
     ) -> Result<Vec<ToolInfo>, Error> {
-        let mut by_tool = self.host.tool_stats(None)?;
+        let mut by_tool = self.host.stats_for_listing(None)?;
         let mut infos = Vec::new();
         for tool in tools {
             let stats = by_tool.remove(tool.name()).unwrap_or_default();

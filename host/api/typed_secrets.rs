@@ -4,7 +4,7 @@
 //! private file in the state folder, which is deleted once no grant names it.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{GrantPreview, Host};
@@ -17,7 +17,7 @@ use crate::base::paths::{create_private_folder, write_atomically};
 use crate::base::secret::SecretSource;
 use crate::catalog::{ResolvedPlugin, SnapshotInputs};
 use crate::config::OperatorFile;
-use crate::model::{GrantOptions, LogEntry, Settings};
+use crate::model::{GrantOptions, LogEntry, SecretGrant, Settings};
 
 /// A secret that has yet to be typed, and the file that will keep it.
 pub(crate) struct TypedSecret {
@@ -66,20 +66,13 @@ impl Host {
     }
 
     /// The file for an imported variable of a local server.
-    #[cfg(feature = "install")]
     pub(super) fn held_variable_file(&self, server: &Name, variable: &str) -> PathBuf {
         let variable = Digest::of(variable).short();
         self.secrets_folder().join(format!("{server}.{variable}"))
     }
 
     /// Keeps the value of the imported secret `name` in `file`.
-    #[cfg(feature = "install")]
-    pub(super) fn hold_secret(
-        &self,
-        file: &std::path::Path,
-        name: &str,
-        value: &str,
-    ) -> Result<(), Error> {
+    pub(super) fn hold_secret(&self, file: &Path, name: &str, value: &str) -> Result<(), Error> {
         let secret = TypedSecret {
             name: name.to_owned(),
             file: file.to_owned(),
@@ -168,11 +161,11 @@ impl Host {
         // The state may have been reached by another path when the secret was typed.
         let folder = resolved(&self.secrets_folder());
         let mut files = HashSet::new();
-        for secret in in_state
+        let secrets = in_state
             .chain(in_file)
-            .flat_map(|grant| grant.secrets.values())
-        {
-            if let SecretSource::File(file) = &secret.from
+            .flat_map(|grant| grant.secrets.values());
+        for source in secrets.flat_map(SecretGrant::sources) {
+            if let SecretSource::File(file) = source
                 && resolved(file).parent() == Some(&folder)
             {
                 files.insert(resolved(file));

@@ -16,7 +16,7 @@ use crate::base::text::clip;
 use crate::base::units::Size;
 use crate::model::{
     CallError, Config, Diagnostics, Event, Lifetime, Limits, Listener, LogLevel, LogLine,
-    Principal, Rights,
+    Principal, Rights, Tracer,
 };
 use crate::policy::Redactor;
 use crate::store::Store;
@@ -65,6 +65,8 @@ pub(crate) struct GuestContext {
     pub(crate) buffers: Arc<MemoryBudget>,
     pub(crate) deadline: Instant,
     pub(crate) traceparent: Option<String>,
+    /// Starts the spans of its requests, if traces are exported.
+    pub(crate) tracer: Option<Tracer>,
     /// Hears the guest's log lines and progress as they happen.
     pub(crate) listener: Option<Listener>,
     pub(crate) redactor: Option<Arc<Redactor>>,
@@ -89,6 +91,7 @@ impl GuestContext {
             buffers: MemoryBudget::new(Size(0)),
             deadline: Instant::now() + timeout,
             traceparent: None,
+            tracer: None,
             listener: None,
             redactor: None,
             nested_calls: None,

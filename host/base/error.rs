@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Invalid,
     /// The state database could not be read or written.
     State,
+    /// The state's database server cannot be reached just now.
+    Unavailable,
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod budget;
+pub(crate) mod database_url;
 pub(crate) mod digest;
 pub(crate) mod document;
 pub(crate) mod error;
@@ -20,5 +21,6 @@ pub(crate) mod share;
 pub(crate) mod stamp;
 mod state_folders;
 pub(crate) mod text;
+pub(crate) mod tls;
 pub(crate) mod tree;
 pub(crate) mod units;

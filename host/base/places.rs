@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy as _;
 
+use crate::base::database_url::DatabaseUrl;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::paths::{absolute, resolved};
 use crate::base::state_folders::StateFolders;
@@ -15,6 +16,8 @@ pub(crate) struct PlaceChoices {
     pub(crate) manifests: Option<PathBuf>,
     pub(crate) config: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
+    /// The database that was given in place of a state folder, or what is wrong with its address.
+    pub(crate) database: Option<Result<DatabaseUrl, String>>,
     pub(crate) cache: Option<PathBuf>,
 }
 
@@ -24,7 +27,9 @@ pub(crate) struct Places {
     pub(crate) manifests: PathBuf,
     /// The operator file, which need not exist unless it was asked for.
     pub(crate) config: Option<PathBuf>,
+    /// With a database, this holds only what belongs to this machine, such as the operator's token.
     pub(crate) state: PathBuf,
+    pub(crate) database: Option<DatabaseUrl>,
     pub(crate) cache: Option<PathBuf>,
     chosen: PlaceChoices,
     user: Option<UserFolders>,
@@ -71,6 +76,11 @@ impl Places {
         for path in paths.into_iter().flatten() {
             *path = absolute(path)?;
         }
+        let database = chosen
+            .database
+            .clone()
+            .transpose()
+            .map_err(|cause| ErrorKind::Setup.because(cause))?;
         let user = UserFolders::find();
         let homeless = |flag: &str| {
             ErrorKind::Setup.because(format_args!("there is no home folder: give `--{flag} DIR`"))
@@ -89,6 +99,10 @@ impl Places {
         let state = match (&chosen.state, &user) {
             (Some(state), _) => state.clone(),
             (None, Some(user)) => StateFolders(&user.states).find(&manifests)?,
+            (None, None) if database.is_some() => {
+                return Err(ErrorKind::Setup
+                    .because("there is no home folder for this machine's own files: set `HOME`"));
+            }
             (None, None) => return Err(homeless("state")),
         };
         let cache = chosen
@@ -99,6 +113,7 @@ impl Places {
             manifests,
             config,
             state,
+            database,
             cache,
             chosen,
             user,
@@ -156,26 +171,28 @@ impl Places {
         command
     }
 
-    /// The flags that choose these places, each followed by its path.
+    /// The flags that choose these places, each followed by its value. A database's password is left out.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let PlaceChoices {
-            manifests,
-            config,
-            state,
-            cache,
-        } = &self.chosen;
+        let shown = |path: &Option<PathBuf>| Some(path.as_ref()?.to_string_lossy().into_owned());
+        let database = self.database.as_ref().map(ToString::to_string);
         let flags = [
-            ("--manifests", manifests),
-            ("--config", config),
-            ("--state", state),
-            ("--cache", cache),
+            ("--manifests", shown(&self.chosen.manifests)),
+            ("--config", shown(&self.chosen.config)),
+            ("--state", database.or(shown(&self.chosen.state))),
+            ("--cache", shown(&self.chosen.cache)),
         ];
         let chosen = flags
             .into_iter()
-            .filter_map(|(flag, path)| Some((flag, path.as_ref()?)));
-        chosen
-            .flat_map(|(flag, path)| [flag.to_owned(), path.to_string_lossy().into_owned()])
-            .collect()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        chosen.flatten().collect()
+    }
+
+    /// The database or the folder that holds the state, for messages.
+    pub(crate) fn state_name(&self) -> String {
+        match &self.database {
+            Some(url) => url.to_string(),
+            None => self.state.display().to_string(),
+        }
     }
 
     /// Whether the operator file was asked for by name, and so must exist.

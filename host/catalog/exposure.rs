@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Obstacle, ResolvedPlugin, SnapshotInputs};
+use crate::base::database_url::DatabaseUrl;
 use crate::base::error::Problem;
 use crate::base::name::Name;
+use crate::base::secret::SecretSource;
 use crate::model::Status;
 use crate::policy::{Protected, Purpose};
 
@@ -40,6 +42,18 @@ impl SnapshotInputs<'_> {
             .filter_map(|entry| entry.token.as_ref())
         {
             protected.hide_secret(token);
+        }
+        // These hold the host's own credentials, for its database and for a collector of traces.
+        let for_database = self
+            .places
+            .database
+            .iter()
+            .flat_map(|_| DatabaseUrl::VARIABLES);
+        for variable in for_database.chain([
+            "OTEL_EXPORTER_OTLP_HEADERS",
+            "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+        ]) {
+            protected.hide_secret(&SecretSource::Env(variable.to_owned()));
         }
         for server in self.operator.servers.values() {
             server

@@ -109,7 +109,12 @@ fn redactor(
     let secrets = all_rights.flat_map(|rights| &rights.secrets);
     let sources = operator.servers.values().flat_map(LocalServer::secrets);
     let of_servers: Vec<_> = sources.flat_map(SecretSource::read).collect();
-    Redactor::new(secrets.map(|secret| &secret.value).chain(&of_servers)).map(Arc::new)
+    Redactor::new(
+        secrets
+            .flat_map(|secret| secret.all_values())
+            .chain(&of_servers),
+    )
+    .map(Arc::new)
 }
 
 /// Gives out the names of plugins and tools, and notes who was refused one.

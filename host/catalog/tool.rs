@@ -152,7 +152,9 @@ impl Tool {
 
     /// Whether `principal` can call it now. Listings for models follow this, as the executor does.
     pub(crate) fn is_offered_to(&self, principal: &Principal) -> bool {
-        self.status() == Status::Ready && self.is_visible_to(principal)
+        let rights = self.resolved.rights.as_ref();
+        let has_secrets = rights.is_none_or(|rights| rights.has_secrets_for(principal));
+        self.status() == Status::Ready && self.is_visible_to(principal) && has_secrets
     }
 }
 

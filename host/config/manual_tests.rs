@@ -8,6 +8,7 @@ use crate::config::{Manifest, OperatorFile};
 use crate::model::{HostLimits, LimitChanges, Limits, LogPolicy};
 
 const MANIFEST: &str = include_str!("../../docs/manifest.md");
+const TEAMS: &str = include_str!("../../docs/teams.md");
 const OPERATING: &str = include_str!("../../docs/operating.md");
 const LIMITS: &str = include_str!("../../docs/limits.md");
 
@@ -67,7 +68,7 @@ fn the_reference_pages_name_every_key() {
     }
     assert_eq!(missing::<Manifest>(MANIFEST), [""; 0]);
     assert_eq!(
-        missing::<OperatorFile>(&format!("{OPERATING}{MANIFEST}")),
+        missing::<OperatorFile>(&format!("{OPERATING}{MANIFEST}{TEAMS}")),
         [""; 0]
     );
 }

@@ -10,6 +10,7 @@ mod lock;
 mod manifest;
 #[cfg(test)]
 mod manual_tests;
+mod oidc;
 mod operator;
 mod places;
 mod script;
@@ -20,6 +21,7 @@ mod trust;
 #[cfg(feature = "install")]
 pub(crate) use self::lock::{LockFile, LockedPackage, LockedPlugin, Release};
 pub(crate) use self::manifest::{Assets, Manifest, ManifestKeys, ToolEntry, ToolKeys};
+pub(crate) use self::oidc::Oidc;
 pub(crate) use self::operator::{MAX_FILE_SIZE, OperatorFile, PluginOverrides};
 pub(crate) use self::places::resolve_places;
 pub(crate) use self::script::{implied_manifest, is_lone_script};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{LocalServer, TrustRule, emptied_lists};
+use super::{LocalServer, Oidc, TrustRule, emptied_lists};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -17,7 +17,7 @@ use crate::base::secret::SecretSource;
 use crate::base::units::{MIB, Size};
 use crate::model::{
     Config, Grant, HostLimits, LimitChanges, Limits, LogPolicy, Permission, Principal,
-    PrincipalLimits, Risk,
+    PrincipalLimits, Risk, SecretGrant,
 };
 
 /// The largest operator file. No setting can raise this, since the settings are in the file.
@@ -45,6 +45,10 @@ pub(crate) struct OperatorFile {
     pub(crate) locked: bool,
     /// Calls of this risk and above need approval, whatever manifests say.
     pub(crate) approve_from: Option<Risk>,
+    /// With `false`, only the operator may approve their own call.
+    pub(crate) self_approval: Option<bool>,
+    /// Lets people sign in over HTTP through an OpenID Connect provider.
+    pub(crate) oidc: Option<Oidc>,
     /// Named callers.
     pub(crate) principals: BTreeMap<Name, PrincipalEntry>,
     /// MCP servers that run as processes on this machine, by the names of their plugins. They are NOT sandboxed.
@@ -179,6 +183,9 @@ impl OperatorFile {
         for (name, server) in &self.servers {
             server.check(name)?;
         }
+        if let Some(oidc) = &self.oidc {
+            oidc.check()?;
+        }
         for (index, rule) in self.trust.iter().enumerate() {
             rule.check(index)?;
         }
@@ -187,7 +194,7 @@ impl OperatorFile {
                 continue;
             };
             for (name, secret) in &grant.secrets {
-                if let Err(error) = secret.usage().placement() {
+                if let Err(error) = secret.check() {
                     let secrets = KeyPath::of("plugins")
                         .key(plugin)
                         .key("grant")
@@ -224,8 +231,12 @@ impl OperatorFile {
                     *path = absolute_from(base, path);
                 }
             }
-            for secret in grant.secrets.values_mut() {
-                secret.from.anchor(base);
+            for source in grant
+                .secrets
+                .values_mut()
+                .flat_map(SecretGrant::sources_mut)
+            {
+                source.anchor(base);
             }
         }
     }
@@ -248,8 +259,20 @@ impl OperatorFile {
             return Ok(principal.clone());
         }
         let name = principal.name();
+        if let Some(issuer) = principal.issuer() {
+            let oidc = self.oidc.as_ref().filter(|oidc| oidc.issuer == issuer);
+            let oidc = oidc.ok_or_else(|| {
+                format!("the provider that signed `{name}` in is no longer in the operator file")
+            })?;
+            return Ok(oidc.with_permissions(principal.clone()));
+        }
         self.principal(name)
             .ok_or_else(|| format!("`{name}` is no longer a principal in the operator file"))
+    }
+
+    /// The operator could change this file, and so is never held to the rule.
+    pub(crate) fn lets_approve_own_calls(&self, principal: &Principal) -> bool {
+        self.self_approval != Some(false) || principal.is_operator()
     }
 
     /// The limits of a tool whose manifest sets none.

@@ -79,7 +79,9 @@ impl Executor {
         job: &mut Job<'_>,
         recorder: &mut CallRecorder<'_>,
     ) -> Result<Option<Verdict>, CallError> {
-        let may_approve = job.call.principal.has(Permission::Approve);
+        let principal = &job.call.principal;
+        let may_approve = principal.has(Permission::Approve)
+            && job.snapshot.operator.lets_approve_own_calls(principal);
         let Some(approver) = job.call.approver.take().filter(|_| may_approve) else {
             return Ok(None);
         };

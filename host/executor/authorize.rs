@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{CallRecorder, Executor, Job};
 use crate::backend::{Callee, Caller};
 use crate::catalog::{Snapshot, Tool};
-use crate::model::{Call, CallError, ErrorCode, Principal};
+use crate::model::{Call, CallError, ErrorCode, Principal, Rights};
 
 impl Executor {
     /// Refuses a call that `principal` may not make, or whose tool cannot be called.
@@ -44,7 +44,9 @@ impl Executor {
             );
             return Err(ErrorCode::ToolUnavailable.because(message));
         }
-        Ok(())
+        rights_for(tool, principal)?;
+        self.state_contact
+            .check(snapshot.operator.host.state_grace.0)
     }
 
     /// Moves a job that may have waited long to the latest snapshot, and authorises it by that.
@@ -55,6 +57,8 @@ impl Executor {
         job: &mut Job<'_>,
         recorder: &mut CallRecorder<'_>,
     ) -> Result<bool, CallError> {
+        self.state_contact
+            .check(job.snapshot.operator.host.state_grace.0)?;
         let Some(latest) = self.catalog.newer_than(&job.snapshot) else {
             return Ok(true);
         };
@@ -103,6 +107,20 @@ impl Executor {
             reader.suggested_command(&self.places, words)
         )
     }
+}
+
+/// What a call of `tool` by `principal` holds.
+pub(super) fn rights_for(tool: &Tool, principal: &Principal) -> Result<Arc<Rights>, CallError> {
+    let Some(rights) = &tool.resolved.rights else {
+        return Ok(Arc::default());
+    };
+    rights.for_caller(principal).map_err(|cause| {
+        ErrorCode::PermissionDenied.because(format!(
+            "`{}` acts with its caller's own secret, and `{}` has none, since {cause}: the operator can add it to the grant",
+            tool.name(),
+            principal.name()
+        ))
+    })
 }
 
 /// Gives the call's principal the rights that the operator file has for it in `snapshot`.

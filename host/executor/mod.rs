@@ -18,6 +18,7 @@ mod owner_turns;
 mod recorder;
 mod run;
 mod slow_checks;
+mod state_contact;
 mod validate;
 
 use std::pin::pin;
@@ -30,13 +31,14 @@ use self::owner_turns::OwnerTurns;
 use self::recorder::CallRecorder;
 use self::run::Run;
 use self::slow_checks::SlowChecks;
+use self::state_contact::StateContact;
 pub(crate) use self::validate::Subject;
 use crate::backend::{Caller, Outcome};
 use crate::base::budget::MemoryBudget;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::places::Places;
 use crate::catalog::{Catalog, Snapshot, Tool};
-use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Sharing};
+use crate::model::{Call, CallError, CallResult, ErrorCode, HostLimits, Sharing, Tracer};
 use crate::store::{LogBuffer, Store};
 
 /// Runs calls, and holds what they share.
@@ -46,6 +48,8 @@ pub(crate) struct Executor {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) log_buffer: LogBuffer,
     pub(crate) buffers: Arc<MemoryBudget>,
+    pub(crate) state_contact: StateContact,
+    tracer: Option<Tracer>,
     admission: Admission,
     slow_checks: SlowChecks,
     owner_turns: OwnerTurns,
@@ -70,6 +74,7 @@ impl Executor {
         store: Arc<dyn Store>,
         limits: &HostLimits,
         sharing: Sharing,
+        tracer: Option<Tracer>,
     ) -> Self {
         let buffers = MemoryBudget::new(limits.buffers);
         Self {
@@ -77,6 +82,8 @@ impl Executor {
             catalog,
             store,
             log_buffer: LogBuffer::default(),
+            state_contact: StateContact::new(),
+            tracer,
             admission: Admission::new(limits, sharing, buffers.clone()),
             buffers,
             slow_checks: SlowChecks::new(),
@@ -193,6 +200,11 @@ impl Executor {
 
 /// The error of a call that needs the store and cannot use it. Only the operator is told the cause.
 fn store_failed(error: Error) -> CallError {
+    if error.kind() == ErrorKind::Unavailable {
+        // The operator has been told once.
+        return ErrorCode::ToolUnavailable
+            .because("this call needs the host's state, which cannot be reached: try again later");
+    }
     tracing::warn!("{error}");
     ErrorCode::ToolUnavailable
         .because("the host cannot use its state: the operator should look at its messages")

@@ -12,7 +12,8 @@ use crate::base::json::write_within;
 use crate::base::text::{clip, excerpt};
 use crate::catalog::{Snapshot, Tool};
 use crate::model::{
-    Call, CallError, CallRecord, CallResult, Detail, Diagnostics, ErrorCode, Principal, new_id,
+    Call, CallError, CallRecord, CallResult, Detail, Diagnostics, ErrorCode, OpenSpan, Principal,
+    SpanKind, new_id,
 };
 use crate::policy::Redactor;
 
@@ -45,15 +46,26 @@ pub(super) struct CallRecorder<'a> {
     invocation: Option<Arc<Invocation>>,
     /// Whether the tool itself has been reached, and so may have had its effect.
     pub(super) has_run: bool,
+    span: Option<Box<OpenSpan>>,
     /// Whether the record has yet to be made.
     is_pending: bool,
 }
 
 impl<'a> CallRecorder<'a> {
     pub(super) fn new(executor: &'a Executor, call: &mut Call, caller: Option<&'a Caller>) -> Self {
+        let mut traceparent = call.traceparent.clone();
+        let tracer = executor.tracer.as_ref();
+        let span =
+            tracer.map(|tracer| Box::new(tracer.start(SpanKind::Internal, traceparent.as_deref())));
+        if let Some(span) = &span {
+            // The log keeps the caller's own if there is one. Either leads to the trace.
+            let own = call.traceparent.insert(span.traceparent().to_owned());
+            traceparent.get_or_insert_with(|| own.clone());
+        }
         Self {
             executor,
             caller,
+            span,
             id: call.id.take().unwrap_or_else(new_id),
             name: clip(&call.name, MAX_LABEL_LEN).into_owned(),
             principal: call.principal.clone(),
@@ -62,7 +74,8 @@ impl<'a> CallRecorder<'a> {
             redactor: None,
             keeps_payloads: false,
             detail: Detail {
-                traceparent: call.traceparent.clone(),
+                person: call.principal.person().map(str::to_owned),
+                traceparent,
                 parent_id: caller.map(|caller| caller.call_id.clone()),
                 ..Detail::default()
             },
@@ -199,7 +212,30 @@ impl<'a> CallRecorder<'a> {
         Some(payload)
     }
 
+    /// Names the span and its attributes as OpenTelemetry's conventions for generative AI do.
+    fn end_span(&mut self, error: Option<ErrorCode>) {
+        const OPERATION: &str = "execute_tool";
+
+        let Some(mut span) = self.span.take() else {
+            return;
+        };
+        span.set_name(OPERATION);
+        span.set_text("gen_ai.operation.name", OPERATION);
+        span.set_text("gen_ai.tool.call.id", clip(&self.id, MAX_LABEL_LEN));
+        span.set_text("user.id", self.principal.name());
+        // A name that is no tool's is only the caller's text.
+        if let Some(tool) = &self.tool {
+            span.set_name(format!("{OPERATION} {}", tool.name()));
+            span.set_text("gen_ai.tool.name", &**tool.name());
+            span.set_text("toolbay.plugin.name", &*tool.resolved.plugin.name);
+        }
+        if let Some(error) = error {
+            span.fail(error.as_str());
+        }
+    }
+
     fn record(&mut self, error: Option<ErrorCode>) {
+        self.end_span(error);
         if !mem::take(&mut self.is_pending) {
             return;
         }

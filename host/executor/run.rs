@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracing::{Instrument as _, debug_span};
 
+use super::authorize::rights_for;
 use super::{CallRecorder, Executor, Job};
 use crate::backend::{Backend, GuestContext, Invocation, RunRequest, StateOwner};
 use crate::base::json::Parsed;
@@ -60,7 +61,7 @@ impl Executor {
                 job,
                 &recorder.id,
                 deadline,
-            )));
+            )?));
             recorder.note_start(invocation.clone());
             let arguments = Parsed {
                 value: job.call.arguments.take(),
@@ -134,27 +135,28 @@ impl Executor {
         job: &mut Job<'_>,
         call_id: &str,
         deadline: Instant,
-    ) -> GuestContext {
+    ) -> Result<GuestContext, CallError> {
         let resolved = &job.tool.resolved;
         let mut context = GuestContext {
             call_id: call_id.to_owned(),
             principal: job.call.principal.clone(),
             owner: job.state_owner(),
             session: job.call.session.clone(),
-            rights: resolved.rights.clone().unwrap_or_default(),
+            rights: rights_for(&job.tool, &job.call.principal)?,
             config: resolved.config.clone(),
             read_only: job.is_read_only(),
             limits: job.tool.policy.limits,
             buffers: self.buffers.clone(),
             deadline,
             traceparent: job.call.traceparent.take(),
+            tracer: self.tracer.clone(),
             listener: job.call.listener.take(),
             redactor: job.snapshot.redactor.clone(),
             nested_calls: None,
             store: Some(self.store.clone()),
         };
         context.nested_calls = Some(self.nested_calls(job, &context));
-        context
+        Ok(context)
     }
 }
 

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FolderAccess, PluginRequest, SecretUse};
+use super::{FolderAccess, Holder, PluginRequest, SecretUse};
 use crate::base::address::PrivateException;
 use crate::base::digest::Digest;
 use crate::base::name::Name;
@@ -75,8 +75,16 @@ fn least_access() -> FolderAccess {
 /// A secret that the host adds to a plugin's requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct SecretGrant {
-    /// Where the secret is kept.
-    pub(crate) from: SecretSource,
+    /// Where the secret is kept. With `principals` or `roles`, it is for all other callers, and may be left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) from: Option<SecretSource>,
+    /// Where each of these principals' own is kept.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) principals: BTreeMap<String, SecretSource>,
+    /// Where it is kept for the callers that have each role. The first role that a caller has counts.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, SecretSource>")]
+    pub(crate) roles: IndexMap<String, SecretSource>,
     /// The one origin that gets it.
     pub(crate) origin: Origin,
     /// The header that it goes in.
@@ -101,6 +109,32 @@ impl Grant {
 }
 
 impl SecretGrant {
+    /// Each source with whom it is for, in the order in which a caller's is looked for.
+    pub(crate) fn holders(&self) -> impl Iterator<Item = (Holder, &SecretSource)> {
+        let principals = self
+            .principals
+            .iter()
+            .map(|(name, source)| (Holder::Principal(name.clone()), source));
+        let roles = self
+            .roles
+            .iter()
+            .map(|(role, source)| (Holder::Role(role.clone()), source));
+        principals
+            .chain(roles)
+            .chain(self.from.iter().map(|source| (Holder::Anyone, source)))
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &SecretSource> {
+        self.holders().map(|(_, source)| source)
+    }
+
+    pub(crate) fn sources_mut(&mut self) -> impl Iterator<Item = &mut SecretSource> {
+        self.from
+            .iter_mut()
+            .chain(self.principals.values_mut())
+            .chain(self.roles.values_mut())
+    }
+
     /// Where the secret goes, in the form in which a manifest asks for it.
     pub(crate) fn usage(&self) -> SecretUse {
         SecretUse {
@@ -143,6 +177,8 @@ impl GrantOptions {
     }
 
     /// Where the secret `name` is kept: `env:VARIABLE` or `file:PATH`.
+    ///
+    /// Written `NAME@PRINCIPAL` or `NAME@role:ROLE`, it is only for those callers.
     pub fn secret(mut self, name: impl Into<String>, source: impl Into<String>) -> Self {
         self.secrets.insert(name.into(), source.into());
         self

@@ -153,6 +153,8 @@ pub(crate) struct HostLimits {
     pub(crate) cache: Size,
     /// How long a call waits for approval, and an approval for its call.
     pub(crate) approval_timeout: Span,
+    /// How long calls go on under the last known settings while a PostgreSQL state cannot be reached.
+    pub(crate) state_grace: Span,
 }
 
 impl HostLimits {
@@ -184,6 +186,7 @@ impl Default for HostLimits {
             loaded_components: count(128),
             cache: Size(4 * GIB),
             approval_timeout: Span::seconds(900),
+            state_grace: Span::seconds(60),
         }
     }
 }

@@ -89,6 +89,9 @@ pub(crate) struct Detail {
     /// A call's error, or what a change was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) message: Option<String>,
+    /// Who the principal is, as the provider that signed them in says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) person: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) traceparent: Option<String>,
     /// The call that this one was made from.
@@ -138,6 +141,7 @@ impl LogEntry {
             outcome: None,
             detail: Detail {
                 message,
+                person: by.person().map(str::to_owned),
                 ..Detail::default()
             },
         }

@@ -24,6 +24,7 @@ mod server_tools;
 mod settings;
 mod stats;
 mod tool;
+mod trace;
 
 pub use self::approval::{Approval, ApprovalDecision};
 pub use self::call::{Call, Event, LogLevel};
@@ -49,7 +50,7 @@ pub(crate) use self::request::{
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
 pub(crate) use self::result::{Diagnostics, LogLine, OriginalContent, ResultObject};
 pub(crate) use self::rights::{
-    BoundFolders, HeldSecret, HttpRights, KeySpace, Mount, Placement, Rights,
+    BoundFolders, HeldSecret, Holder, HttpRights, KeySpace, Mount, Placement, Rights,
 };
 pub(crate) use self::server_tools::{
     Annotations, ListEvent, ServerTool, ServerTools, ToolChange, ToolRecord,
@@ -61,3 +62,4 @@ pub(crate) use self::stats::{Bucket, Metrics, Tallies, Tally};
 pub use self::stats::{Stats, ToolStats};
 pub(crate) use self::tool::ToolDefinition;
 pub use self::tool::{Example, Risk};
+pub(crate) use self::trace::{AttributeValue, OpenSpan, Sampler, SpanKind, SpanRecord, Tracer};

@@ -19,6 +19,10 @@ struct PrincipalData {
     is_operator: bool,
     /// Whether its rights come from the operator file, and so change with that file.
     is_from_file: bool,
+    /// The provider that signed it in, if one did.
+    issuer: Option<String>,
+    /// Who that provider says it is, in words.
+    person: Option<String>,
     roles: Vec<String>,
     permissions: Vec<Permission>,
     /// If given, the principal may call only the tools whose names match one of these patterns.
@@ -95,6 +99,23 @@ impl Principal {
         Self::new(Self::ANONYMOUS, [""; 0])
     }
 
+    /// Someone whom `issuer` has signed in. No name in the operator file has a colon, so none can be taken over.
+    pub(crate) fn signed_in(
+        issuer: &str,
+        subject: &str,
+        person: Option<&str>,
+        mut roles: Vec<String>,
+    ) -> Self {
+        roles.sort();
+        Self(Arc::new(PrincipalData {
+            name: format!("oidc:{subject}"),
+            issuer: Some(issuer.to_owned()),
+            person: person.map(str::to_owned),
+            roles,
+            ..PrincipalData::default()
+        }))
+    }
+
     /// This principal, with the permissions and the tool patterns that the operator file gives it.
     pub(crate) fn with_rights(
         mut self,
@@ -123,6 +144,25 @@ impl Principal {
         }
     }
 
+    pub(crate) fn issuer(&self) -> Option<&str> {
+        self.0.issuer.as_deref()
+    }
+
+    pub(crate) fn person(&self) -> Option<&str> {
+        self.0.person.as_deref()
+    }
+
+    pub(crate) fn roles(&self) -> &[String] {
+        &self.0.roles
+    }
+
+    /// Whether a session that `owner` began may go on as this principal.
+    ///
+    /// A session keeps the roles of the token that began it, so a token with others must begin another.
+    pub(crate) fn may_continue_for(&self, owner: &Self) -> bool {
+        self.name() == owner.name() && (self.issuer().is_none() || self.roles() == owner.roles())
+    }
+
     pub(crate) fn is_anonymous(&self) -> bool {
         self.name() == Self::ANONYMOUS
     }
@@ -144,9 +184,14 @@ impl Principal {
             return Ok(());
         }
         Err(ErrorKind::Refused.because(format_args!(
-            "`{}` lacks the permission {}: the operator can add it under `principals` in the operator file",
+            "`{}` lacks the permission {}: the operator can add it under `{}` in the operator file",
             self.name(),
             serde_json::json!(permission),
+            if self.issuer().is_some() {
+                "oidc.permissions"
+            } else {
+                "principals"
+            },
         )))
     }
 

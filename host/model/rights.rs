@@ -85,9 +85,20 @@ pub(crate) struct HeldSecret {
     pub(crate) origin: Origin,
     pub(crate) placement: Placement,
     pub(crate) prefix: String,
+    /// In a call, this is the caller's. Otherwise it is the one with which a server is asked for its tools.
     pub(crate) value: Secret,
+    /// Each caller's value, if they differ, or why it cannot be read. The first that fits a caller counts.
+    pub(crate) by_holder: Vec<(Holder, Result<Secret, String>)>,
     /// The variable in which the guest finds a placeholder for it, with that placeholder.
     pub(crate) variable: Option<(String, String)>,
+}
+
+/// Whom one value of a secret is for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Holder {
+    Principal(String),
+    Role(String),
+    Anyone,
 }
 
 /// One plugin's keys. They belong to its name and its manifest together, as its grant does.
@@ -96,6 +107,8 @@ pub(crate) struct KeySpace {
     pub(crate) plugin: Name,
     /// The manifest's path within the manifests folder.
     pub(crate) manifest: String,
+    /// Whose keys they are, if the plugin acts with each caller's own secret. Otherwise it is empty.
+    pub(crate) principal: String,
     pub(crate) quota: Size,
 }
 

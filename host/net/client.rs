@@ -1,7 +1,7 @@
 //! Sending requests over pooled connections.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use http::header::USER_AGENT;
@@ -12,7 +12,7 @@ use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::Mutex;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
 
 use super::connector::{Connector, tcp_connector};
 use super::proxy::ProxyDialer;
@@ -21,6 +21,7 @@ use super::resolver::Resolver;
 use super::route::{self, NameRules, Route};
 use super::{Body, DEFAULT_USER_AGENT, NetError};
 use crate::base::address::AllowedAddresses;
+use crate::base::tls;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_IDLE_PER_ORIGIN: usize = 4;
@@ -109,18 +110,11 @@ fn with_tls<C>(tls: &ClientConfig, connector: C) -> HttpsConnector<C> {
         .wrap_connector(connector)
 }
 
-#[allow(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but builds in seconds with any C compiler"
-)]
 fn tls_config() -> Option<ClientConfig> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .ok()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Some(config)
+    let builder = tls::client_builder().ok()?;
+    Some(
+        builder
+            .with_root_certificates(tls::system_roots())
+            .with_no_client_auth(),
+    )
 }

@@ -6,7 +6,8 @@
 mod client;
 mod connector;
 mod error;
-#[cfg(feature = "install")]
+#[cfg(feature = "otlp")]
+mod otlp;
 mod own_request;
 mod proxy;
 mod proxy_variables;
@@ -15,7 +16,8 @@ mod route;
 
 pub(crate) use self::client::Client;
 pub(crate) use self::error::NetError;
-#[cfg(feature = "install")]
+#[cfg(feature = "otlp")]
+pub(crate) use self::otlp::Exporter;
 pub(crate) use self::own_request::{OwnRequest, Reply};
 pub(crate) use self::route::NameRules;
 

@@ -34,6 +34,7 @@ pub(crate) struct OwnRequest {
     body: Bytes,
     /// Whether the operator chose a server on this machine, which may then name others here without HTTPS.
     began_on_loopback: bool,
+    allows_plain_http: bool,
 }
 
 /// The answer to an [`OwnRequest`], with its body still to be read.
@@ -52,11 +53,23 @@ impl OwnRequest {
             headers: HeaderMap::new(),
             body: Bytes::new(),
             began_on_loopback: Origin::of(chosen).is_ok_and(|origin| origin.is_loopback()),
+            allows_plain_http: false,
         }
     }
 
     pub(crate) fn header(mut self, name: HeaderName, value: &'static str) -> Self {
         self.headers.insert(name, HeaderValue::from_static(value));
+        self
+    }
+
+    pub(crate) fn headers(mut self, headers: &HeaderMap) -> Self {
+        self.headers.extend(headers.clone());
+        self
+    }
+
+    /// Lets the request go anywhere without HTTPS. That suits only a POST, which no redirect takes to another origin.
+    pub(crate) fn allow_plain_http(mut self) -> Self {
+        self.allows_plain_http = true;
         self
     }
 
@@ -94,7 +107,8 @@ impl OwnRequest {
 
     async fn send_once(&self, client: &Client) -> Result<Response<Incoming>, String> {
         let origin = Origin::of(&self.url)?;
-        if !(origin.https || origin.is_loopback() && self.began_on_loopback) {
+        let is_local = origin.is_loopback() && self.began_on_loopback;
+        if !(origin.https || is_local || self.allows_plain_http) {
             return Err(format!(
                 "{origin} is plain HTTP, which is only for a server on this machine: use HTTPS"
             ));

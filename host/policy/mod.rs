@@ -7,6 +7,7 @@ mod capability;
 mod command;
 mod exposure;
 mod grant;
+mod personal;
 mod reach;
 mod redact;
 mod restrictions;

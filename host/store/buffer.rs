@@ -4,6 +4,8 @@
 //! records several times a second, and so does anyone who is about to read the statistics or the log.
 
 use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -17,12 +19,24 @@ const MAX_QUEUED_BYTES: usize = 32 << 20;
 /// What one flush writes to the store.
 #[derive(Default)]
 pub(crate) struct CallBatch {
+    pub(super) id: BatchId,
     /// The calls to log.
     pub(super) calls: Vec<CallRecord>,
     /// What to add to the statistics. It also counts the calls that are left out of the log.
     pub(super) tallies: Tallies,
     /// An entry that says how many calls were left out of the log, if any were.
     pub(super) gap: Option<LogEntry>,
+}
+
+/// Tells one batch from the others of its process.
+#[derive(Clone, Copy)]
+pub(super) struct BatchId(pub(super) u64);
+
+impl Default for BatchId {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 /// Holds the records of finished calls until they are written.
@@ -49,9 +63,12 @@ struct Queue {
 struct Counters {
     /// The statistics of every call of this process.
     totals: Tallies,
-    /// The statistics that the store does not have yet, because a write failed.
-    unwritten: Tallies,
-    /// How many calls were left out of the log without an entry that says so.
+    /// The batch whose write failed. It may have taken effect all the same, so it is sent again just as it is.
+    failed: Option<Arc<CallBatch>>,
+    /// The calls since that batch, and about how much memory they take.
+    next: CallBatch,
+    next_bytes: usize,
+    /// How many of those were left out of the log.
     unlogged_calls: u64,
 }
 
@@ -72,40 +89,47 @@ impl LogBuffer {
 
     /// Writes the queued records, and waits for that.
     ///
-    /// If the write fails, the next flush adds their statistics and notes the gap in the log.
+    /// If the write fails, they are kept for the next flush, as far as there is room.
     pub(crate) fn flush(&self, store: &dyn Store, policy: LogPolicy) -> Result<(), Error> {
-        let mut counters = self.counters.lock();
-        let queue = mem::take(&mut *self.queue.lock());
-
-        let mut tallies = queue.overflow_tallies;
-        for record in &queue.records {
-            record.count(&mut tallies);
+        let counters = &mut *self.counters.lock();
+        counters.take_over(mem::take(&mut *self.queue.lock()));
+        if let Some(failed) = &counters.failed {
+            block_on(store.record_calls(failed.clone(), policy))?;
+            counters.failed = None;
         }
-        counters.totals.add(&tallies);
-        counters.unwritten.add(&tallies);
-        counters.unlogged_calls += queue.overflow;
-        if queue.records.is_empty() && counters.unlogged_calls == 0 {
+        if counters.next.calls.is_empty() && counters.unlogged_calls == 0 {
             return Ok(());
         }
 
-        let call_count = queue.records.len() as u64;
-        let batch = CallBatch {
-            calls: queue.records,
-            tallies: counters.unwritten.clone(),
-            gap: gap_entry(counters.unlogged_calls),
-        };
-        if let Err(error) = block_on(store.record_calls(batch, policy)) {
-            counters.unlogged_calls += call_count;
-            return Err(error);
-        }
-        counters.unwritten = Tallies::default();
-        counters.unlogged_calls = 0;
-        Ok(())
+        counters.next.gap = gap_entry(mem::take(&mut counters.unlogged_calls));
+        counters.next_bytes = 0;
+        let batch = Arc::new(mem::take(&mut counters.next));
+        block_on(store.record_calls(batch.clone(), policy))
+            .inspect_err(|_| counters.failed = Some(batch))
     }
 
     /// The statistics of this process's calls, up to the last flush.
     pub(crate) fn totals(&self) -> Tallies {
         self.counters.lock().totals.clone()
+    }
+}
+
+impl Counters {
+    /// Counts the calls of `queue`, and adds them to the next batch.
+    fn take_over(&mut self, mut queue: Queue) {
+        let mut tallies = queue.overflow_tallies;
+        for record in &queue.records {
+            record.count(&mut tallies);
+        }
+        self.totals.add(&tallies);
+        self.next.tallies.add(&tallies);
+        self.unlogged_calls += queue.overflow;
+        if self.next_bytes > MAX_QUEUED_BYTES {
+            self.unlogged_calls += queue.records.len() as u64;
+        } else {
+            self.next_bytes += queue.bytes;
+            self.next.calls.append(&mut queue.records);
+        }
     }
 }
 
@@ -132,7 +156,7 @@ mod tests {
     #[test]
     fn calls_that_outrun_the_log_are_counted_and_their_number_is_logged() {
         let folder = tempfile::tempdir().unwrap();
-        let store = crate::store::open(folder.path()).unwrap();
+        let store = crate::store::open_folder(folder.path()).unwrap();
         let buffer = LogBuffer::default();
         let policy = LogPolicy::default();
         for _ in 0..40 {

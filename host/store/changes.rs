@@ -23,3 +23,11 @@ pub(super) fn check_room(
         policy.changes_max_size
     )))
 }
+
+/// About how many bytes an entry of the log takes, with these texts in it. This goes for calls too.
+pub(super) fn row_size(texts: &[&str]) -> u64 {
+    const OVERHEAD: usize = 96;
+
+    let text_len: usize = texts.iter().map(|text| text.len()).sum();
+    (OVERHEAD + text_len) as u64
+}

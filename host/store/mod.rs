@@ -11,10 +11,14 @@ mod changes;
 mod fingerprint;
 mod idempotency;
 mod key_values;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod settings;
 mod sqlite;
+mod tables;
 #[cfg(test)]
 mod tests;
+mod time;
 mod tool_records;
 
 use std::path::Path;
@@ -34,18 +38,41 @@ pub(crate) use self::key_values::{Bucket, ChangeOutcome, KeyPage, ValueChange, W
 pub(crate) use self::settings::{
     FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings,
 };
+pub(crate) use self::sqlite::Backup;
 use self::sqlite::SqliteStore;
 use self::tool_records::RECORDS_PER_PLUGIN;
 pub(crate) use self::tool_records::RecordKey;
 use crate::base::digest::Digest;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::places::Places;
 use crate::model::{
     Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Settings,
     Tallies, ToolRecord,
 };
 
-/// Opens the store in `folder`, creating or migrating it as needed. This blocks.
-pub(crate) fn open(folder: &Path) -> Result<Arc<dyn Store>, Error> {
+/// Opens the store of `places`, creating or migrating it as needed. This blocks.
+pub(crate) fn open(places: &Places) -> Result<Arc<dyn Store>, Error> {
+    match &places.database {
+        None => open_folder(&places.state),
+        #[cfg(feature = "postgres")]
+        Some(url) => {
+            let folder = &places.state;
+            crate::base::paths::create_private_folder(folder).map_err(|error| {
+                ErrorKind::Setup.because(format_args!(
+                    "cannot create {}, for this machine's own files: {error}",
+                    folder.display()
+                ))
+            })?;
+            Ok(Arc::new(postgres::PostgresStore::open(url, folder)?))
+        }
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => Err(ErrorKind::Setup.because(
+            "this Toolbay was built without the feature `postgres`: give a folder for the state",
+        )),
+    }
+}
+
+fn open_folder(folder: &Path) -> Result<Arc<dyn Store>, Error> {
     Ok(Arc::new(SqliteStore::open(folder)?))
 }
 
@@ -57,7 +84,11 @@ pub(crate) fn open(folder: &Path) -> Result<Arc<dyn Store>, Error> {
 /// withdrawn right stays in force until they are read.
 #[async_trait]
 pub(crate) trait Store: Send + Sync {
-    /// The current revision. It is cheap to read, so processes poll it to hear of each other's changes.
+    /// A random id that is the same for all the machines which share the store. One that is a file has none.
+    fn installation_id(&self) -> Option<&str>;
+
+    /// The current revision. It is cheap to read, so processes poll it to hear of each other's changes. Another
+    /// process's change may take a moment to show.
     async fn revision(&self) -> Result<Revision, Error>;
 
     /// The run-time settings, with the revision at which they were read.
@@ -153,7 +184,9 @@ pub(crate) trait Store: Send + Sync {
     async fn release_key(&self, key: &IdempotencyKey) -> Result<(), Error>;
 
     /// Adds `batch` to the statistics and the log, and trims the logged calls to `policy`.
-    async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error>;
+    ///
+    /// After a failure the same batch is sent again, and must count once even if the first attempt took effect.
+    async fn record_calls(&self, batch: Arc<CallBatch>, policy: LogPolicy) -> Result<(), Error>;
 
     /// Removes whatever has expired, and gives the room back. A host calls this from time to time.
     async fn prune(&self, policy: LogPolicy) -> Result<(), Error>;
@@ -166,6 +199,12 @@ pub(crate) trait Store: Send + Sync {
 
     /// The entries that pass `filter`, oldest first, leaving out any that have expired under `policy`.
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error>;
+
+    /// Fills an empty backup with the state as it is at one moment, while others go on writing.
+    async fn export(&self, backup: Backup) -> Result<Backup, Error>;
+
+    /// Replaces the whole state with that of `backup`. The revision moves on.
+    async fn import(&self, backup: Backup) -> Result<(), Error>;
 }
 
 impl dyn Store {

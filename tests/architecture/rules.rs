@@ -18,9 +18,10 @@ const OPEN_TO_FRONTEND: [&str; 3] = ["api", "model", "base"];
 const HIDDEN_BY_API: [&str; 5] = ["catalog", "backend", "config", "store", "executor"];
 
 /// Libraries, each with the one layer that may use it and its companions, such as `wasmtime_wasi`.
-const CONFINED_LIBRARIES: [(&str, &str); 5] = [
+const CONFINED_LIBRARIES: [(&str, &str); 6] = [
     ("wasmtime", "backend"),
     ("rusqlite", "store"),
+    ("tokio_postgres", "store"),
     ("rmcp", "frontend"),
     ("axum", "frontend"),
     ("clap", "frontend"),

@@ -1,5 +1,6 @@
 //! The commands, through the real binary. What needs a terminal is in tests/external/test_terminal.py.
 
+mod backup;
 mod batch;
 mod call;
 mod catalogue;

@@ -86,8 +86,9 @@ async fn on_a_full_disk_a_server_goes_on_and_later_catches_up() {
 
     set_limit(&server, Resource::Fsize, None);
     assert_eq!(server.api.get("/v1/stats").await["totalCalls"], 8);
-    let log = server.api.get("/v1/calls").await.to_string();
-    assert!(log.contains("7 calls were counted but not logged"), "{log}");
+    let log = server.api.get("/v1/calls").await;
+    let calls = log.to_string().matches(r#""action":"call""#).count();
+    assert_eq!(calls, 8, "{log}");
     assert_still_switched(&bay);
 }
 

@@ -32,6 +32,8 @@ const ROUTES: &str = "
     GET /metrics audit
     GET /healthz nothing
     GET /readyz nothing
+    GET /.well-known/oauth-protected-resource nothing
+    GET /.well-known/oauth-protected-resource/mcp nothing
     GET /openapi.json nothing
     GET / nothing
     GET /console/{file} nothing";

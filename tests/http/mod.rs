@@ -7,3 +7,4 @@ mod lifecycle;
 mod limits;
 mod routes;
 mod server;
+mod sign_in;

@@ -63,7 +63,6 @@ impl ScratchHost {
     }
 
     /// Opens a host on the plugins in `manifests`, where they lie.
-    #[cfg(feature = "install")]
     pub(in crate::api) async fn on_folder(
         builder: HostBuilder,
         manifests: &Path,

@@ -11,6 +11,15 @@ use crate::store::block_on;
 impl Reloader {
     /// Publishes a snapshot if any process has changed the settings.
     pub(in crate::api) fn poll_settings(&self) -> Result<(), Error> {
+        let result = self.follow_settings();
+        // While a file cannot be read, no other process can change it either.
+        if self.executor.places.database.is_some() {
+            self.executor.state_contact.note(result.is_ok());
+        }
+        result
+    }
+
+    fn follow_settings(&self) -> Result<(), Error> {
         let store = &self.executor.store;
         let mut revision = self.revision.lock();
         if block_on(store.revision())? == *revision {

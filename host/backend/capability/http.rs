@@ -20,6 +20,7 @@ use wasmtime_wasi::p2::bindings::sockets::{ip_name_lookup, tcp, udp};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Enforcers;
+use super::request_span::RequestSpan;
 use crate::backend::wasm::{Guest, WASI_VERSION};
 use crate::backend::{CurrentInvocation, Denial};
 use crate::base::origin::Origin;
@@ -146,7 +147,8 @@ impl HttpSender {
         }
         secrets.add_to_request(&origin, request.headers_mut(), &mut query)?;
         point_at(&mut request, &origin, query).map_err(|_| Error::HttpRequestUriInvalid)?;
-        if let Some(traceparent) = &invocation.context.traceparent
+        let span = RequestSpan::start(&invocation.context, request.method(), &origin);
+        if let Some(traceparent) = span.traceparent()
             && let Ok(value) = HeaderValue::from_str(traceparent)
         {
             request.headers_mut().insert("traceparent", value);
@@ -158,6 +160,7 @@ impl HttpSender {
             proxy_may_resolve: origins.rights.is_granted_exactly(&origin),
         };
         let sent = self.client.send(request, rules).await;
+        span.end(sent.as_ref().map(Response::status));
         let response = sent.map_err(|error| {
             if let Some(denial) = to_denial(error, origin, origins.rights) {
                 invocation.deny(denial);

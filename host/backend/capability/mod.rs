@@ -8,6 +8,7 @@ mod env;
 mod folders;
 mod http;
 mod key_value;
+mod request_span;
 mod secrets;
 
 use std::sync::Arc;

@@ -20,6 +20,7 @@ Examples:
   toolbay grant fetch --http https://docs.example.com
   toolbay grant fetch --allow-private 'https://*.corp.example'
   toolbay grant issues --secret token=env:TRACKER_TOKEN --pin
+  toolbay grant issues --secret token@ada=env:ADA_TOKEN --secret token@role:support=file:support.token
   toolbay grant files --yes && toolbay serve --folder workspace=.
   toolbay grant fetch --print")]
 pub(super) struct GrantPlugin {
@@ -28,8 +29,9 @@ pub(super) struct GrantPlugin {
     /// A folder's path. Without one, it keeps that of the last grant, or else each process gives its own
     #[arg(long = "folder", value_name = "NAME=PATH", value_parser = parse_folder_binding)]
     folders: Vec<(String, PathBuf)>,
-    /// Where a secret is kept: `env:VARIABLE`, `file:PATH`, or `-` to type it
-    #[arg(long = "secret", value_name = "NAME=SOURCE")]
+    /// Where a secret is kept: `env:VARIABLE`, `file:PATH`, or `-` to type it. With `@PRINCIPAL` or `@role:ROLE`,
+    /// it is only for those callers
+    #[arg(long = "secret", value_name = "NAME[@WHO]=SOURCE")]
     secrets: Vec<String>,
     /// Grant only the origins given this way
     #[arg(long, value_name = "ORIGIN")]
@@ -107,6 +109,10 @@ impl GrantPlugin {
             let (name, source) = parse_secret(flag)?;
             if source != "-" {
                 options = options.secret(name, source);
+            } else if host.places().database.is_some() {
+                return Err(CommandError::usage(
+                    "a typed secret would stay on this machine, where no other replica finds it: use `env:VARIABLE` or `file:PATH`",
+                ));
             } else if self.print {
                 return Err(CommandError::usage(
                     "`--print` keeps no typed secret: use `env:VARIABLE` or `file:PATH`",

@@ -175,6 +175,9 @@ fn render_summary(entry: &LogEntry, widths: &ColumnWidths) -> Text {
         ))
         .plain(format_args!("  {:width$}", entry.tool, width = widths.tool))
         .plain(format_args!("  {duration:>6}  "));
+    if let Some(person) = &entry.detail.person {
+        text.styled(DIM, format_args!("by {person}  "));
+    }
     match entry.outcome.as_deref() {
         Some(OK) => text.line(SUCCESS, OK),
         Some(error_code) => text.line(ERROR, error_code),

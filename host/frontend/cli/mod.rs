@@ -7,6 +7,7 @@
 mod accept;
 mod approvals;
 mod author;
+mod backup;
 mod batch;
 mod call;
 mod check;
@@ -107,6 +108,8 @@ enum Command {
     Stats(stats::ShowStats),
     Log(log::Log),
     Check(check::Check),
+    Backup(backup::BackUp),
+    Restore(backup::Restore),
     #[command(flatten)]
     Author(author::Command),
     /// Print a shell's completion script
@@ -182,6 +185,8 @@ impl Command {
             Self::Stats(command) => command.run(places).await,
             Self::Log(command) => command.run(places).await,
             Self::Check(command) => command.run(places).await,
+            Self::Backup(command) => command.run(places).await,
+            Self::Restore(command) => command.run(places).await,
             Self::Author(command) => command.run(places).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -26,7 +26,6 @@ pub(super) async fn show_while<T>(host: &Host, work: impl Future<Output = T>) ->
 }
 
 /// Waits for `work`, and meanwhile shows what `describe` gives.
-#[cfg(feature = "install")]
 pub(super) async fn describe_while<T>(
     describe: impl Fn() -> String,
     work: impl Future<Output = T>,

@@ -20,8 +20,8 @@ pub(super) struct PlaceFlags {
     /// The operator file [env: TOOLBAY_CONFIG]
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
     config: Option<PathBuf>,
-    /// The folder for switches, grants and the log [env: TOOLBAY_STATE]
-    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    /// The folder for switches, grants and the log, or a `postgres://` address [env: TOOLBAY_STATE]
+    #[arg(long, global = true, value_name = "DIR|URL", value_hint = ValueHint::DirPath)]
     state: Option<PathBuf>,
     /// The folder for compiled code [env: TOOLBAY_CACHE]
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]

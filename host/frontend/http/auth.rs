@@ -4,7 +4,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 
 use super::error::{ApiError, ApiErrorCode};
-use crate::api::{Host, OperatorToken};
+use crate::api::{Host, OperatorToken, SignInError};
 use crate::base::error::Error;
 use crate::model::Principal;
 
@@ -20,7 +20,8 @@ impl Authenticator {
     pub(super) fn new(host: &Host, options: &super::HttpOptions) -> Result<Self, Error> {
         let operator_token = host.operator_token()?;
         let allows_anonymous = options.no_auth;
-        if operator_token.is_none() && !host.has_principal_tokens() && !allows_anonymous {
+        let has_way_in = host.has_principal_tokens() || host.sign_in_offer().is_some();
+        if operator_token.is_none() && !has_way_in && !allows_anonymous {
             tracing::warn!("nobody can sign in: give a principal in the operator file a `token`");
         }
         Ok(Self {
@@ -33,7 +34,7 @@ impl Authenticator {
         self.operator_token.as_ref()
     }
 
-    pub(super) fn authenticate(
+    pub(super) async fn authenticate(
         &self,
         host: &Host,
         headers: &HeaderMap,
@@ -53,8 +54,19 @@ impl Authenticator {
         {
             return Ok(operator);
         }
-        host.authenticate(token)
-            .ok_or_else(|| refuse("this token is not known: ask the operator for one"))
+        if let Some(principal) = host.authenticate(token) {
+            return Ok(principal);
+        }
+        // Boxed, so that a request with a static token does not carry its state.
+        match Box::pin(host.sign_in(token)).await {
+            Some(Ok(person)) => Ok(person),
+            Some(Err(SignInError::Invalid(cause))) => Err(refuse(&format!(
+                "this token is refused, since {cause}: sign in again"
+            ))),
+            Some(Err(SignInError::ProviderAway)) => Err(ApiErrorCode::NotReady
+                .because("the keys of the sign-in provider cannot be fetched: try again later")),
+            None => Err(refuse("this token is not known: ask the operator for one")),
+        }
     }
 }
 

@@ -11,7 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::response::{IntoResponse as _, Redirect, Response};
-use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use http::StatusCode;
+use http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Request};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use tower_service::Service as _;
 
 use super::error::{ApiError, ApiErrorCode};
+use super::oauth;
 use super::occupancy::ConnectionId;
 use super::routes;
 use super::server::Server;
@@ -130,9 +132,16 @@ async fn respond(
     server: Arc<Server>,
     router: Router,
 ) -> Result<Response, Infallible> {
+    let host = request.headers().get(HOST).cloned();
+    let had_token = request.headers().contains_key(AUTHORIZATION);
     let mut response = dispatch(request, &server, router)
         .await
         .unwrap_or_else(ApiError::into_response);
+    if response.status() == StatusCode::UNAUTHORIZED
+        && let Some(challenge) = oauth::challenge(&server, host.as_ref(), had_token)
+    {
+        response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+    }
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers

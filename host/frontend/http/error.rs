@@ -119,6 +119,8 @@ impl From<Error> for ApiError {
             ErrorKind::NotFound => ApiErrorCode::NotFound.because(error),
             ErrorKind::Refused => ApiErrorCode::PermissionDenied.because(error),
             ErrorKind::Invalid => ApiErrorCode::InvalidArguments.because(error),
+            ErrorKind::Unavailable => ApiErrorCode::NotReady
+                .because("the host's state cannot be reached: try again later"),
             // The messages of these errors name the host's paths, so only the operator sees them.
             ErrorKind::Setup | ErrorKind::State => {
                 tracing::error!("{error}");

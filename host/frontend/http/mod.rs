@@ -15,6 +15,7 @@ mod error;
 mod limits;
 mod mcp;
 mod metrics;
+mod oauth;
 mod occupancy;
 mod openapi;
 mod resources;

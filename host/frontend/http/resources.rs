@@ -279,5 +279,8 @@ pub(super) async fn get_readiness(request: ApiRequest) -> JsonResult<Health> {
     if !request.server.has_loaded() {
         return Err(ApiErrorCode::NotReady.because("plugins are still loading"));
     }
+    if request.server.host.has_lost_state() {
+        return Err(ApiErrorCode::NotReady.because("the state's database cannot be reached"));
+    }
     Ok(Json(Health { ok: true }))
 }

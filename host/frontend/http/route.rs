@@ -126,7 +126,8 @@ async fn admit<Q: FromQuery, B: FromBody>(
     } else {
         server
             .authenticator
-            .authenticate(&server.host, &head.headers)?
+            .authenticate(&server.host, &head.headers)
+            .await?
     };
     let access = server.host.access(principal);
     if let Requirement::Permission(permission) = requirement {

@@ -8,7 +8,7 @@ use http::{Method, Uri};
 use super::error::{ApiError, ApiErrorCode};
 use super::route::{Requirement, Route};
 use super::server::Server;
-use super::{calls, console, mcp, metrics, openapi, resources};
+use super::{calls, console, mcp, metrics, oauth, openapi, resources};
 use crate::base::text::excerpt;
 use crate::model::Permission;
 
@@ -54,7 +54,9 @@ pub(super) fn table() -> Vec<Route> {
         GET "/metrics", audit, metrics::get_metrics, "Show this process's figures, for Prometheus";
 
         GET "/healthz", Public, resources::get_health, "Answer, while the process lives";
-        GET "/readyz", Public, resources::get_readiness, "Answer 503 until the first plugins have loaded";
+        GET "/readyz", Public, resources::get_readiness, "Answer 503 until the first plugins have loaded, and while the state is away";
+        GET "/.well-known/oauth-protected-resource", Public, oauth::get_resource_metadata, "Say where to sign in";
+        GET "/.well-known/oauth-protected-resource/mcp", Public, oauth::get_mcp_resource_metadata, "Say where to sign in for MCP";
         GET "/openapi.json", Public, openapi::get_openapi, "Give this document";
         GET "/", Public, console::get_console, "Give the console's page";
         GET "/console/{file}", Public, console::get_console_file, "Give one of the console's files";

@@ -32,12 +32,14 @@ const MAX_ARGUMENT_BYTES: usize = 1000;
 
 /// Signs the `requestState` that a stateless client gets with a question and sends back with the answer.
 ///
-/// The state is the id of the approval. The key is random, and lasts as long as the endpoint.
+/// The state is the id of the approval. The retry may reach any replica, so those share their key.
 pub(super) struct RequestStateSigner(RequestStateCodec);
 
 impl RequestStateSigner {
-    pub(super) fn new() -> Self {
-        let key = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
+    pub(super) fn new(installation_id: Option<&str>) -> Self {
+        let key = installation_id
+            .map_or_else(|| Uuid::new_v4().to_string(), str::to_owned)
+            .into_bytes();
         Self(RequestStateCodec::new_unchecked(key))
     }
 

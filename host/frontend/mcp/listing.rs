@@ -17,6 +17,9 @@ use crate::model::{Format, Principal};
 /// How long the first listing waits for plugins to load. Some clients give a server ten seconds to start.
 const LOADING_TIMEOUT: Duration = Duration::from_secs(8);
 
+/// How many principals' lists are kept. With sign-in, there is no bound on the principals themselves.
+const MAX_CACHED_LISTS: usize = 64;
+
 type ToolList = Arc<[Tool]>;
 
 /// Builds a principal's list once for each change to the host, however many of its clients ask.
@@ -57,6 +60,9 @@ impl ToolListCache {
             return Ok(list.clone());
         }
         let list = build_list(access).await?;
+        if cached.lists.len() == MAX_CACHED_LISTS {
+            cached.lists.remove(0);
+        }
         cached.lists.push((principal, list.clone()));
         Ok(list)
     }

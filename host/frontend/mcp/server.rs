@@ -42,9 +42,9 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub(super) fn new(host: Host, closing: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
+            signer: RequestStateSigner::new(host.installation_id()),
             host,
             tool_lists: ToolListCache::default(),
-            signer: RequestStateSigner::new(),
             closing,
         })
     }

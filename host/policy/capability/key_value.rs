@@ -56,6 +56,7 @@ impl Capability for KeyValue {
             rights.key_value = Some(KeySpace {
                 plugin: process.plugin.clone(),
                 manifest: process.manifest.to_owned(),
+                principal: String::new(),
                 quota: asked.min(granted),
             });
         }

@@ -10,8 +10,8 @@ use crate::base::paths::absolute;
 use crate::base::secret::SecretSource;
 use crate::base::text::excerpt;
 use crate::model::{
-    Capabilities, Config, Grant, HeldSecret, Placement, PluginRequest, Rights, Risk, SecretGrant,
-    SecretUse,
+    Capabilities, Config, Grant, HeldSecret, Holder, Placement, PluginRequest, Rights, Risk,
+    SecretGrant, SecretUse,
 };
 use crate::policy::command::GrantFlags;
 use crate::policy::exposure::HostResource;
@@ -61,11 +61,21 @@ impl Capability for Secrets {
     }
 
     fn describe_grant(&self, grant: &Grant) -> Vec<String> {
-        let describe = |(name, secret): (&Name, &SecretGrant)| {
-            let SecretGrant { from, origin, .. } = secret;
-            format!("`{name}` from {from}, added to its requests to {origin}")
-        };
-        grant.secrets.iter().map(describe).collect()
+        let mut terms = Vec::new();
+        for (name, secret) in &grant.secrets {
+            for (holder, source) in secret.holders() {
+                let callers = match holder {
+                    Holder::Principal(principal) => format!(", for `{}`", excerpt(&principal)),
+                    Holder::Role(role) => format!(", for the role `{}`", excerpt(&role)),
+                    Holder::Anyone => String::new(),
+                };
+                terms.push(format!(
+                    "`{name}` from {source}, added to its requests to {}{callers}",
+                    secret.origin
+                ));
+            }
+        }
+        terms
     }
 
     /// A plugin cannot work without one of its secrets, and an update cannot send one elsewhere.
@@ -85,26 +95,49 @@ impl Capability for Secrets {
     fn propose(&self, proposal: &Proposal<'_>, grant: &mut Grant) -> Result<(), String> {
         let asked = &proposal.request.capabilities.secrets;
         let chosen = &proposal.options.secrets;
-        check_chosen_names("secret", chosen.keys(), asked.keys())?;
+        let chosen: Vec<_> = chosen
+            .iter()
+            .map(|(key, source)| (split_holder(key), source))
+            .collect();
+        check_chosen_names(
+            "secret",
+            chosen.iter().map(|((name, _), _)| name),
+            asked.keys(),
+        )?;
 
         for (name, usage) in asked {
-            let from = if let Some(source) = chosen.get(&**name) {
-                parse_source(source).map_err(|error| format!("the secret `{name}`: {error}"))?
-            } else if let Some(source) = reusable_source(name, usage, proposal.earlier) {
-                source.clone()
-            } else {
-                return Err(format!(
-                    "it asks for the secret `{name}`: add `--secret {name}=env:VARIABLE`, \
-                     `--secret {name}=file:PATH`, or `--secret {name}=-` to type it"
-                ));
-            };
-            let secret = SecretGrant {
-                from,
+            let earlier = reusable(name, usage, proposal.earlier);
+            let mut secret = SecretGrant {
+                from: earlier.and_then(|earlier| earlier.from.clone()),
+                principals: earlier
+                    .map(|earlier| earlier.principals.clone())
+                    .unwrap_or_default(),
+                roles: earlier
+                    .map(|earlier| earlier.roles.clone())
+                    .unwrap_or_default(),
                 origin: usage.origin.clone(),
                 header: usage.header.clone(),
                 prefix: None,
                 query: usage.query.clone(),
             };
+            for ((_, holder), source) in chosen.iter().filter(|((chosen, _), _)| **chosen == **name)
+            {
+                let source = parse_source(source)
+                    .map_err(|error| format!("the secret `{name}`: {error}"))?;
+                match holder {
+                    Holder::Principal(principal) => {
+                        secret.principals.insert(principal.clone(), source)
+                    }
+                    Holder::Role(role) => secret.roles.insert(role.clone(), source),
+                    Holder::Anyone => secret.from.replace(source),
+                };
+            }
+            if secret.sources().next().is_none() {
+                return Err(format!(
+                    "it asks for the secret `{name}`: add `--secret {name}=env:VARIABLE`, \
+                     `--secret {name}=file:PATH`, or `--secret {name}=-` to type it"
+                ));
+            }
             grant.secrets.insert(name.clone(), secret);
         }
         Ok(())
@@ -115,8 +148,9 @@ impl Capability for Secrets {
             return;
         }
         for (name, usage) in &command.request.capabilities.secrets {
-            let source = reusable_source(name, usage, command.earlier);
-            if source.is_none_or(|source| source.read().is_err()) {
+            let earlier = reusable(name, usage, command.earlier);
+            if earlier.is_none_or(|earlier| earlier.sources().all(|source| source.read().is_err()))
+            {
                 flags.secrets.push(name.clone());
             }
         }
@@ -135,7 +169,20 @@ impl Capability for Secrets {
             };
             let placement = granted.usage().placement()?;
             let prefix = granted.prefix.as_ref().or(usage.prefix.as_ref());
-            let value = granted.from.read().map_err(|cause| {
+            let mut by_holder: Vec<_> = granted
+                .holders()
+                .map(|(holder, source)| (holder, source.read()))
+                .collect();
+            // One caller's missing secret must not stop the others.
+            let readable = by_holder
+                .iter()
+                .rev()
+                .map(|(_, value)| value.clone())
+                .reduce(Result::or);
+            if granted.principals.is_empty() && granted.roles.is_empty() {
+                by_holder.clear();
+            }
+            let value = readable.unwrap_or(Err("it has no source".to_owned())).map_err(|cause| {
                 format!("it lacks its secret `{name}`, since {cause}: mend that, or grant another source")
             })?;
             rights.secrets.push(HeldSecret {
@@ -143,6 +190,7 @@ impl Capability for Secrets {
                 placement,
                 prefix: prefix.cloned().unwrap_or_default(),
                 value,
+                by_holder,
                 variable: usage.placeholder_variable(),
             });
         }
@@ -162,13 +210,23 @@ impl Capability for Secrets {
     }
 
     fn granted_resources(&self, grant: &Grant) -> Vec<HostResource> {
-        let sources = grant.secrets.values().map(|secret| secret.from.clone());
-        sources.map(HostResource::Secret).collect()
+        let sources = grant.secrets.values().flat_map(SecretGrant::sources);
+        sources.cloned().map(HostResource::Secret).collect()
     }
 
     /// The host reads a secret, so the plugin reaches nothing through it.
     fn held_resources(&self, _: &Rights) -> Vec<HostResource> {
         Vec::new()
+    }
+}
+
+impl SecretGrant {
+    /// Checks one that is written in the operator file.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.sources().next().is_none() {
+            return Err("say where it is kept, with `from`, `principals` or `roles`".to_owned());
+        }
+        self.usage().placement().map(drop)
     }
 }
 
@@ -237,14 +295,28 @@ fn describe((name, usage): (&Name, &SecretUse)) -> String {
     }
 }
 
-/// The source that a new grant may take over. A secret that is to go to a new origin must be given again.
-fn reusable_source<'a>(
+/// The sources that a new grant may take over. A secret that is to go to a new origin must be given again.
+fn reusable<'a>(
     name: &Name,
     usage: &SecretUse,
     earlier: Option<&'a Grant>,
-) -> Option<&'a SecretSource> {
-    let granted = earlier?.secrets.get(name)?;
-    (granted.origin == usage.origin).then_some(&granted.from)
+) -> Option<&'a SecretGrant> {
+    earlier?
+        .secrets
+        .get(name)
+        .filter(|granted| granted.origin == usage.origin)
+}
+
+/// Reads `NAME`, `NAME@PRINCIPAL` or `NAME@role:ROLE`.
+fn split_holder(key: &str) -> (String, Holder) {
+    let Some((name, who)) = key.split_once('@') else {
+        return (key.to_owned(), Holder::Anyone);
+    };
+    let holder = match who.strip_prefix("role:") {
+        Some(role) => Holder::Role(role.to_owned()),
+        None => Holder::Principal(who.to_owned()),
+    };
+    (name.to_owned(), holder)
 }
 
 /// Parses `env:VARIABLE` or `file:PATH`. The path is made absolute, since other processes will read it.

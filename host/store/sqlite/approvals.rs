@@ -2,12 +2,13 @@
 
 use rusqlite::{Connection, OptionalExtension as _, params};
 
-use super::columns::{Json, now_ms};
+use super::columns::Json;
 use super::error::SqliteError;
 use super::log;
 use crate::base::json::weight_with_spare_room;
 use crate::model::{Approval, LogPolicy, Principal};
 use crate::store::approvals::{MAX_WAITING, MAX_WAITING_BYTES};
+use crate::store::time::now_ms;
 use crate::store::{ApprovalStatus, Fingerprint, Verdict};
 
 pub(super) fn check_or_request(

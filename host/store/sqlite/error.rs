@@ -7,7 +7,7 @@ use rusqlite::ErrorCode;
 
 use crate::base::error::{Error, ErrorKind};
 
-const DAMAGED: &str = "it is damaged. Restore it from a backup; or delete it to start afresh, \
+const DAMAGED: &str = "it is damaged. Restore it from a backup, after deleting it; or delete it to start afresh, \
                        which drops every run-time switch, grant and revocation";
 const TOO_NEW: &str = "a newer Toolbay wrote it: upgrade this one, or choose another `--state DIR`";
 const UNWRITABLE: &str = "make it and its folder writable, or choose another `--state DIR`";

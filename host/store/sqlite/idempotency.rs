@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension as _, Row, params};
 
-use super::columns::{ms_ago, ms_from_now, now_ms};
 use super::error::SqliteError;
 use crate::store::idempotency::{KEY_LIFETIME, MAX_KEYS, MAX_OUTCOME_BYTES};
+use crate::store::time::{ms_ago, ms_from_now, now_ms};
 use crate::store::{IdempotencyKey, KeyStatus, StoredOutcome};
 
 pub(super) fn claim(

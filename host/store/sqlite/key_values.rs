@@ -20,25 +20,33 @@ pub(super) fn read(
 ) -> Result<Option<Vec<u8>>, SqliteError> {
     let mut query = db.prepare_cached(
         "SELECT value FROM key_values JOIN key_spaces ON key_spaces.id = space
-         WHERE plugin = ?1 AND manifest = ?2 AND bucket = ?3 AND key = ?4",
+         WHERE plugin = ?1 AND manifest = ?2 AND principal = ?3 AND bucket = ?4 AND key = ?5",
     )?;
     let Bucket { space, name } = bucket;
-    let value = query.query_one(params![&*space.plugin, space.manifest, name, key], |row| {
-        row.get(0)
-    });
+    let value = query.query_one(
+        params![&*space.plugin, space.manifest, space.principal, name, key],
+        |row| row.get(0),
+    );
     Ok(value.optional()?)
 }
 
 pub(super) fn list(db: &Connection, bucket: &Bucket, cursor: u64) -> Result<KeyPage, SqliteError> {
     let mut query = db.prepare_cached(
         "SELECT key_values.id, key FROM key_values JOIN key_spaces ON key_spaces.id = space
-         WHERE plugin = ?1 AND manifest = ?2 AND bucket = ?3 AND key_values.id > ?4
-         ORDER BY key_values.id LIMIT ?5",
+         WHERE plugin = ?1 AND manifest = ?2 AND principal = ?3 AND bucket = ?4 AND key_values.id > ?5
+         ORDER BY key_values.id LIMIT ?6",
     )?;
     let Bucket { space, name } = bucket;
     let after = i64::try_from(cursor).unwrap_or(i64::MAX);
     let rows = query.query_map(
-        params![&*space.plugin, space.manifest, name, after, KEYS_PER_PAGE],
+        params![
+            &*space.plugin,
+            space.manifest,
+            space.principal,
+            name,
+            after,
+            KEYS_PER_PAGE
+        ],
         |row| Ok((row.get::<_, u64>(0)?, row.get::<_, String>(1)?)),
     )?;
     let (ids, keys): (Vec<u64>, Vec<String>) = rows.collect::<Result<_, _>>()?;
@@ -85,13 +93,14 @@ pub(super) fn delete_all(db: &Connection, plugin: &str, manifest: &str) -> Resul
 
 /// The row of `space`, which is added if there is none.
 fn usage(db: &Connection, space: &KeySpace) -> rusqlite::Result<Usage> {
-    let owner = params![&*space.plugin, space.manifest];
+    let owner = params![&*space.plugin, space.manifest, space.principal];
     db.prepare_cached(
-        "INSERT OR IGNORE INTO key_spaces (plugin, manifest, used) VALUES (?1, ?2, 0)",
+        "INSERT OR IGNORE INTO key_spaces (plugin, manifest, principal, used) VALUES (?1, ?2, ?3, 0)",
     )?
     .execute(owner)?;
-    let mut query =
-        db.prepare_cached("SELECT id, used FROM key_spaces WHERE plugin = ?1 AND manifest = ?2")?;
+    let mut query = db.prepare_cached(
+        "SELECT id, used FROM key_spaces WHERE plugin = ?1 AND manifest = ?2 AND principal = ?3",
+    )?;
     query.query_one(owner, |row| {
         Ok(Usage {
             space_id: row.get(0)?,

@@ -11,14 +11,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, named_params, params};
 
-use super::columns::{Json, Parsed, ms_ago, now_ms};
+use super::columns::{Json, Parsed};
 use super::error::SqliteError;
 use crate::base::digest::Digest;
 use crate::model::{CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK};
-use crate::store::changes::check_room;
-
-/// About how many bytes a row of the log takes besides its texts.
-const ROW_OVERHEAD: usize = 96;
+use crate::store::changes::{check_room, row_size};
+use crate::store::time::{ms_ago, now_ms};
 
 pub(super) fn append_calls(db: &Connection, calls: &[CallRecord]) -> rusqlite::Result<()> {
     let mut insert = db.prepare_cached(
@@ -97,13 +95,8 @@ pub(super) fn append_change(
     Ok(())
 }
 
-fn row_size(texts: &[&str]) -> u64 {
-    let text_len: usize = texts.iter().map(|text| text.len()).sum();
-    (ROW_OVERHEAD + text_len) as u64
-}
-
 /// The position of the newest entry, even if that entry has been removed.
-fn last_position(db: &Connection) -> rusqlite::Result<u64> {
+pub(super) fn last_position(db: &Connection) -> rusqlite::Result<u64> {
     let mut query = db.prepare_cached(
         "SELECT max(position,
                     coalesce((SELECT max(position) FROM log), 0),

@@ -4,6 +4,7 @@
 //! takes each operation and how durable it must be. The SQL is in the modules named after what it stores.
 
 mod approvals;
+mod backup;
 mod columns;
 mod database;
 mod error;
@@ -28,6 +29,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::Connection;
 
+pub(crate) use self::backup::Backup;
 use self::database::{Database, Durability};
 use self::error::SqliteError;
 use self::upkeep::Progress;
@@ -107,6 +109,10 @@ impl SqliteStore {
 
 #[async_trait]
 impl Store for SqliteStore {
+    fn installation_id(&self) -> Option<&str> {
+        None
+    }
+
     async fn revision(&self) -> Result<Revision, Error> {
         self.run_on(&self.settings_reader, settings::revision).await
     }
@@ -254,7 +260,7 @@ impl Store for SqliteStore {
         self.write(Durability::Buffered, release).await
     }
 
-    async fn record_calls(&self, batch: CallBatch, policy: LogPolicy) -> Result<(), Error> {
+    async fn record_calls(&self, batch: Arc<CallBatch>, policy: LogPolicy) -> Result<(), Error> {
         let record = move |db: &_| {
             statistics::add(db, &batch.tallies)?;
             log::append_calls(db, &batch.calls)?;
@@ -303,5 +309,17 @@ impl Store for SqliteStore {
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error> {
         let filter = filter.clone();
         self.read(move |db| log::read(db, &filter, &policy)).await
+    }
+
+    async fn export(&self, backup: Backup) -> Result<Backup, Error> {
+        self.read(move |db| backup::export(db, &backup).map(|()| backup))
+            .await
+    }
+
+    async fn import(&self, backup: Backup) -> Result<(), Error> {
+        self.write(Durability::Checkpointed, move |db| {
+            backup::import(db, &backup)
+        })
+        .await
     }
 }

@@ -1,11 +1,12 @@
 -- Plugins' keys and values. A space belongs to a plugin's name and manifest together, and `used` is how much
--- of its quota is taken.
+-- of its quota is taken. `principal` is empty unless each caller has a space of their own.
 CREATE TABLE key_spaces (
     id INTEGER PRIMARY KEY,
     plugin TEXT NOT NULL,
     manifest TEXT NOT NULL,
+    principal TEXT NOT NULL,
     used INTEGER NOT NULL,
-    UNIQUE (plugin, manifest)
+    UNIQUE (plugin, manifest, principal)
 ) STRICT;
 
 CREATE TABLE key_values (

@@ -7,7 +7,7 @@ use super::columns::Parsed;
 use super::error::SqliteError;
 use super::log;
 use super::schema::check_version;
-use crate::model::{LogEntry, LogPolicy, NameKind, Owner, OwnerChanges, Owners};
+use crate::model::{LogEntry, LogPolicy, NameKind, Owner, OwnerChanges, Owners, Settings};
 use crate::store::{FileDigestChanges, FileDigests, Replacement, Revision, StoredSettings};
 
 pub(super) fn revision(db: &Connection) -> Result<Revision, SqliteError> {
@@ -49,6 +49,16 @@ pub(super) fn replace(
         log::append_change(db, entry, policy)?;
     }
     Ok(Replacement::Done)
+}
+
+/// Stores `settings` whatever is there, as a restore does.
+pub(super) fn overwrite(db: &Connection, settings: &Settings) -> Result<(), SqliteError> {
+    let document = serde_json::to_string(settings)?;
+    db.execute(
+        "UPDATE settings SET revision = revision + 1, checksum = ?1, document = ?2",
+        params![checksum_of(&document), document],
+    )?;
+    Ok(())
 }
 
 /// SQLite does not notice a changed byte in a value, and one byte can switch a tool on.

@@ -8,11 +8,11 @@ use futures_util::FutureExt as _;
 use rusqlite::{Connection, params};
 use serde_json::json;
 
-use super::columns::now_ms;
 use crate::model::{Action, CallError, LogPolicy, Output, Principal};
 use crate::store::idempotency::MAX_KEYS;
 use crate::store::tests::{call_record, claim, complete, disable_as, key, record, whole_log};
-use crate::store::{KeyStatus, Store, StoredOutcome, block_on, open};
+use crate::store::time::now_ms;
+use crate::store::{KeyStatus, Store, StoredOutcome, block_on, open_folder};
 
 const MIB: u64 = 1 << 20;
 
@@ -49,7 +49,7 @@ fn prune(store: &dyn Store) {
 #[test]
 fn reads_go_on_while_a_write_waits_for_a_lock() {
     let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).unwrap();
+    let store = open_folder(folder.path()).unwrap();
     let other_process = connect(folder.path());
     other_process.execute_batch("BEGIN IMMEDIATE").unwrap();
 
@@ -74,7 +74,10 @@ fn a_journal_that_is_deleted_while_open_loses_and_hides_nothing() {
         &["state.db-shm"],
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let servers = [open(folder.path()).unwrap(), open(folder.path()).unwrap()];
+        let servers = [
+            open_folder(folder.path()).unwrap(),
+            open_folder(folder.path()).unwrap(),
+        ];
         block_on(complete(&*servers[0], &key("ann", "key"), 1));
         block_on(record(
             &*servers[1],
@@ -86,7 +89,7 @@ fn a_journal_that_is_deleted_while_open_loses_and_hides_nothing() {
         }
 
         thread::scope(|scope| {
-            scope.spawn(|| disable(&open(folder.path()).unwrap()));
+            scope.spawn(|| disable(&open_folder(folder.path()).unwrap()));
             for server in &servers {
                 scope.spawn(|| {
                     while block_on(server.settings())
@@ -105,7 +108,7 @@ fn a_journal_that_is_deleted_while_open_loses_and_hides_nothing() {
         ));
         drop(servers);
 
-        let store = open(folder.path()).unwrap();
+        let store = open_folder(folder.path()).unwrap();
         block_on(store.check_integrity()).unwrap();
         let log = block_on(whole_log(&*store));
         let actions = Vec::from_iter(log.iter().map(|entry| entry.action));
@@ -125,7 +128,7 @@ fn a_journal_that_is_deleted_while_open_loses_and_hides_nothing() {
 #[test]
 fn a_principal_with_too_many_keys_is_refused_until_some_expire() {
     let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).unwrap();
+    let store = open_folder(folder.path()).unwrap();
     let status = |principal, name| block_on(claim(&*store, &key(principal, name)));
     status("ann", "first");
     let pretend = "UPDATE idempotency_usage SET keys = ?1";
@@ -144,7 +147,7 @@ fn a_principal_with_too_many_keys_is_refused_until_some_expire() {
 #[test]
 fn the_file_shrinks_when_its_contents_expire() {
     let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).unwrap();
+    let store = open_folder(folder.path()).unwrap();
     block_on(complete(&*store, &key("ann", "key"), 12 * MIB));
     prune(&*store);
     assert!(size_on_disk(folder.path()) > 12 * MIB);
@@ -184,7 +187,7 @@ fn a_database_of_schema_1_keeps_its_log_and_its_keys_and_can_shrink() {
     .unwrap();
     drop(old);
 
-    let store = open(folder.path()).unwrap();
+    let store = open_folder(folder.path()).unwrap();
     block_on(store.check_integrity()).unwrap();
     disable(&store);
     let log = block_on(whole_log(&*store));

@@ -2,10 +2,11 @@
 
 use rusqlite::{Connection, OptionalExtension as _, params};
 
-use super::columns::{Json, now_ms};
+use super::columns::Json;
 use super::error::SqliteError;
 use crate::base::digest::Digest;
 use crate::model::{ListEvent, ToolRecord};
+use crate::store::time::now_ms;
 use crate::store::{RECORDS_PER_PLUGIN, RecordKey};
 
 pub(super) fn read(db: &Connection, key: Digest) -> Result<Option<ToolRecord>, SqliteError> {

@@ -9,6 +9,7 @@ fn bucket_of(plugin: &str, manifest: &str, quota: u64) -> Bucket {
         space: KeySpace {
             plugin: plugin.parse().unwrap(),
             manifest: manifest.to_owned(),
+            principal: String::new(),
             quota: Size(quota),
         },
         name: String::new(),

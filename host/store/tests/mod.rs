@@ -2,6 +2,7 @@
 //! each kind of database.
 
 mod approvals;
+mod backup;
 mod key_values;
 mod keys;
 mod log;
@@ -30,14 +31,21 @@ trait TestDatabase: Sync {
 
 impl TestDatabase for tempfile::TempDir {
     fn open(&self) -> Arc<dyn Store> {
-        open(self.path()).unwrap()
+        open_folder(self.path()).unwrap()
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl TestDatabase for super::postgres::testing::TestSchema {
+    fn open(&self) -> Arc<dyn Store> {
+        self.open()
     }
 }
 
 /// Makes a module that runs each test on a database of its own, with no Tokio runtime.
 macro_rules! suite {
-    ($module:ident, $database:expr) => {
-        suite!($module, $database, [
+    ($module:ident, $database:expr, #[$mark:meta]) => {
+        suite!($module, $database, #[$mark], [
             settings::settings_are_replaced_only_at_the_revision_that_was_read,
             settings::concurrent_updates_are_all_kept,
             settings::a_refused_update_changes_and_logs_nothing,
@@ -69,11 +77,14 @@ macro_rules! suite {
             log::changes_expire_by_their_own_age,
             tool_records::a_changed_list_is_held_back_until_it_is_accepted,
             tool_records::only_a_plugins_latest_records_are_kept,
+            backup::a_restored_store_has_all_but_the_answers_to_approvals,
+            backup::a_backup_is_of_one_moment_while_others_write,
         ]);
     };
-    ($module:ident, $database:expr, [$($file:ident::$test:ident,)*]) => {
+    ($module:ident, $database:expr, #[$mark:meta], [$($file:ident::$test:ident,)*]) => {
         mod $module {
             $(#[test]
+            #[$mark]
             fn $test() {
                 super::block_on(super::$file::$test(&$database));
             })*
@@ -81,7 +92,13 @@ macro_rules! suite {
     };
 }
 
-suite!(sqlite, tempfile::tempdir().unwrap());
+suite!(sqlite, tempfile::tempdir().unwrap(), #[cfg(test)]);
+#[cfg(feature = "postgres")]
+suite!(
+    on_postgres,
+    crate::store::postgres::testing::TestSchema::new(),
+    #[ignore = "it needs a server: run tests/external/run test_replicas.py"]
+);
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -118,7 +135,7 @@ pub(super) async fn record(store: &dyn Store, calls: Vec<CallRecord>, policy: Lo
         call.count(&mut batch.tallies);
     }
     batch.calls = calls;
-    store.record_calls(batch, policy).await.unwrap();
+    store.record_calls(Arc::new(batch), policy).await.unwrap();
 }
 
 fn everything() -> LogFilter {

@@ -103,7 +103,7 @@ impl ScopedSessions {
     fn session(&self, id: &SessionId) -> Result<Arc<Session>, SessionEnded> {
         let open = self.sessions.open.lock();
         open.get(id)
-            .filter(|session| session.owner.name() == self.principal.name())
+            .filter(|session| self.principal.may_continue_for(&session.owner))
             .cloned()
             .ok_or(SessionEnded)
     }
