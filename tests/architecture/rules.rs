@@ -78,10 +78,13 @@ fn module_of(file: &str) -> Vec<String> {
 }
 
 fn misplaced_library(layer: Option<&str>, reference: &Reference) -> Option<String> {
-    let family = reference.segments[0].split('_').next()?;
+    let is_used = |library: &str| {
+        let suffix = reference.segments[0].strip_prefix(library);
+        suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('_'))
+    };
     let (library, owner) = CONFINED_LIBRARIES
         .into_iter()
-        .find(|(library, _)| *library == family)?;
+        .find(|(library, _)| is_used(library))?;
     (layer != Some(owner)).then(|| format!("only `{owner}` may use {library}"))
 }
 
@@ -205,6 +208,7 @@ fn a_library_outside_its_layer_is_found() {
         ("executor/run.rs", "use wasmtime::Engine;"),
         ("net/mod.rs", "fn f(_: ::wasmtime_wasi_http::Body) {}"),
         ("api/mod.rs", "extern crate rusqlite as sql;"),
+        ("api/mod.rs", "use tokio_postgres::Row;"),
         ("api/mod.rs", "use rmcp as protocol;"),
         ("lib.rs", "pub use axum::Router;"),
         ("model/tool.rs", "#[derive(clap::ValueEnum)] enum Risk {}"),
