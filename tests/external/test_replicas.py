@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -217,7 +218,9 @@ def test_a_state_of_0_1_0_moves_to_postgres_and_back_whole(home):
 
     def contents(state):
         commands = [["log"], ["stats"], ["list"], ["show", "kept"], ["show", "withdrawn"]]
-        return [json.loads(home.run(*c, "--json", "--state", state).stdout) for c in commands]
+        printed = [home.run(*command, "--json", "--state", state).stdout for command in commands]
+        # A suggested command names the state.
+        return [json.loads(re.sub(r"--state \S+", "", text)) for text in printed]
 
     database = home.env["TOOLBAY_STATE"]
     home.run("backup", "first", "--state", "state")

@@ -82,7 +82,13 @@ fn each_route_needs_exactly_its_permission() {
         ] {
             let reply = client.send(method, &path, "{}");
             if needs == "nothing" {
-                assert_eq!(reply.status, 200, "{path}");
+                // This server has no provider to tell of.
+                let is_of_sign_in = path.contains("oauth");
+                assert_eq!(
+                    reply.status,
+                    if is_of_sign_in { 404 } else { 200 },
+                    "{path}"
+                );
             } else {
                 reply.fails(401, "UNAUTHENTICATED");
                 assert!(
