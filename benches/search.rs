@@ -1,7 +1,8 @@
-//! How well and how fast tools are found: `cargo bench --bench search -- DATA`.
+//! How well and how fast tools are found: `cargo bench --bench search -- DATA [MODEL]`.
 //!
 //! `DATA` is a folder with `tools.json`, an object of names and descriptions, and `queries.csv`, whose rows
 //! after the header hold a request and the tool that serves it. MetaTool's ToolE set has this form.
+//! `MODEL` is the operator file's `search.model`.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -14,17 +15,17 @@ use toolbay::{Call, Host, Severity};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// The size of the catalogue that is timed. The data's tools are repeated to fill it.
-const TIMED_TOOLS: usize = 1000;
+/// The size of the catalogue that is timed. The data's tools are repeated, each time with a number, to fill it.
+const TIMED_TOOLS: usize = 10_000;
+const TIMED_QUERIES: usize = 500;
 
 #[tokio::main]
 async fn main() -> Result<()> {
     // Cargo adds `--bench`.
-    let Some(data) = std::env::args()
+    let mut arguments = std::env::args()
         .skip(1)
-        .find(|word| !word.starts_with("--"))
-        .map(PathBuf::from)
-    else {
+        .filter(|word| !word.starts_with("--"));
+    let Some(data) = arguments.next().map(PathBuf::from) else {
         eprintln!("search: nothing measured; give a folder with tools.json and queries.csv");
         return Ok(());
     };
@@ -36,15 +37,23 @@ async fn main() -> Result<()> {
     if tools.is_empty() || queries.is_empty() {
         return Err("the data holds no tools or no queries".into());
     }
-    accuracy(&tools, &queries).await?;
-    speed(&tools, &queries).await
+    let model = arguments.next();
+    accuracy(&tools, &queries, model.as_deref()).await?;
+    speed(&tools, &queries, model.as_deref()).await
 }
 
-async fn accuracy(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -> Result<()> {
+async fn accuracy(
+    tools: &BTreeMap<String, String>,
+    queries: &[(String, String)],
+    model: Option<&str>,
+) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let host = open(
         scratch.path(),
-        tools.iter().map(|(name, text)| (valid_name(name), text)),
+        tools
+            .iter()
+            .map(|(name, text)| (valid_name(name), text.clone())),
+        model,
     )
     .await?;
     let (mut first, mut in_five) = (0_u32, 0_u32);
@@ -63,13 +72,34 @@ async fn accuracy(tools: &BTreeMap<String, String>, queries: &[(String, String)]
     Ok(())
 }
 
-async fn speed(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -> Result<()> {
+async fn speed(
+    tools: &BTreeMap<String, String>,
+    queries: &[(String, String)],
+    model: Option<&str>,
+) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let copies = tools.iter().cycle().zip(0..TIMED_TOOLS);
-    let copies = copies.map(|((name, text), copy)| (format!("{}_{copy}", valid_name(name)), text));
-    let host = open(scratch.path(), copies).await?;
+    let copies = copies.map(|((name, text), copy)| {
+        (
+            format!("{}_{copy}", valid_name(name)),
+            format!("{text} {copy}"),
+        )
+    });
+    let start = Instant::now();
+    drop(open(scratch.path(), copies.clone(), model).await?);
+    let cold = start.elapsed();
+    let host = open(scratch.path(), copies, model).await?;
+    println!("{TIMED_TOOLS} tools are ready for a search");
+    println!(
+        "  with an empty cache  {cold:.2?}\n  with a warm one      {:.2?}",
+        start.elapsed() - cold
+    );
+
     let mut times: Vec<Duration> = Vec::new();
-    for (query, _) in queries {
+    for (query, _) in queries
+        .iter()
+        .step_by(queries.len().div_ceil(TIMED_QUERIES))
+    {
         let start = Instant::now();
         search(&host, query).await?;
         times.push(start.elapsed());
@@ -86,19 +116,24 @@ async fn speed(tools: &BTreeMap<String, String>, queries: &[(String, String)]) -
 }
 
 /// A host with one plugin, whose tools have these names and descriptions.
-async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Result<Host> {
+async fn open(
+    home: &Path,
+    tools: impl Iterator<Item = (String, String)>,
+    model: Option<&str>,
+) -> Result<Host> {
     let tools = tools.map(|(name, description)| {
         json!({ "name": name, "description": description, "export": "add", "input_schema": { "type": "object" } })
     });
     let manifest = json!({ "name": "data", "deferred": true, "tools": tools.collect::<Vec<_>>() });
     let manifests = home.join("manifests");
-    fs::create_dir(&manifests)?;
+    fs::create_dir_all(&manifests)?;
     fs::write(manifests.join("data.json"), manifest.to_string())?;
     fs::write(
         manifests.join("data.wasm"),
         include_bytes!("../manifests/add.wasm"),
     )?;
-    fs::write(home.join("toolbay.yaml"), "")?;
+    let settings = json!({ "search": { "model": model }, "host": { "manifest": "16MiB" } });
+    fs::write(home.join("toolbay.yaml"), settings.to_string())?;
 
     let builder = Host::builder()
         .manifests(manifests)
@@ -108,7 +143,7 @@ async fn open(home: &Path, tools: impl Iterator<Item = (String, &String)>) -> Re
         .cache(home.join("cache"))
         .open()
         .await?;
-    host.loaded().await;
+    host.prepare_search().await?;
     match host
         .problems()
         .iter()

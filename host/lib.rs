@@ -32,7 +32,12 @@
 
 // Without a feature, the parts of the core that only it uses are idle.
 #![cfg_attr(
-    not(all(feature = "install", feature = "otlp", feature = "postgres")),
+    not(all(
+        feature = "install",
+        feature = "otlp",
+        feature = "postgres",
+        feature = "search-model"
+    )),
     allow(dead_code, unused_imports)
 )]
 

@@ -107,19 +107,12 @@ impl Client {
         done as f64 / start.elapsed().as_secs_f64()
     }
 
-    /// The server's user and system time, which Linux gives in steps of 10 ms.
+    pub(crate) fn id(&self) -> u32 {
+        self.server.id()
+    }
+
     pub(crate) fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.server.id())).unwrap();
-        let ticks = stat
-            .rsplit_once(") ")
-            .unwrap()
-            .1
-            .split(' ')
-            .skip(11)
-            .take(2);
-        ticks
-            .map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap())
-            .sum()
+        cpu_time(self.id())
     }
 
     pub(crate) fn peak_mib(&self) -> f64 {
@@ -143,4 +136,19 @@ impl Drop for Client {
         _ = self.server.kill();
         _ = self.server.wait();
     }
+}
+
+/// A process's user and system time, which Linux gives in steps of 10 ms.
+pub(crate) fn cpu_time(process: u32) -> Duration {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let ticks = stat
+        .rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2);
+    ticks
+        .map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap())
+        .sum()
 }

@@ -3,8 +3,10 @@
 //! Validation, statistics, the call log and a fresh instance are all left on, and every reply is checked.
 
 mod bay;
+mod churn;
 mod client;
 mod crash;
+mod files;
 mod http;
 mod kinds;
 mod library;
@@ -34,18 +36,20 @@ fn main() {
     if wanted == [native::SWITCH] {
         return native::serve();
     }
-    let sections: [(&str, fn()); 16] = [
+    let sections: [(&str, fn()); 18] = [
         ("library", library::run),
         ("kinds", kinds::run),
         ("servers", servers::run),
         ("scripts", scripts::run),
         ("stdio", stdio::run),
         ("http", http::run),
+        ("files", files::run),
         ("load", load::run),
         ("start", stdio::start),
         ("scale", scale::run),
         ("size", load::size),
         ("idle", load::idle),
+        ("churn", churn::run),
         ("crash", crash::run),
         ("withdrawal", withdrawal::run),
         ("replicas", replicas::run),

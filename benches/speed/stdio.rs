@@ -58,18 +58,21 @@ pub(crate) fn start() {
     // The first start fills whatever cache the server has.
     let median_ms =
         |start: &dyn Fn() -> Duration| median((0..=ROUNDS).map(|_| millis(start())).skip(1));
-    let first_result = |command: Command| {
-        let start = Instant::now();
-        let mut client = Client::start(command);
-        client.count_tools();
-        client.add();
-        start.elapsed()
-    };
-    for (name, command) in servers(&Bay::new().warm()) {
-        println!(
-            "{name:12} {:5.1} ms from start to first result over MCP",
-            median_ms(&|| first_result(command()))
-        );
+    let bay = Bay::new().warm();
+    let servers = servers(&bay);
+    let mut turns = vec![Vec::new(); servers.len()];
+    for _ in 0..3 * ROUNDS {
+        for ((_, command), turns) in servers.iter().zip(&mut turns) {
+            let start = Instant::now();
+            let mut client = Client::start(command());
+            client.count_tools();
+            client.add();
+            turns.push([millis(start.elapsed()), client.peak_mib()]);
+        }
+    }
+    for ((name, _), turns) in servers.iter().zip(turns) {
+        let [time, peak] = [0, 1].map(|at| median(turns.iter().map(|turn| turn[at])));
+        println!("{name:12} {time:5.1} ms from start to first result over MCP   {peak:3.0} MiB");
     }
     for (language, component) in guests() {
         let bay = Bay::with_add(&component).warm();

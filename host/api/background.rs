@@ -4,12 +4,15 @@
 //! watching host one polls the operator file. Each can be held up for seconds, by a large folder or by
 //! another process's lock. They share no thread, so that none delays a withdrawal that another would see.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::reloader::Reloader;
+use super::scan_pace::ScanPace;
+use super::semantic_search::SemanticSearch;
 use super::watcher::Watcher;
 use crate::base::error::{Error, ErrorKind};
 use crate::catalog::{Thoroughness, Wake};
@@ -31,6 +34,8 @@ const MAX_DEBOUNCE: Duration = Duration::from_millis(100);
 const RESCAN_PAUSE_FACTOR: u32 = 1000;
 const MIN_RESCAN_PAUSE: Duration = Duration::from_secs(2);
 const MAX_RESCAN_PAUSE: Duration = Duration::from_secs(60);
+/// A search model is loaded this long after the start, so that it does not hold up the first calls.
+const SEARCH_MODEL_DELAY: Duration = Duration::from_secs(1);
 
 /// The background threads. Dropping this stops them, and waits for a last flush of the log.
 pub(super) struct BackgroundTasks {
@@ -44,6 +49,7 @@ impl BackgroundTasks {
     pub(super) fn start(
         executor: &Arc<Executor>,
         reloader: &Arc<Reloader>,
+        semantic_search: &Arc<SemanticSearch>,
         wakes: Receiver<Wake>,
     ) -> Result<Self, Error> {
         let mut tasks = Self {
@@ -59,9 +65,10 @@ impl BackgroundTasks {
 
         let executor = executor.clone();
         let reloader = reloader.clone();
+        let semantic_search = semantic_search.clone();
         spawn("toolbay-scan", move || {
             let watcher = reloader.watches_files().then(|| Watcher::new(&executor));
-            keep_scanning(&reloader, watcher, &wakes);
+            keep_scanning(&reloader, watcher, &semantic_search, &wakes);
         })?;
         Ok(tasks)
     }
@@ -169,65 +176,76 @@ fn keep_polling_operator_file(reloader: &Reloader, timer: &Timer) {
 }
 
 /// Polls the owners of names, ends stale instances, and scans when asked to, until told to stop. With a
-/// `watcher`, it also scans when files change and from time to time.
-fn keep_scanning(reloader: &Reloader, mut watcher: Option<Watcher>, wakes: &Receiver<Wake>) {
+/// `watcher`, it also scans when files change and from time to time, and keeps the search model up to date.
+fn keep_scanning(
+    reloader: &Reloader,
+    mut watcher: Option<Watcher>,
+    semantic_search: &Arc<SemanticSearch>,
+    wakes: &Receiver<Wake>,
+) {
     let mut failures = WarnOnce::default();
-    let mut next_scan = None;
+    let mut pace = ScanPace::new(Instant::now());
+    let mut next_full_scan = None;
     if let Some(watcher) = &mut watcher {
         watcher.watch(reloader.folders(), &reloader.roots());
         // A file that arrived before its folder was watched has sent no event.
-        next_scan = Some(Instant::now());
+        next_full_scan = Some(Instant::now());
     }
+    let opened = Instant::now();
     loop {
-        let is_due = next_scan.is_some_and(|time| Instant::now() >= time);
+        let is_due = next_full_scan.is_some_and(|time| Instant::now() >= time);
         let timeout = if is_due { DEBOUNCE } else { POLL_OWNERS_EVERY };
-        let request = wait_for_request(reloader, wakes, timeout);
-        if request == Request::Stop {
+        if gather_wakes(reloader, wakes, &mut pace, timeout).is_break() {
             return;
         }
-        if request == Request::Scan || is_due {
-            let started = Instant::now();
+        let started = Instant::now();
+        if is_due || pace.time_to_wait(started) == Some(Duration::ZERO) {
             reloader.rescan(if is_due {
                 Thoroughness::Full
             } else {
                 Thoroughness::Quick
             });
+            pace.note_scan(started, Instant::now());
             let pause = started.elapsed() * RESCAN_PAUSE_FACTOR;
             if let Some(watcher) = &mut watcher {
                 if watcher.watch(reloader.folders(), &reloader.roots()) {
-                    next_scan = Some(Instant::now());
+                    next_full_scan = Some(Instant::now());
                 } else if is_due {
-                    next_scan =
+                    next_full_scan =
                         Some(Instant::now() + pause.clamp(MIN_RESCAN_PAUSE, MAX_RESCAN_PAUSE));
                 }
             }
         }
         failures.report(reloader.poll_owners());
         reloader.end_stale_instances();
+        if watcher.is_some() && opened.elapsed() >= SEARCH_MODEL_DELAY {
+            semantic_search.catch_up();
+        }
     }
 }
 
-/// What a burst of wake-ups asks for.
-#[derive(PartialEq)]
-enum Request {
-    Nothing,
-    Scan,
-    Stop,
-}
-
-/// Waits up to `timeout` for a wake-up, and then for the rest of its burst.
-fn wait_for_request(reloader: &Reloader, wakes: &Receiver<Wake>, mut timeout: Duration) -> Request {
-    let mut request = Request::Nothing;
+/// Waits up to `timeout` for a wake-up, and then for the rest of its burst. It tells `pace` of the scans that
+/// are asked for, and breaks when the host closes.
+fn gather_wakes(
+    reloader: &Reloader,
+    wakes: &Receiver<Wake>,
+    pace: &mut ScanPace,
+    timeout: Duration,
+) -> ControlFlow<()> {
+    let until_scan = pace.time_to_wait(Instant::now());
+    let mut timeout = until_scan.map_or(timeout, |wait| wait.min(timeout));
     let mut burst_start = None;
     loop {
         match wakes.recv_timeout(timeout) {
-            Ok(Wake::Stop) | Err(RecvTimeoutError::Disconnected) => return Request::Stop,
-            Err(RecvTimeoutError::Timeout) => return request,
+            Ok(Wake::Stop) | Err(RecvTimeoutError::Disconnected) => return ControlFlow::Break(()),
+            Err(RecvTimeoutError::Timeout) => return ControlFlow::Continue(()),
             Ok(Wake::Load) => reloader.start_loading(),
-            Ok(Wake::Rescan) => request = Request::Scan,
+            Ok(Wake::Rescan) => pace.ask_at_once(Instant::now()),
+            Ok(Wake::PluginFileChanged) => pace.ask_soon(),
+            Ok(Wake::OtherFileChanged) => pace.ask_after_rest(),
         }
         if burst_start.get_or_insert_with(Instant::now).elapsed() >= MAX_DEBOUNCE {
-            return request;
+            return ControlFlow::Continue(());
         }
         timeout = DEBOUNCE;
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::background::BackgroundTasks;
 use super::reloader::{ReloadOptions, Reloader};
+use super::semantic_search::SemanticSearch;
 use super::{Host, HostInner};
 use crate::backend::Sandbox;
 use crate::base::database_url::DatabaseUrl;
@@ -187,11 +188,13 @@ impl HostBuilder {
             options,
             first_scan,
         )?);
-        let background = BackgroundTasks::start(&executor, &reloader, wakes)?;
+        let semantic_search = SemanticSearch::new(&executor);
+        let background = BackgroundTasks::start(&executor, &reloader, &semantic_search, wakes)?;
         Ok(Host(Arc::new(HostInner {
             executor,
             reloader,
             sandbox,
+            semantic_search,
             #[cfg(feature = "http")]
             signing_keys: Arc::default(),
             _background_tasks: background,

@@ -120,6 +120,7 @@ impl Checker {
             .iter()
             .filter(|problem| self.covers(&problem.file));
         report.problems.extend(problems.cloned());
+        report.problems.extend(host.search_problem());
         for plugin in snapshot.plugins.values().map(|resolved| &resolved.plugin) {
             if plugin
                 .manifest

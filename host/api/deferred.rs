@@ -5,12 +5,13 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use super::Host;
 use crate::base::json::{SHORT_TEXT, parse_within};
 use crate::base::name::Name;
-use crate::catalog::describe;
 use crate::catalog::describe::{CALL_TOOL, SEARCH_TOOLS};
+use crate::catalog::{Tool, describe};
 use crate::executor::Subject;
 use crate::model::{Call, CallError, CallResult, ErrorCode, Output, ToolDefinition};
 use crate::schema::Effort;
@@ -21,6 +22,9 @@ const MAX_MATCHES: usize = 50;
 const MAX_LOADING_WAIT: Duration = Duration::from_secs(10);
 /// The memory that the text of these tools' own arguments may take once parsed.
 const MAX_ARGUMENTS_WEIGHT: usize = 32 << 10;
+
+/// A search is no call and has no limits, so this keeps a flood of them from taking every thread.
+static SEARCH_TURNS: Semaphore = Semaphore::const_new(4);
 
 /// Takes the carried call's arguments out of those of `call_tool`, if they are a long text. The executor
 /// then parses them, within the memory budget.
@@ -83,21 +87,30 @@ impl Host {
             .map_or(MAX_LOADING_WAIT, |timeout| timeout.min(MAX_LOADING_WAIT));
         _ = tokio::time::timeout(wait, self.loaded()).await;
 
-        let snapshot = self.snapshot();
+        let host = self.clone();
         let principal = call.principal.clone();
-        // The first search builds the index, which for thousands of tools would hold up other calls.
+        let turn = SEARCH_TURNS.acquire().await;
+        // Building the index, or running a model, would hold up other calls.
         let search = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
             let query = arguments["query"].as_str().unwrap_or_default();
-            let matches = snapshot.search(query, limit, |tool| tool.is_offered_to(&principal));
-            matches
-                .into_iter()
-                .map(|tool| describe::found(tool))
-                .collect::<Vec<Value>>()
+            let (snapshot, readiness) = host.searchable();
+            let by_meaning = readiness.as_ref().ok().and_then(Option::as_deref);
+            let is_offered = |tool: &Tool| tool.is_offered_to(&principal);
+            let matches = snapshot.search(query, by_meaning, limit, is_offered);
+            let found = matches.into_iter().map(|tool| describe::found(tool));
+            (found.collect::<Vec<Value>>(), readiness.is_err())
         });
-        let tools = search
+        let (tools, lacks_model) = search
             .await
             .map_err(|_| ErrorCode::Aborted.because("the host is shutting down"))?;
         let mut messages = Vec::new();
+        // The cause may name the host's files, so it is only among the operator's problems.
+        if lacks_model {
+            messages.push(
+                "The search model is not ready, so this search went by words alone.".to_owned(),
+            );
+        }
         if tools.is_empty() {
             messages.push("No tool matches. Try other words for the same task.".to_owned());
         }

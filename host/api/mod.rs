@@ -33,6 +33,8 @@ mod oidc;
 mod operator;
 mod reloader;
 mod reply;
+mod scan_pace;
+mod semantic_search;
 #[cfg(feature = "cli")]
 mod server_tools;
 mod switches;
@@ -60,7 +62,8 @@ pub use self::grants::GrantPreview;
 pub(crate) use self::oidc::{SignInError, SignInOffer};
 use self::reloader::Reloader;
 pub(crate) use self::reply::Reply;
-pub(crate) use self::tools::CatalogVersion;
+use self::semantic_search::SemanticSearch;
+pub(crate) use self::tools::{CatalogVersion, OutputShape};
 #[cfg(feature = "cli")]
 pub(crate) use self::typed_secrets::TypedSecret;
 pub use crate::backend::NativeTool;
@@ -87,6 +90,7 @@ struct HostInner {
     executor: Arc<Executor>,
     reloader: Arc<Reloader>,
     sandbox: Arc<Sandbox>,
+    semantic_search: Arc<SemanticSearch>,
     #[cfg(feature = "http")]
     signing_keys: Arc<oidc::KeyCache>,
     /// Held only so that dropping the last clone stops them.

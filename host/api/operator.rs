@@ -41,7 +41,9 @@ impl Host {
 
     /// What is wrong with the manifests, the components and the operator file.
     pub fn problems(&self) -> Vec<Problem> {
-        self.snapshot().problems.clone()
+        let mut problems = self.snapshot().problems.clone();
+        problems.extend(self.search_problem());
+        problems
     }
 
     /// The figures of the registered tools.

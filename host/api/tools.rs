@@ -80,8 +80,10 @@ impl Access {
         limit: usize,
         filter: &ToolFilter,
     ) -> Result<Vec<ToolInfo>, Error> {
-        let snapshot = self.host.snapshot();
-        self.tool_infos(snapshot.search(query, limit, |tool| self.lists(tool, filter)))
+        let (snapshot, readiness) = self.host.searchable();
+        let by_meaning = readiness.unwrap_or_default();
+        let is_listed = |tool: &Tool| self.lists(tool, filter);
+        self.tool_infos(snapshot.search(query, by_meaning.as_deref(), limit, is_listed))
     }
 
     /// The tool of this name. A tool that the principal may not call is not found.
@@ -121,6 +123,15 @@ impl Access {
         let tool = snapshot.tool(name)?;
         tool.is_offered_to(&self.principal)
             .then(|| tool.definition.input.source.clone())
+    }
+
+    /// Whether the principal can call the tool `name` now, with nobody's approval, and its input schema `fits`.
+    pub(crate) fn can_call_unasked(&self, name: &str, fits: impl FnOnce(&Value) -> bool) -> bool {
+        self.host.snapshot().tool(name).is_some_and(|tool| {
+            tool.is_offered_to(&self.principal)
+                && !tool.policy.requires_approval
+                && fits(&tool.definition.input.source)
+        })
     }
 
     /// The input schema of the tool `name`, whatever its status, as soon as its plugin has loaded.

@@ -19,6 +19,9 @@ use crate::executor::Executor;
 
 /// As many symlinks as Linux follows in one path.
 const MAX_LINKS: usize = 40;
+const PLUGIN_EXTENSIONS: [&str; 9] = [
+    "yaml", "yml", "json", "wasm", "js", "mjs", "cjs", "ts", "mts",
+];
 
 /// Asks for a scan whenever a file that matters changes.
 pub(super) struct Watcher {
@@ -67,25 +70,38 @@ impl EventFilter {
         }
     }
 
-    /// Notes what `event` has removed, and says whether it calls for a scan.
-    fn accept(&mut self, event: &Event) -> bool {
+    /// Notes what `event` has removed, and gives the scan that it calls for, if any.
+    fn accept(&mut self, event: &Event) -> Option<Wake> {
         let is_removal = matches!(
             event.kind,
             EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
         );
-        let mut matters = event.need_rescan();
+        let mut wake = event.need_rescan().then_some(Wake::PluginFileChanged);
         for path in &event.paths {
             let is_listed = self.folders.contains(path) || self.entries.contains(path);
             let is_in_listed_folder = path
                 .parent()
                 .is_some_and(|parent| self.folders.contains(parent));
-            matters |= is_listed || is_in_listed_folder;
+            if is_listed || (is_in_listed_folder && has_name_of_plugin_file(path)) {
+                wake = Some(Wake::PluginFileChanged);
+            } else if is_in_listed_folder {
+                wake.get_or_insert(Wake::OtherFileChanged);
+            }
             if is_listed && is_removal {
                 self.removed.insert(path.clone());
             }
         }
-        matters
+        wake
     }
+}
+
+/// A name without an extension may be a folder's. A wrong guess only delays the scan a little.
+fn has_name_of_plugin_file(path: &Path) -> bool {
+    path.extension().is_none_or(|extension| {
+        PLUGIN_EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }
 
 impl Watcher {
@@ -96,13 +112,13 @@ impl Watcher {
             let filter = filter.clone();
             let executor = Arc::downgrade(executor);
             move |event: notify::Result<Event>| {
-                let matters = match event {
+                let wake = match event {
                     Ok(event) => filter.lock().accept(&event),
                     // An error may stand for events that were lost.
-                    Err(_) => true,
+                    Err(_) => Some(Wake::PluginFileChanged),
                 };
-                if matters && let Some(executor) = executor.upgrade() {
-                    executor.catalog.wake(Wake::Rescan);
+                if let Some((wake, executor)) = wake.zip(executor.upgrade()) {
+                    executor.catalog.wake(wake);
                 }
             }
         };

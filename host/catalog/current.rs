@@ -11,8 +11,12 @@ use super::Snapshot;
 /// A request to the background thread that scans the manifests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Wake {
-    /// A file changed, or more has become known about a component.
+    /// More has become known about a plugin.
     Rescan,
+    /// A file has changed whose name is that of a manifest, a component, a script or a folder.
+    PluginFileChanged,
+    /// Another file has changed, which may be some plugin's asset.
+    OtherFileChanged,
     /// Someone waits for the plugins that are loading.
     Load,
     /// The host is closing.

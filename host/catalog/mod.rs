@@ -25,5 +25,6 @@ pub(crate) use self::inputs::SnapshotInputs;
 pub(crate) use self::loader::{Loader, PackageCheck, Scan, Thoroughness};
 pub(crate) use self::plugin::{Obstacle, ResolvedPlugin, merged_config};
 pub(crate) use self::resolve::{Resolution, resolve};
-pub(crate) use self::snapshot::Snapshot;
+pub(crate) use self::search::{Embeddings, MODEL_FILES, SemanticIndex, SentenceModel};
+pub(crate) use self::snapshot::{Snapshot, ToolSet};
 pub(crate) use self::tool::Tool;

@@ -1,9 +1,9 @@
 //! The catalogue at one moment.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
-use super::search::Index;
+use super::search::{Index, SemanticIndex};
 use super::{ResolvedPlugin, Tool};
 use crate::base::digest::Digest;
 use crate::base::error::Problem;
@@ -31,6 +31,16 @@ pub(crate) struct Snapshot {
     pub(crate) redactor: Option<Arc<Redactor>>,
     /// Built at the first search, and shared with later snapshots that define the same tools.
     pub(super) index: Arc<OnceLock<Index>>,
+}
+
+/// Stands for the definitions of all the tools. It is equal for snapshots that define the very same ones.
+#[derive(Clone)]
+pub(crate) struct ToolSet(Weak<OnceLock<Index>>);
+
+impl PartialEq for ToolSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
 }
 
 /// What a running call needs to know of its plugin's grant as it stands now.
@@ -66,17 +76,24 @@ impl Snapshot {
             .filter(|tool| tool.is_offered_to(principal))
     }
 
+    pub(crate) fn tool_set(&self) -> ToolSet {
+        ToolSet(Arc::downgrade(&self.index))
+    }
+
     /// The best matches for `query` among the tools that pass `keep`, best first.
+    ///
+    /// `by_meaning` must have been made for the same [`ToolSet`].
     pub(crate) fn search(
         &self,
         query: &str,
+        by_meaning: Option<&SemanticIndex>,
         limit: usize,
         keep: impl Fn(&Tool) -> bool,
     ) -> Vec<&Arc<Tool>> {
         let definitions = self.tools.iter().map(|tool| &*tool.definition);
         let index = self.index.get_or_init(|| Index::new(definitions));
         let ranked = index
-            .rank(query)
+            .rank(query, by_meaning)
             .into_iter()
             .map(|position| &self.tools[position]);
         ranked.filter(|tool| keep(tool)).take(limit).collect()

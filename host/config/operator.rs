@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{LocalServer, Oidc, TrustRule, emptied_lists};
+use super::{LocalServer, Oidc, SearchSettings, TrustRule, emptied_lists};
 use crate::base::document::{Document, KeyError, KeyPath};
 use crate::base::error::Problem;
 use crate::base::name::Name;
@@ -55,6 +55,8 @@ pub(crate) struct OperatorFile {
     pub(crate) servers: BTreeMap<Name, LocalServer>,
     /// Where plugins may be installed from. With any entry, a source that none matches is refused.
     pub(crate) trust: Vec<TrustRule>,
+    /// How tools are found.
+    pub(crate) search: SearchSettings,
     /// Settings for each plugin, by name.
     pub(crate) plugins: BTreeMap<Name, PluginOverrides>,
     /// What the file says that is probably not what was meant.
@@ -210,6 +212,9 @@ impl OperatorFile {
     fn make_paths_absolute(&mut self, base: &Path) {
         for path in self.manifests.iter_mut().chain(&mut self.components) {
             *path = absolute_from(base, path);
+        }
+        if let Some(model) = &mut self.search.model {
+            model.anchor(base);
         }
         for server in self.servers.values_mut() {
             server.make_paths_absolute(base);

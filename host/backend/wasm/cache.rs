@@ -19,7 +19,7 @@ use crate::base::paths::create_private_folder;
 use crate::base::units::Size;
 
 /// Raise this when the form of an entry changes.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 /// Entries that depend on the host's imports carry its release, since another may provide others.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const CHECKSUM_LEN: usize = 4;

@@ -28,6 +28,8 @@ pub(super) struct Footprint {
     initial_bytes: u64,
     /// The most bytes that wasmtime keeps for itself in any one module's instance.
     pub(super) instance_bytes: u64,
+    /// Whether instantiating it runs any of its code.
+    pub(super) has_start_function: bool,
 }
 
 impl Footprint {
@@ -58,6 +60,9 @@ impl Footprint {
                         footprint.largest_table = footprint.largest_table.max(elements);
                         footprint.tables += 1;
                     }
+                }
+                Payload::StartSection { .. } | Payload::ComponentStartSection { .. } => {
+                    footprint.has_start_function = true;
                 }
                 Payload::CodeSectionEntry(body) => {
                     let len = body.as_bytes().len() as u64;

@@ -84,6 +84,8 @@ impl Guest {
         customize: impl FnOnce(&mut WasiCtxBuilder),
     ) -> Result<(), CallError> {
         let mut wasi = closed_context(&self.current);
+        // Only the folders are affected, and a guest that has any runs on a thread of its own.
+        wasi.allow_blocking_current_thread(true);
         Enforcers::new(&self.invocation).configure(&mut wasi, working_folder)?;
         customize(&mut wasi);
         self.working_folder = working_folder;

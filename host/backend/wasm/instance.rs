@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use wasmtime::Store;
 use wasmtime::component::Val;
+use wasmtime::{Engine, Store};
 
 use super::engine::{Ticking, max_core_instances};
 use super::linked::{Linked, Prepared};
-use super::{Guest, Kind, WasmSource, WorkingFolder, failed, schedule, time_slice, trap};
+use super::{Guest, Kind, Sandbox, WasmSource, WorkingFolder, failed, schedule, time_slice, trap};
 use crate::backend::capability::{Enforcers, FolderId};
 use crate::backend::kept::Lease;
 use crate::backend::{Invocation, Permits};
@@ -21,6 +21,9 @@ const TRANSFER_SLACK: usize = 16 * MIB as usize;
 pub(in crate::backend) struct Instance {
     pub(in crate::backend) store: Store<Guest>,
     pub(in crate::backend) code: Arc<Prepared>,
+    /// The component in `store`, if that was instantiated ahead of the call.
+    ready_made: Option<wasmtime::component::Instance>,
+    pub(super) sandbox: Arc<Sandbox>,
     pub(in crate::backend) invocation: Arc<Invocation>,
     /// Present if the call has an owner, whose state it may take over.
     pub(in crate::backend) lease: Option<Lease>,
@@ -65,9 +68,22 @@ impl WasmSource {
         T: Send + 'static,
         F: Future<Output = Result<T, CallError>> + Send + 'static,
     {
+        let mut guest = Guest::new(invocation.clone(), &self.sandbox);
+        guest.memory.max_instances = max_core_instances(&self.interface().footprint);
+        let lease = self.sandbox.lease(&invocation);
+        let spare = match lease {
+            Some(_) => None,
+            None => self.sandbox.spare.take(&code, &mut guest),
+        };
+        let (store, ready_made) = match spare {
+            Some(spare) => spare.hand_to(guest),
+            None => (new_store(self.engine(), guest), None),
+        };
         let mut instance = Instance {
-            store: self.new_store(&invocation),
-            lease: self.sandbox.lease(&invocation),
+            store,
+            ready_made,
+            sandbox: self.sandbox.clone(),
+            lease,
             folders: Vec::new(),
             code,
             invocation: invocation.clone(),
@@ -75,19 +91,23 @@ impl WasmSource {
             permits,
         };
         instance.set_store_limits();
-        let finished = schedule::run(Box::pin(job(instance)), &invocation.preempted).await;
+        let job = Box::pin(job(instance));
+        let finished = if Enforcers::new(&invocation).folders.is_empty() {
+            schedule::run(job, &invocation.preempted).await
+        } else {
+            schedule::run_on_own_thread(job).await
+        };
         let outcome = finished.unwrap_or_else(|| Err(failed("the tool crashed")));
         outcome.map_err(|error| invocation.real_cause(error))
     }
+}
 
-    fn new_store(&self, invocation: &Arc<Invocation>) -> Store<Guest> {
-        let mut guest = Guest::new(invocation.clone(), &self.sandbox);
-        guest.memory.max_instances = max_core_instances(&self.interface().footprint);
-        let mut store = Store::new(self.engine(), guest);
-        store.limiter(|guest| &mut guest.memory);
-        time_slice::install(&mut store);
-        store
-    }
+/// An empty store that holds `guest` to its limits.
+pub(super) fn new_store(engine: &Engine, guest: Guest) -> Store<Guest> {
+    let mut store = Store::new(engine, guest);
+    store.limiter(|guest| &mut guest.memory);
+    time_slice::install(&mut store);
+    store
 }
 
 impl Instance {
@@ -120,6 +140,9 @@ impl Instance {
     pub(in crate::backend) async fn instantiate(
         &mut self,
     ) -> wasmtime::Result<wasmtime::component::Instance> {
+        if let Some(component) = self.ready_made.take() {
+            return Ok(component);
+        }
         match &self.code.linked {
             Linked::Component(component) => component.instantiate_async(&mut self.store).await,
             Linked::Module(_) => wasmtime::bail!("a core module was run as a component"),

@@ -25,11 +25,11 @@ pub(super) struct MemoryBudget {
 }
 
 impl MemoryBudget {
-    pub(super) fn new(size: Size, sharing: Sharing, kept: &Arc<KeptStates>) -> Self {
+    pub(super) fn new(size: Size, sharing: Sharing, kept: Weak<KeptStates>) -> Self {
         Self {
             size,
             bytes: Mutex::new(Pool::new(size.bytes(), sharing)),
-            kept: Arc::downgrade(kept),
+            kept,
         }
     }
 

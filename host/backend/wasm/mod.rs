@@ -32,6 +32,7 @@ mod program;
 mod resume;
 mod schedule;
 mod source;
+mod spare;
 mod stdio;
 mod time_slice;
 mod trap;
@@ -68,6 +69,7 @@ pub(super) use self::program::Program;
 pub(super) use self::resume::Returned;
 use self::source::Code;
 pub(crate) use self::source::{Progress, WasmSource};
+use self::spare::SpareSlot;
 pub(super) use self::stdio::Capture;
 pub(super) use self::trap::failed;
 pub(super) use self::wit::WitType;
@@ -108,6 +110,7 @@ pub(crate) struct Sandbox {
     compiling: watch::Sender<Vec<Compilation>>,
     memory: Arc<MemoryBudget>,
     kept: Arc<KeptStates>,
+    spare: SpareSlot,
     client: Arc<Client>,
     /// The snapshots of the JavaScript engine that several plugins may hold, by their keys in the cache.
     shared_images: Mutex<HashMap<Digest, Arc<SharedImage>>>,
@@ -121,7 +124,8 @@ impl Sandbox {
         sharing: Sharing,
     ) -> Result<Arc<Self>, Error> {
         let calls = u32::from(limits.calls.get()) + u32::from(limits.nested_calls());
-        let instances = calls + u32::from(limits.kept_instances.get()) + MAX_DESCRIBING as u32;
+        let outside_calls = MAX_DESCRIBING as u32 + spare::MAX_INSTANCES;
+        let instances = calls + u32::from(limits.kept_instances.get()) + outside_calls;
         let engine = WasmEngine::new(instances).map_err(|error| {
             ErrorKind::Setup.because(format_args!(
                 "cannot start the WebAssembly engine: {error:#}"
@@ -144,8 +148,13 @@ impl Sandbox {
             background_turn: Arc::new(Semaphore::new(1)),
             describe_turns: Semaphore::new(MAX_DESCRIBING),
             compiling: watch::Sender::new(Vec::new()),
-            memory: Arc::new(MemoryBudget::new(limits.memory, sharing, &kept)),
+            memory: Arc::new(MemoryBudget::new(
+                limits.memory,
+                sharing,
+                Arc::downgrade(&kept),
+            )),
             kept,
+            spare: SpareSlot::new(),
             client: Arc::default(),
             shared_images: Mutex::default(),
         }))

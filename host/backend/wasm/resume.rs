@@ -82,6 +82,8 @@ impl Instance {
                 handle,
             };
             lease.put_back(idle, footprint);
+        } else {
+            self.sandbox.free_and_renew(self.store, self.code);
         }
         Returned {
             invocation: self.invocation,

@@ -2,14 +2,23 @@
 //!
 //! `fields` chooses the text of a tool, `words` cuts it into words, and `vocabulary` reduces those to terms.
 //! A query's word also matches parts of words, for less, since tools' names often run words together.
+//!
+//! If the operator names a `model`, `meaning` also says how near each tool is to the query, and the two are blended.
 
+mod embeddings;
 mod fields;
+mod meaning;
+#[cfg_attr(not(feature = "search-model"), path = "no_model.rs")]
+mod model;
 mod vocabulary;
 mod words;
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use self::embeddings::Embeddings;
 use self::fields::{FIELD_COUNT, WEIGHTS, fields};
+pub(crate) use self::meaning::SemanticIndex;
+pub(crate) use self::model::{MODEL_FILES, SentenceModel};
 use self::vocabulary::{Term, TermMatch, Vocabulary, stem};
 use self::words::{is_stop_word, words};
 use crate::base::name::Name;
@@ -70,8 +79,27 @@ impl Index {
     }
 
     /// The positions of the tools that match, best first. A tool whose name is the query leads.
-    pub(crate) fn rank(&self, query: &str) -> Vec<usize> {
+    pub(crate) fn rank(&self, query: &str, by_meaning: Option<&SemanticIndex>) -> Vec<usize> {
         let query = query[..query.floor_char_boundary(MAX_QUERY_BYTES)].trim();
+        let word_scores = self.word_scores(query);
+        let blended = by_meaning.and_then(|index| index.blend(query, &word_scores));
+        let is_match = |score: f32| (score > 0.0).then_some(score);
+        let scores = blended.unwrap_or_else(|| word_scores.into_iter().map(is_match).collect());
+
+        let mut ranked = Vec::new();
+        for (tool, (score, name)) in scores.into_iter().zip(&self.names).enumerate() {
+            if name.eq_ignore_ascii_case(query) {
+                ranked.push((tool, f32::INFINITY));
+            } else if let Some(score) = score {
+                ranked.push((tool, score));
+            }
+        }
+        ranked.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        ranked.into_iter().map(|(tool, _)| tool).collect()
+    }
+
+    /// Each tool's BM25 score, which is zero if it has none of the query's words.
+    fn word_scores(&self, query: &str) -> Vec<f32> {
         let mut seen_stems = HashSet::new();
         let mut stop_words = Vec::new();
         let mut keywords = Vec::new();
@@ -101,17 +129,7 @@ impl Index {
                 }
             }
         }
-        for (score, name) in scores.iter_mut().zip(&self.names) {
-            if name.eq_ignore_ascii_case(query) {
-                *score = f32::INFINITY;
-            }
-        }
-
-        let mut ranked: Vec<usize> = (0..scores.len())
-            .filter(|tool| scores[*tool] > 0.0)
-            .collect();
-        ranked.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
-        ranked
+        scores
     }
 
     /// Adds one word of the query to `scores`. Each tool gains from its best of the word's `matches`.

@@ -24,7 +24,7 @@ pub(super) struct Check {
     /// Fail on a warning too
     #[arg(long)]
     strict: bool,
-    /// Compile every component, so that no first call waits for it
+    /// Compile every component and prepare the search model, so that no first call waits for them
     #[arg(long)]
     compile: bool,
     /// Print the problems as JSON
@@ -40,6 +40,7 @@ impl Check {
             progress::show_while(host, host.loaded()).await;
             if self.compile {
                 progress::show_while(host, host.compile_all()).await;
+                progress::prepare_search(host).await;
             } else {
                 progress::show_while(host, host.verify_all()).await;
             }

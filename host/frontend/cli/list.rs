@@ -8,7 +8,7 @@ use clap::Args;
 use super::setup::{CallerFlags, PlaceFlags};
 use super::table::{Cell, Table};
 use super::text::{DIM, ERROR, SUCCESS, WARNING, serialized};
-use super::{CommandResult, output, problems};
+use super::{CommandResult, output, problems, progress};
 use crate::api::{Access, Host};
 use crate::base::error::Error;
 use crate::model::{Status, ToolFilter, ToolInfo};
@@ -95,6 +95,7 @@ impl List {
 impl Search {
     pub(super) async fn run(self, places: &PlaceFlags) -> CommandResult {
         let (host, access) = self.list.caller.open_loaded(places.builder()).await?;
+        progress::prepare_search(&host).await;
         let query = self.query.join(" ");
         let matches = access.search(&query, self.limit, &self.list.filter())?;
         self.list

@@ -104,6 +104,7 @@ impl Log {
             ..self.filter()
         };
         while !output::is_stdout_closed() && !stop.is_cancelled() {
+            let end_of_log = host.as_operator().revision()?.log_position;
             let entries = host.as_operator().log(&filter)?;
             self.print(host, &entries, &mut widths)?;
             if let Some(last) = entries.last() {
@@ -111,6 +112,8 @@ impl Log {
             }
             // After a full page there may be more. Even a pause of zero lets a signal be noticed.
             let pause = if entries.len() < PAGE_SIZE {
+                // What the filter has passed over need not be read again.
+                filter.after = filter.after.max(Some(end_of_log));
                 POLL_INTERVAL
             } else {
                 Duration::ZERO

@@ -39,6 +39,12 @@ pub(super) async fn describe_while<T>(
     result
 }
 
+/// Waits for the search model, however long that takes. The host itself reports a failure.
+pub(super) async fn prepare_search(host: &Host) {
+    let describe = || host.search_activity().unwrap_or_default();
+    _ = describe_while(describe, host.prepare_search()).await;
+}
+
 async fn follow_compiles(host: &Host) -> Infallible {
     let mut compiling = host.compiling();
     loop {

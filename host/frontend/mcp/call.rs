@@ -7,19 +7,24 @@
 
 use std::sync::Arc;
 
+use http::HeaderMap;
 use http::request::Parts;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, LoggingLevel};
+use rmcp::model::{
+    CallToolRequestMethod, CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject,
+    JsonRpcVersion2_0, LoggingLevel, RequestId,
+};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::approval::{ApprovalPrompt, RetryAnswer};
 use super::events::EventForwarder;
 use super::server::Endpoint;
 use super::{Context, content, memory};
-use crate::api::Access;
+use crate::api::{Access, OutputShape};
 use crate::base::name::Name;
 use crate::base::offload::offload_if;
-use crate::model::{Call, CallError, ErrorCode, Lifetime};
+use crate::model::{Call, CallError, ErrorCode, Lifetime, Output};
 
 /// Runs the tool that `request` names. The client hears its logs from `log_level` up, or none.
 pub(super) async fn run(
@@ -32,8 +37,10 @@ pub(super) async fn run(
 ) -> Result<CallToolResponse, ErrorData> {
     let name = request.name;
     let shape = access.output_shape(&name);
-    let arguments = request.arguments.map_or(Value::Null, Value::Object);
-    let mut call = new_call(&name, arguments, &context)?;
+    let headers = context.extensions.get::<Parts>().map(|http| &http.headers);
+    let call = new_call(&name, request.arguments, &context.meta, headers)?;
+    let mut call = call.cancel_on(context.ct.clone());
+    call.reservation = memory::of_request(&context);
     call.session = session;
 
     let retry_answer = match &request.request_state {
@@ -53,77 +60,105 @@ pub(super) async fn run(
     let reservation = result.take_reservation();
     let output = match result.outcome {
         Ok(output) => output,
-        Err(error) => return reply_to_failure(&name, error, &prompt),
+        Err(error) => {
+            if error.code == ErrorCode::ApprovalRequired
+                && let Some(question) = prompt.take_input_required()
+            {
+                return Ok(question.into());
+            }
+            return reply_to_failure(&name, error).map(Into::into);
+        }
     };
     // Under `call_tool`, the text is that of the tool which it carried.
     let carried = (name == Name::CALL_TOOL).then(|| access.output_shape(&result.tool_name));
     let is_large = reservation.is_large();
     let converting = move || {
-        let layout = content::Layout {
-            is_wrapped: shape.wraps(&output.data),
-            has_room_for_messages: shape.has_room_for_messages(),
-            plain_text_field: carried.as_ref().unwrap_or(&shape).plain_text_field(),
-        };
-        (content::success(output, layout), reservation)
+        (
+            reply_to_output(output, &shape, carried.as_ref()),
+            reservation,
+        )
     };
     let (reply, reservation) = offload_if(is_large, converting).await;
     memory::hold_for_reply(&context, reservation);
     Ok(reply.into())
 }
 
-/// A call that the client can cancel, with the trace context and idempotency key that it sent.
-fn new_call(name: &str, arguments: Value, context: &Context) -> Result<Call, ErrorData> {
-    let mut call = Call::new(name, arguments).cancel_on(context.ct.clone());
-    call.reservation = memory::of_request(context);
+/// A call with the trace context and the idempotency key that the client sent.
+pub(super) fn new_call(
+    name: &str,
+    arguments: Option<JsonObject>,
+    meta: &JsonObject,
+    headers: Option<&HeaderMap>,
+) -> Result<Call, ErrorData> {
+    let mut call = Call::new(name, arguments.map_or(Value::Null, Value::Object));
     // W3C Trace Context asks that a malformed value be ignored.
-    if let Ok(Some(traceparent)) = meta_or_header(context, "traceparent", "traceparent") {
+    if let Ok(Some(traceparent)) = meta_or_header(meta, "traceparent", headers, "traceparent") {
         call = call.traceparent(traceparent);
     }
-    if let Some(key) = meta_or_header(context, "idempotencyKey", "idempotency-key")? {
+    if let Some(key) = meta_or_header(meta, "idempotencyKey", headers, "idempotency-key")? {
         call = call.idempotency_key(key);
     }
     Ok(call)
 }
 
+/// Lays `output` out as the called tool's `shape` says. `carried` is the shape of the tool that `call_tool` reached.
+pub(super) fn reply_to_output(
+    output: Output,
+    shape: &OutputShape,
+    carried: Option<&OutputShape>,
+) -> CallToolResult {
+    let layout = content::Layout {
+        is_wrapped: shape.wraps(&output.data),
+        has_room_for_messages: shape.has_room_for_messages(),
+        plain_text_field: carried.unwrap_or(shape).plain_text_field(),
+    };
+    content::success(output, layout)
+}
+
 /// MCP makes an unknown tool a protocol error. Any other failure is a result, which the model gets to read.
-fn reply_to_failure(
-    tool: &str,
-    error: CallError,
-    prompt: &ApprovalPrompt,
-) -> Result<CallToolResponse, ErrorData> {
+pub(super) fn reply_to_failure(tool: &str, error: CallError) -> Result<CallToolResult, ErrorData> {
     // `call_tool` exists even if the tool that it names does not, and the model should see suggestions.
     if error.code == ErrorCode::ToolNotFound && tool != Name::CALL_TOOL {
         let message = error.to_string();
         let details = error.details.map(|details| *details);
         return Err(ErrorData::invalid_params(message, details));
     }
-    if error.code == ErrorCode::ApprovalRequired
-        && let Some(question) = prompt.take_input_required()
-    {
-        return Ok(question.into());
-    }
-    Ok(content::failure(&error).into())
+    Ok(content::failure(&error))
 }
 
 /// The text under `key` in the request's `_meta`, or else in the HTTP header `header`.
 fn meta_or_header<'a>(
-    context: &'a Context,
+    meta: &'a JsonObject,
     key: &str,
+    headers: Option<&'a HeaderMap>,
     header: &str,
 ) -> Result<Option<&'a str>, ErrorData> {
     let not_text = |what: String| ErrorData::invalid_params(format!("{what} must be text"), None);
-    match context.meta.get(key) {
+    match meta.get(key) {
         Some(Value::String(text)) => return Ok(Some(text)),
         Some(Value::Null) | None => {}
         Some(_) => return Err(not_text(format!("`_meta.{key}`"))),
     }
 
-    let http_request = context.extensions.get::<Parts>();
-    let Some(value) = http_request.and_then(|request| request.headers.get(header)) else {
+    let Some(value) = headers.and_then(|headers| headers.get(header)) else {
         return Ok(None);
     };
     match value.to_str() {
         Ok(text) => Ok(Some(text)),
         Err(_) => Err(not_text(format!("the header `{header}`"))),
     }
+}
+
+/// A `tools/call` request, which is nearly every message.
+///
+/// Parsing it directly is a fast path: rmcp's parser copies a message, and then tries each shape in turn.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ToolCall {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    pub(super) id: RequestId,
+    pub(super) params: CallToolRequestParams,
 }

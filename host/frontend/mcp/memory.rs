@@ -61,6 +61,15 @@ impl MessageMemory {
         })
     }
 
+    pub(super) fn of_request(&self) -> SharedReservation {
+        self.request.clone()
+    }
+
+    /// Keeps the reservation of a call's output for as long as the request lasts.
+    pub(super) fn hold_reply(&self, reservation: SharedReservation) {
+        _ = self.reply.set(reservation);
+    }
+
     /// Runs `work`, in which rmcp parses the request or writes the reply. While either is large, the
     /// thread's other tasks move to another thread.
     pub(crate) async fn poll_blocking_if_large<T>(&self, work: impl Future<Output = T>) -> T {

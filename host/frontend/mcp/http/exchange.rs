@@ -15,6 +15,7 @@ use rmcp::model::{ProtocolVersion, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::StreamableHttpService;
 use rmcp::transport::streamable_http_server::session::SessionManager as _;
 
+use super::direct::DirectCall;
 use super::sessions::{ScopedSessions, SessionEnded};
 use super::{EVENT_STREAM, RouteState, SESSION_ID, batch, has_content_type, with_session_id};
 use crate::frontend::mcp::ReplyOnly;
@@ -23,7 +24,7 @@ use crate::frontend::mcp::loose_arguments;
 use crate::frontend::mcp::server::Server;
 use crate::model::Principal;
 
-const PROTOCOL_VERSION: &str = "mcp-protocol-version";
+pub(super) const PROTOCOL_VERSION: &str = "mcp-protocol-version";
 
 /// The serving of one principal's HTTP request.
 #[derive(Clone)]
@@ -36,6 +37,10 @@ impl Exchange {
     pub(super) async fn serve(self, head: Parts, body: Body) -> Response {
         // The HTTP server has read the body already, and held it to the limit.
         let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+        let access = self.state.endpoint.host.access(self.principal.clone());
+        if let Some(call) = DirectCall::parse(&head, &body, &access) {
+            return call.serve(access).await;
+        }
         if is_batch(&body) && !is_stateless(&head.headers) {
             if self.names_dead_session(&head.headers).await {
                 return (StatusCode::NOT_FOUND, SessionEnded.to_string()).into_response();

@@ -5,6 +5,7 @@
 
 mod accept;
 mod batch;
+mod direct;
 mod exchange;
 mod session;
 mod sessions;

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use bytes::{Buf as _, BytesMut};
 use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
-    GetExtensions as _, JsonRpcError, JsonRpcMessage, JsonRpcVersion2_0, RequestId,
+    CallToolRequest, ClientJsonRpcMessage, GetExtensions as _, JsonRpcError, JsonRpcMessage,
+    RequestId,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,6 +23,7 @@ use crate::base::budget::{Account, MemoryBudget, Reservation};
 use crate::base::json::{Rejection, SHORT_TEXT};
 use crate::base::units::Size;
 use crate::frontend::mcp::batch;
+use crate::frontend::mcp::call::ToolCall;
 use crate::frontend::mcp::loose_arguments;
 use crate::frontend::mcp::memory::MessageMemory;
 use crate::model::{CallError, Principal};
@@ -162,20 +163,6 @@ impl Decoder for MessageDecoder {
         let received = self.decode(buffer)?;
         Ok(received.or_else(|| self.take_line(buffer, buffer.len())))
     }
-}
-
-/// A `tools/call` request, which is nearly every message.
-///
-/// Parsing it directly is a fast path: rmcp's parser copies a message, and then tries each shape in turn.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ToolCall {
-    #[serde(rename = "jsonrpc")]
-    _version: JsonRpcVersion2_0,
-    #[serde(rename = "method")]
-    _method: CallToolRequestMethod,
-    id: RequestId,
-    params: CallToolRequestParams,
 }
 
 /// Reserves what it takes to parse a message, if the budget has room for that.
