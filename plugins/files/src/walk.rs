@@ -3,6 +3,7 @@
 //! The `ignore` crate's own walker finds the rules above its start through `canonicalize`, which
 //! cannot succeed in a sandbox that hides the folders above the grant.
 
+use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::io;
 use std::ops::ControlFlow;
@@ -43,6 +44,8 @@ pub struct Entry {
     pub path: PathBuf,
     /// The kind of the entry itself, since links are not followed.
     pub kind: FileType,
+    absolute: PathBuf,
+    name: OsString,
 }
 
 /// What to walk, and how far.
@@ -60,11 +63,11 @@ impl Walk<'_> {
         let absolute_root = paths::normalize(self.root);
         let mut rules: Vec<_> = absolute_root
             .ancestors()
-            .map(|folder| self.rules_in(folder))
+            .map(|folder| self.rules_in(folder, |_| true))
             .collect();
         rules.reverse();
-        let in_root =
-            entries_last_first(self.root).map_err(|error| paths::explain(self.root, &error))?;
+        let in_root = entries_last_first(self.root, &absolute_root)
+            .map_err(|error| paths::explain(self.root, &error))?;
         // For each open folder, the entries still to visit. `rules` grows and shrinks with it.
         let mut open = vec![in_root];
 
@@ -75,8 +78,7 @@ impl Walk<'_> {
                 rules.pop();
                 continue;
             };
-            let absolute = absolute_root.join(entry.path.strip_prefix(self.root)?);
-            if entry.path.ends_with(".git") || is_ignored(&rules, &absolute, entry.kind) {
+            if entry.name == ".git" || is_ignored(&rules, &entry) {
                 continue;
             }
             let out_of_time = self.deadline.check().break_value();
@@ -85,10 +87,11 @@ impl Walk<'_> {
                 break;
             }
             if entry.kind.is_dir() && open.len() < self.max_depth {
-                match entries_last_first(&entry.path) {
+                match entries_last_first(&entry.path, &entry.absolute) {
                     Ok(entries) => {
+                        let is_listed = |name: &str| entries.iter().any(|entry| entry.name == name);
+                        rules.push(self.rules_in(&entry.absolute, is_listed));
                         open.push(entries);
-                        rules.push(self.rules_in(&absolute));
                     }
                     Err(_) => omissions.unreadable.push(entry.path),
                 }
@@ -97,12 +100,17 @@ impl Walk<'_> {
         Ok(omissions)
     }
 
-    fn rules_in(&self, folder: &Path) -> Gitignore {
+    /// The rules of the ignore files in `folder`. `may_hold` says whether it can have an entry of some name.
+    fn rules_in(&self, folder: &Path, may_hold: impl Fn(&str) -> bool) -> Gitignore {
         if self.include_ignored {
             return Gitignore::empty();
         }
         let mut builder = GitignoreBuilder::new(folder);
         for name in IGNORE_FILES {
+            let (entry, _) = name.split_once('/').unwrap_or((name, ""));
+            if !may_hold(entry) {
+                continue;
+            }
             let Ok(file) = TextFile::read(&folder.join(name)) else {
                 continue;
             };
@@ -116,24 +124,27 @@ impl Walk<'_> {
 }
 
 /// The innermost folder with a rule for the path decides.
-fn is_ignored(rules: &[Gitignore], path: &Path, kind: FileType) -> bool {
+fn is_ignored(rules: &[Gitignore], entry: &Entry) -> bool {
     rules
         .iter()
         .rev()
-        .map(|rules| rules.matched(path, kind.is_dir()))
+        .map(|rules| rules.matched(&entry.absolute, entry.kind.is_dir()))
         .find(|verdict| !verdict.is_none())
         .is_some_and(|verdict| verdict.is_ignore())
 }
 
-fn entries_last_first(folder: &Path) -> io::Result<Vec<Entry>> {
+fn entries_last_first(folder: &Path, absolute_folder: &Path) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
+        let name = entry.file_name();
         entries.push(Entry {
-            path: folder.join(entry.file_name()),
+            path: folder.join(&name),
             kind: entry.file_type()?,
+            absolute: absolute_folder.join(&name),
+            name,
         });
     }
-    entries.sort_by(|a, b| b.path.file_name().cmp(&a.path.file_name()));
+    entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
     Ok(entries)
 }

@@ -66,16 +66,18 @@ fn grep(
     let path = resolve::or_workspace(path.as_deref())?;
     let omissions = if path.is_dir() {
         let glob = glob.filter(|glob| !glob.is_empty());
-        let glob = Glob::new(&path, glob.as_deref().unwrap_or("*"))?;
+        let glob = glob.map(|glob| Glob::new(&path, &glob)).transpose()?;
         let walk = Walk {
-            root: &glob.root,
+            root: glob.as_ref().map_or(&path, |glob| &glob.root),
             max_depth: usize::MAX,
             include_ignored,
             deadline: search.deadline,
         };
-        search.folder(&walk, &glob)?
+        search.folder(&walk, glob.as_ref())?
     } else {
-        let flow = search.file(&path).map_err(|why| why.explain(&path))?;
+        let flow = TextReader::open_mixed(&path)
+            .and_then(|reader| search.file(&path, reader))
+            .map_err(|why| why.explain(&path))?;
         Omissions {
             stop: flow.break_value(),
             unreadable: Vec::new(),
@@ -107,11 +109,12 @@ struct Search {
 }
 
 impl Search {
-    fn folder(&mut self, walk: &Walk, glob: &Glob) -> Result<Omissions> {
+    fn folder(&mut self, walk: &Walk, glob: Option<&Glob>) -> Result<Omissions> {
         let mut unreadable = Vec::new();
         let mut omissions = walk.run(|entry| {
-            if entry.kind.is_file() && glob.chooses(&entry.path) {
-                match self.file(&entry.path) {
+            if entry.kind.is_file() && glob.is_none_or(|glob| glob.chooses(&entry.path)) {
+                let reader = TextReader::open_listed(&entry.path);
+                match reader.and_then(|reader| self.file(&entry.path, reader)) {
                     Ok(flow) => return flow,
                     Err(Unreadable::Binary { .. }) => {}
                     Err(_) => unreadable.push(entry.path.clone()),
@@ -123,8 +126,7 @@ impl Search {
         Ok(omissions)
     }
 
-    fn file(&mut self, path: &Path) -> Result<ControlFlow<Stop>, Unreadable> {
-        let reader = TextReader::open_mixed(path)?;
+    fn file(&mut self, path: &Path, reader: TextReader) -> Result<ControlFlow<Stop>, Unreadable> {
         let mut scan = Scan::new(reader, &self.query, self.context, self.deadline);
         while let Some(found) = scan.next_match()? {
             let path = paths::display(path);

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use simdutf8::basic::from_utf8;
+
 pub const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +37,7 @@ impl Encoding {
             let units: Vec<_> = self.utf16_units(bytes).collect();
             return (String::from_utf16_lossy(&units).into(), self);
         }
-        match str::from_utf8(bytes) {
+        match from_utf8(bytes) {
             Ok(text) => (text.into(), self),
             Err(_) => (
                 bytes.iter().copied().map(char::from).collect(),
@@ -46,8 +48,11 @@ impl Encoding {
 
     /// As [`Self::decode`], but only the bytes that are not UTF-8 are taken for Latin-1.
     pub fn decode_mixed(self, bytes: &[u8]) -> (Cow<'_, str>, Self) {
-        if self.is_utf16() || str::from_utf8(bytes).is_ok() {
+        if self.is_utf16() {
             return self.decode(bytes);
+        }
+        if let Ok(text) = from_utf8(bytes) {
+            return (text.into(), self);
         }
         let mut text = String::new();
         for chunk in bytes.utf8_chunks() {

@@ -99,5 +99,6 @@ fn file_size(path: &Path) -> Result<u64, Unreadable> {
 }
 
 fn looks_binary(text: &str) -> bool {
-    text.bytes().take(SNIFF_BYTES).any(|byte| byte == 0)
+    let head = &text.as_bytes()[..text.len().min(SNIFF_BYTES)];
+    memchr::memchr(0, head).is_some()
 }

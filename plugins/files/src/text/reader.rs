@@ -29,18 +29,26 @@ pub struct TextReader {
 
 impl TextReader {
     pub fn open(path: &Path) -> Result<Self, Unreadable> {
-        Self::open_with(path, Encoding::decode)
+        let size = file_size(path)?;
+        Self::new(File::open(path)?, size, Encoding::decode)
     }
 
     /// A reader for searching, in which one stray byte does not hide the UTF-8 around it.
     pub fn open_mixed(path: &Path) -> Result<Self, Unreadable> {
-        Self::open_with(path, Encoding::decode_mixed)
+        let size = file_size(path)?;
+        Self::new(File::open(path)?, size, Encoding::decode_mixed)
     }
 
-    fn open_with(path: &Path, decode: Decode) -> Result<Self, Unreadable> {
-        let size = file_size(path)?;
+    /// As [`Self::open_mixed`], for a path that a listing has shown to be a regular file. That spares one lookup.
+    pub fn open_listed(path: &Path) -> Result<Self, Unreadable> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        Self::new(file, size, Encoding::decode_mixed)
+    }
+
+    fn new(file: File, size: u64, decode: Decode) -> Result<Self, Unreadable> {
         let mut reader = Self {
-            file: File::open(path)?.take(size),
+            file: file.take(size),
             size,
             encoding: Encoding::Utf8,
             mark_len: 0,
@@ -149,12 +157,17 @@ impl TextReader {
 
     fn read_chunk(&mut self) -> io::Result<()> {
         let wanted = self.file.limit().min(CHUNK_BYTES);
-        self.undecoded.reserve(wanted as usize);
-        let mut chunk = self.file.by_ref().take(wanted);
-        let read = chunk.read_to_end(&mut self.undecoded)?;
-        // A file that has shrunk ends here.
-        if (read as u64) < wanted {
-            self.file.set_limit(0);
+        // `read_to_end` would start with small reads, and each read is a call to the host.
+        let mut filled = self.undecoded.len();
+        self.undecoded.resize(filled + wanted as usize, 0);
+        while filled < self.undecoded.len() {
+            let read = self.file.read(&mut self.undecoded[filled..])?;
+            // A file that has shrunk ends here.
+            if read == 0 {
+                self.file.set_limit(0);
+                self.undecoded.truncate(filled);
+            }
+            filled += read;
         }
         Ok(())
     }
