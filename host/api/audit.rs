@@ -9,7 +9,9 @@ use super::{Access, Host};
 use crate::base::error::{Error, ErrorKind, Problem};
 use crate::base::name::Name;
 use crate::catalog::Tool;
-use crate::model::{LogEntry, LogFilter, Metrics, Permission, PluginInfo, Stats, ToolStats};
+use crate::model::{
+    Activity, ActivityQuery, LogEntry, LogFilter, Metrics, Permission, PluginInfo, Stats, ToolStats,
+};
 use crate::store::block_on;
 
 /// Counters that tell a client whether anything has changed since it last looked.
@@ -54,10 +56,33 @@ impl Access {
         ))
     }
 
+    /// The figures to show beside one tool or all. There are none for a principal that is no auditor, and none
+    /// while the database is away, when tools can still be listed and called.
+    pub(super) fn stats_for_listing(
+        &self,
+        tool: Option<&str>,
+    ) -> Result<HashMap<Name, ToolStats>, Error> {
+        if !self.principal.has(Permission::Audit) {
+            return Ok(HashMap::new());
+        }
+        match self.host.tool_stats(tool) {
+            Err(error) if error.kind() == ErrorKind::Unavailable => Ok(HashMap::new()),
+            other => other,
+        }
+    }
+
     /// The entries of the log that pass `filter`, oldest first. Needs [`Permission::Audit`].
     pub fn log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>, Error> {
         self.require(Permission::Audit)?;
         self.host.log(filter)
+    }
+
+    /// Calls, errors and latency over time, as far back as the log reaches.
+    pub(crate) fn activity(&self, query: &ActivityQuery) -> Result<Activity, Error> {
+        self.require(Permission::Audit)?;
+        self.host.flush_before_reading();
+        let steps = block_on(self.host.0.executor.store.activity(query.clone()))?;
+        Ok(Activity::new(query, steps))
     }
 
     /// What is wrong with the manifests, the components and the operator file. Needs
@@ -105,10 +130,13 @@ impl Access {
         })
     }
 
-    /// Needs no permission, since it tells only that something has changed, and not what.
+    /// Needs no permission. But the log's position would tell how busy others are, so only an auditor's moves.
     pub(crate) fn revision(&self) -> Result<Revision, Error> {
         let reloads = self.host.0.executor.catalog.reloads();
-        let latest = self.host.log(&LogFilter::latest(1))?;
+        let mut latest = Vec::new();
+        if self.principal.has(Permission::Audit) {
+            latest = self.host.log(&LogFilter::latest(1))?;
+        }
         let log_position = latest.last().map_or(0, |entry| entry.position);
         Ok(Revision {
             reloads,
@@ -128,17 +156,6 @@ impl Host {
     pub(super) fn tool_stats(&self, tool: Option<&str>) -> Result<HashMap<Name, ToolStats>, Error> {
         self.flush_before_reading();
         Ok(block_on(self.0.executor.store.tallies(tool))?.by_tool())
-    }
-
-    /// As [`Self::tool_stats`], but empty while the database is away, when tools can still be listed and called.
-    pub(super) fn stats_for_listing(
-        &self,
-        tool: Option<&str>,
-    ) -> Result<HashMap<Name, ToolStats>, Error> {
-        match self.tool_stats(tool) {
-            Err(error) if error.kind() == ErrorKind::Unavailable => Ok(HashMap::new()),
-            other => other,
-        }
     }
 
     /// Writes out buffered calls, so that a reader sees them.

@@ -197,6 +197,8 @@ impl HostBuilder {
             semantic_search,
             #[cfg(feature = "http")]
             signing_keys: Arc::default(),
+            #[cfg(feature = "http")]
+            code_flow: super::oidc::CodeFlow::default(),
             _background_tasks: background,
             #[cfg(feature = "otlp")]
             _exporter: exporter,

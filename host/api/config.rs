@@ -37,12 +37,22 @@ impl Access {
     /// Sets keys of a plugin's config. A null value drops the run-time change of its key. Needs
     /// [`Permission::Configure`].
     pub fn configure(&self, plugin: &str, values: Map<String, Value>) -> Result<(), Error> {
-        self.change_config(plugin, values, OtherKeys::Keep)
+        self.change_config(plugin, values, OtherKeys::Keep, &Config::new())
     }
 
     /// Like [`Self::configure`], but also drops the run-time changes of all other keys.
     pub(crate) fn replace_config(&self, plugin: &str, values: Config) -> Result<(), Error> {
-        self.change_config(plugin, values, OtherKeys::Drop)
+        self.change_config(plugin, values, OtherKeys::Drop, &Config::new())
+    }
+
+    /// Like [`Self::configure`], but only if each key of `expected` still has that value, or is absent if that is null.
+    pub(crate) fn configure_if(
+        &self,
+        plugin: &str,
+        values: Config,
+        expected: &Config,
+    ) -> Result<(), Error> {
+        self.change_config(plugin, values, OtherKeys::Keep, expected)
     }
 
     fn change_config(
@@ -50,6 +60,7 @@ impl Access {
         plugin: &str,
         values: Config,
         other_keys: OtherKeys,
+        expected: &Config,
     ) -> Result<(), Error> {
         self.require(Permission::Configure)?;
         let snapshot = self.host.snapshot();
@@ -77,6 +88,7 @@ impl Access {
         let keys = quoted_list(values.keys().take(MAX_LOGGED_KEYS).map(|key| excerpt(key)));
         let entry = LogEntry::change(Action::Configure, &self.principal, name, Some(keys));
         self.host.0.reloader.change(&entry, |settings, _| {
+            check_expected(resolved, &snapshot, settings, expected)?;
             let changes = &mut settings.plugin_mut(name).config;
             let is_replaced = |key: &str| other_keys == OtherKeys::Drop || values.contains_key(key);
             changes.retain(|key, _| is_fixed(key) || !is_replaced(key));
@@ -94,6 +106,26 @@ impl Access {
             check_config(resolved, &snapshot, settings)
         })
     }
+}
+
+/// Refuses a change whose author has not seen the config that `settings` give.
+fn check_expected(
+    resolved: &ResolvedPlugin,
+    snapshot: &Snapshot,
+    settings: &Settings,
+    expected: &Config,
+) -> Result<(), Error> {
+    let config = merged_config(&resolved.plugin, &snapshot.operator, settings).values;
+    for (key, expected) in expected {
+        // JavaScript writes 1.0 as 1, so numbers are compared by their value.
+        if !jsonschema::json::cmp::equal(config.get(key).unwrap_or(&Value::Null), expected) {
+            return Err(ErrorKind::Conflict.because(format_args!(
+                "nothing was saved, since someone else has changed `{}`: look at its new value first",
+                excerpt(key)
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses `settings` if they give the plugin a config that breaks its schema or is too large.

@@ -6,7 +6,7 @@ use crate::base::places::Places;
 use crate::catalog::{ResolvedPlugin, Tool};
 use crate::model::{FolderInfo, Grant, PluginInfo, Principal, ToolInfo, ToolStats};
 
-/// `tool` as `reader` is shown it. Only the operator's suggested commands name the host's paths.
+/// `tool` as `reader` is shown it. Only an auditor's suggested commands name the host's paths.
 pub(super) fn tool_info(
     tool: &Tool,
     stats: ToolStats,
@@ -42,7 +42,7 @@ pub(super) fn tool_info(
         reason: obstacle.map(|obstacle| obstacle.reason.clone()),
         command: obstacle.map(|obstacle| reader.suggested_command(places, &obstacle.command)),
         stale: tool.resolved.stale,
-        sandboxed: plugin.manifest.is_some() && !plugin.is_local_server(),
+        sandboxed: plugin.is_sandboxed(),
         registered_at: SystemTime::UNIX_EPOCH + since_epoch,
         input_schema: definition.input.source.clone(),
         output_schema: definition

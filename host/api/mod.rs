@@ -31,6 +31,8 @@ pub(crate) mod install;
 #[cfg(feature = "http")]
 mod oidc;
 mod operator;
+#[cfg(feature = "http")]
+mod overview;
 mod reloader;
 mod reply;
 mod scan_pace;
@@ -93,6 +95,8 @@ struct HostInner {
     semantic_search: Arc<SemanticSearch>,
     #[cfg(feature = "http")]
     signing_keys: Arc<oidc::KeyCache>,
+    #[cfg(feature = "http")]
+    code_flow: oidc::CodeFlow,
     /// Held only so that dropping the last clone stops them.
     _background_tasks: BackgroundTasks,
     /// Held only so that dropping the last clone sends the last spans.

@@ -94,7 +94,6 @@ impl Access {
             return Err(not_found("tool", name, known));
         };
         let stats = self
-            .host
             .stats_for_listing(Some(name))?
             .remove(name)
             .unwrap_or_default();
@@ -176,7 +175,7 @@ impl Access {
         &self,
         tools: impl IntoIterator<Item = &'a Arc<Tool>>,
     ) -> Result<Vec<ToolInfo>, Error> {
-        let mut by_tool = self.host.stats_for_listing(None)?;
+        let mut by_tool = self.stats_for_listing(None)?;
         let mut infos = Vec::new();
         for tool in tools {
             let stats = by_tool.remove(tool.name()).unwrap_or_default();

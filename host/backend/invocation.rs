@@ -16,9 +16,9 @@ use crate::base::text::clip;
 use crate::base::units::Size;
 use crate::model::{
     CallError, Config, Diagnostics, Event, Lifetime, Limits, Listener, LogLevel, LogLine,
-    Principal, Rights, Tracer,
+    Principal, Rights, Tracer, Ungranted,
 };
-use crate::policy::Redactor;
+use crate::policy::{Purpose, Redactor};
 use crate::store::Store;
 
 const MAX_DENIALS: usize = 8;
@@ -208,7 +208,19 @@ impl Invocation {
             Denial::UnaskedOrigin(origin) => Some(self.redacted(origin.to_string())),
             _ => None,
         });
+        let remedies = journal.denials.iter().filter_map(Denial::remedy);
+        let ungranted = remedies.filter_map(|remedy| match remedy {
+            Purpose::AllowOrigin(origin) => {
+                Some(Ungranted::Origin(self.redacted(origin.to_string())))
+            }
+            Purpose::AllowPrivate(origin) => {
+                Some(Ungranted::PrivateAddress(self.redacted(origin.to_string())))
+            }
+            Purpose::AllowWrites => Some(Ungranted::Writes),
+            _ => None,
+        });
         let diagnostics = Diagnostics {
+            ungranted: ungranted.collect(),
             logs: journal.logs,
             denied: denied.collect(),
             unasked_origins: unasked_origins.collect(),

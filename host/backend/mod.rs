@@ -50,7 +50,7 @@ use crate::base::digest::Digest;
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, InstanceMode, Output};
+use crate::model::{CallError, InstanceMode, Output, PluginKind};
 
 /// The backend for a plugin whose code is a WebAssembly file. Each such kind has a line here.
 fn backend_for(source: Arc<WasmSource>) -> Box<dyn Backend> {
@@ -71,6 +71,8 @@ pub(crate) type Outcome = Result<Output, CallError>;
 /// Loading calls [`Self::exports`], and then [`Self::bind`] for each tool that the manifest makes of
 /// them. From then on the backend is shared, and [`Self::run`] is called for each call.
 pub(crate) trait Backend: Send + Sync {
+    fn kind(&self) -> PluginKind;
+
     /// What the code offers as tools, or `None` if it must first run to [describe](Self::describe) itself.
     fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String>;
 

@@ -6,8 +6,8 @@ use super::{Backend, McpServer};
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::model::{
-    Config, Dependency, FileLayout, LimitChanges, ManifestPath, PluginMetadata, PluginRequest,
-    ToolDefinition,
+    Config, Dependency, FileLayout, LimitChanges, ManifestPath, PluginKind, PluginMetadata,
+    PluginRequest, ToolDefinition,
 };
 use crate::schema::Schema;
 
@@ -64,6 +64,19 @@ impl Plugin {
             LoadState::Broken(_) => None,
         };
         code.map(|code| self.layout.digest(code))
+    }
+
+    /// What its code is, if that could be read.
+    pub(crate) fn kind(&self) -> Option<PluginKind> {
+        match &self.state {
+            LoadState::Loaded(backend) | LoadState::Loading(backend) => Some(backend.kind()),
+            LoadState::Broken(_) => self.server.as_ref().map(|server| server.kind()),
+        }
+    }
+
+    /// A local server and an embedder's closure are not.
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.manifest.is_some() && !self.is_local_server()
     }
 
     /// Whether it is a process that the operator file starts, outside the sandbox.

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     State,
     /// The state's database server cannot be reached just now.
     Unavailable,
+    /// Someone else has changed what the request was based on.
+    Conflict,
 }
 
 impl Error {

@@ -171,6 +171,20 @@ impl Places {
         command
     }
 
+    /// As [`Self::command`], for a reader who may not know the paths.
+    pub(crate) fn command_with_placeholders(&self, words: &str) -> String {
+        let chosen = &self.chosen;
+        let flags = [
+            (" --manifests DIR", chosen.manifests.is_some()),
+            (" --config FILE", chosen.config.is_some()),
+            (" --state DIR", chosen.state.is_some()),
+            (" --state URL", self.database.is_some()),
+        ];
+        let needed = flags.iter().filter(|(_, is_chosen)| *is_chosen);
+        let flags: String = needed.map(|(flag, _)| *flag).collect();
+        format!("toolbay {words}{flags}")
+    }
+
     /// The flags that choose these places, each followed by its value. A database's password is left out.
     pub(crate) fn flags(&self) -> Vec<String> {
         let shown = |path: &Option<PathBuf>| Some(path.as_ref()?.to_string_lossy().into_owned());

@@ -19,7 +19,7 @@ pub(crate) struct Oidc {
     pub(crate) issuer: String,
     /// What a token must have in `aud`. It is usually this server's address, ending in `/mcp`.
     pub(crate) audience: String,
-    /// A public client that is registered with the provider. The resource's metadata names it.
+    /// A public client that is registered with the provider, for the console's sign-in. The resource's metadata names it.
     pub(crate) client_id: Option<String>,
     /// The scopes that clients are told to ask for.
     #[serde(default)]

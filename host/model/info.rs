@@ -154,7 +154,7 @@ pub struct ToolInfo {
     /// The limits in force.
     #[schemars(with = "Config")]
     pub(crate) limits: Limits,
-    /// Its calls in every process that shares the state.
+    /// Its calls in every process that shares the state. They are all zero for a principal without `tool:audit`.
     pub stats: ToolStats,
 }
 

@@ -154,12 +154,17 @@ impl LogEntry {
 pub struct LogFilter {
     pub(crate) tool: Option<String>,
     pub(crate) principal: Option<String>,
-    /// `ok`, an error code, or `error` for any of those. Case does not matter.
+    /// `ok`, an error code, or `error` for any of those but `APPROVAL_REQUIRED`. Case does not matter.
     pub(crate) outcome: Option<String>,
     pub(crate) since: Option<Timestamp>,
     pub(crate) until: Option<Timestamp>,
     /// With a position, the first `limit` entries after it; without, the last `limit` of all.
     pub(crate) after: Option<u64>,
+    pub(crate) before: Option<u64>,
+    /// Only calls in which the sandbox denied something.
+    pub(crate) denied_only: bool,
+    /// Only the calls of one of these tools.
+    pub(crate) among_tools: Option<Vec<String>>,
     pub(crate) limit: usize,
 }
 
@@ -179,6 +184,9 @@ impl LogFilter {
             since: None,
             until: None,
             after: None,
+            before: None,
+            denied_only: false,
+            among_tools: None,
             limit,
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a file, writes SQL or runs a guest, so every later layer can share these types.
 
+mod activity;
 mod approval;
 mod call;
 mod call_json;
@@ -14,6 +15,7 @@ mod layout;
 mod lifetime;
 mod limits;
 mod log;
+mod overview;
 mod plugin;
 mod pool;
 mod principal;
@@ -26,6 +28,7 @@ mod stats;
 mod tool;
 mod trace;
 
+pub(crate) use self::activity::{Activity, ActivityQuery, ToolStep};
 pub use self::approval::{Approval, ApprovalDecision};
 pub use self::call::{Call, Event, LogLevel};
 pub(crate) use self::call::{Listener, new_id};
@@ -39,6 +42,9 @@ pub(crate) use self::lifetime::Lifetime;
 pub(crate) use self::limits::{HostLimits, LimitChanges, Limits, PrincipalLimits};
 pub use self::log::{Action, LogEntry, LogFilter};
 pub(crate) use self::log::{CallRecord, Detail, LogPolicy, OK};
+pub(crate) use self::overview::{
+    DeniedCall, HeldBackChange, PluginKind, PluginOverview, PluginSummary, ToolDifference,
+};
 pub(crate) use self::plugin::{
     Config, InstanceMode, ManifestPath, PluginMetadata, Runtime, Version,
 };
@@ -48,7 +54,7 @@ pub(crate) use self::request::{
     Capabilities, Dependency, FolderAccess, PluginRequest, Restrictions, SecretUse,
 };
 pub use self::result::{CallError, CallResult, ErrorCode, Media, Output};
-pub(crate) use self::result::{Diagnostics, LogLine, OriginalContent, ResultObject};
+pub(crate) use self::result::{Diagnostics, LogLine, OriginalContent, ResultObject, Ungranted};
 pub(crate) use self::rights::{
     BoundFolders, HeldSecret, Holder, HttpRights, KeySpace, Mount, Placement, Rights,
 };

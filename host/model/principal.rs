@@ -134,13 +134,13 @@ impl Principal {
         &self.0.name
     }
 
-    /// The command `toolbay WORDS`, to suggest to this principal. Only the operator's has the flags
-    /// that name the host's paths.
+    /// The command `toolbay WORDS`, to suggest to this principal. Only an auditor may know the host's
+    /// paths. Anyone else gets placeholders, since the bare command would change another installation.
     pub(crate) fn suggested_command(&self, places: &Places, words: &str) -> String {
-        if self.is_operator() {
+        if self.has(Permission::Audit) {
             places.command(words)
         } else {
-            format!("toolbay {words}")
+            places.command_with_placeholders(words)
         }
     }
 

@@ -285,9 +285,22 @@ pub(crate) struct Diagnostics {
     /// The origins among those that the manifest does not ask for.
     #[serde(rename = "unaskedOrigins", skip_serializing_if = "Vec::is_empty")]
     pub(crate) unasked_origins: Vec<String>,
+    /// What a wider grant would have to allow, for those that the manifest asks for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ungranted: Vec<Ungranted>,
     /// What the guest printed, and its stack if it crashed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) trace: String,
+}
+
+/// Something that a call was denied, and that the operator could grant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Ungranted {
+    Origin(String),
+    /// A private address behind this origin.
+    PrivateAddress(String),
+    Writes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -75,7 +75,10 @@ impl Tallies {
         let mut tools: HashMap<&Name, ToolTallies> = HashMap::new();
         for (bucket, tally) in &self.0 {
             let tool = tools.entry(&bucket.tool).or_default();
-            if bucket.error.is_some() {
+            if bucket
+                .error
+                .is_some_and(|code| code != ErrorCode::ApprovalRequired)
+            {
                 tool.errors += tally.calls;
             }
             *tool.by_bound.entry(bucket.bound_us).or_default() += *tally;
@@ -98,7 +101,7 @@ fn bound_of(micros: u64) -> u64 {
         .unwrap_or(100 * scale)
 }
 
-/// The figures of one tool. Every failed call is an error.
+/// The figures of one tool. Every failed call is an error, except one that waits for approval.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -223,6 +226,10 @@ mod tests {
         for _ in 0..2 {
             tallies.count(&tool, Some(ErrorCode::Timeout), Duration::from_millis(51));
         }
+        let mut with_waiting = tallies.clone();
+        with_waiting.count(&tool, Some(ErrorCode::ApprovalRequired), Duration::ZERO);
+        assert_eq!(with_waiting.by_tool()[&tool].error_count, 2);
+
         let stats = &tallies.by_tool()[&tool];
         assert_eq!(
             (stats.call_count, stats.error_count, stats.error_rate),

@@ -11,6 +11,7 @@ mod changes;
 mod fingerprint;
 mod idempotency;
 mod key_values;
+mod log_sql;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod settings;
@@ -46,8 +47,8 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::places::Places;
 use crate::model::{
-    Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Settings,
-    Tallies, ToolRecord,
+    ActivityQuery, Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners,
+    Principal, Settings, Tallies, ToolRecord, ToolStep,
 };
 
 /// Opens the store of `places`, creating or migrating it as needed. This blocks.
@@ -199,6 +200,9 @@ pub(crate) trait Store: Send + Sync {
 
     /// The entries that pass `filter`, oldest first, leaving out any that have expired under `policy`.
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error>;
+
+    /// The logged calls in the steps of `query`, summed for each tool and step, in any order.
+    async fn activity(&self, query: ActivityQuery) -> Result<Vec<ToolStep>, Error>;
 
     /// Fills an empty backup with the state as it is at one moment, while others go on writing.
     async fn export(&self, backup: Backup) -> Result<Backup, Error>;

@@ -5,6 +5,8 @@ mod batch;
 mod binding;
 mod describe;
 mod idempotency;
+#[cfg(feature = "search-model")]
+mod meaning;
 mod offered;
 mod search;
 

@@ -14,6 +14,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
+pytest_plugins = ["console"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked `long`")
@@ -65,6 +67,7 @@ class Home:
             "TOOLBAY_CACHE": str(self.cache),
             "TOOLBAY_CONFIG": str(self.config),
         }
+        self.is_proxied = False
         self._servers = []
 
     def install(self, *bundled):
@@ -108,7 +111,7 @@ class Home:
                 stdout=log,
                 stderr=log,
             )
-        self._servers.append(server)
+        self.server = self.adopt(server)
 
         def address():
             printed = self.server_log.read_text()
@@ -116,6 +119,11 @@ class Home:
             return re.search(r"http://127\.0\.0\.1:\d+(?=\D)", printed)
 
         return wait_for(address, "the server's address")[0]
+
+    def adopt(self, process):
+        """Has `process` killed when the test ends."""
+        self._servers.append(process)
+        return process
 
     def post(self, url, token, path, body):
         """Sends JSON to a server that `serve_http` started, and gives the JSON of its answer."""

@@ -41,6 +41,21 @@ def system_program(name, package):
     return shutil.which(name, path="/usr/sbin") or require(name, f"apt-get install {package}")
 
 
+def make_certificate(folder, names):
+    """Writes `certificate.pem` for `names`, and its `key.pem`."""
+    subprocess.run(
+        [
+            *(system_program("openssl", "openssl"), "req", "-x509", "-nodes", "-subj", "/CN=t"),
+            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            *("-addext", "basicConstraints=critical,CA:FALSE"),
+            *("-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
+            *("-keyout", folder / "key.pem", "-out", folder / "certificate.pem"),
+        ],
+        capture_output=True,
+        check=True,
+    )
+
+
 class PrivateNetwork:
     """`hosts` gives the address of each name. Each address is added to the loopback device."""
 
@@ -121,17 +136,7 @@ class PrivateNetwork:
 
     def make_certificate(self, names):
         """Makes `certificate.pem` for `names`, which programs here trust, and its `key.pem`."""
-        subprocess.run(
-            [
-                *(system_program("openssl", "openssl"), "req", "-x509", "-nodes", "-subj", "/CN=t"),
-                *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
-                *("-addext", "basicConstraints=critical,CA:FALSE"),
-                *("-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
-                *("-keyout", self.folder / "key.pem", "-out", self.certificate),
-            ],
-            capture_output=True,
-            check=True,
-        )
+        make_certificate(self.folder, names)
 
     def start_nginx(self, servers, names):
         """Starts nginx with these `server` blocks and a trusted certificate for `names`."""

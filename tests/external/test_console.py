@@ -1,88 +1,20 @@
-"""The console, in headless Chromium, and the API behind it, by other people's parsers."""
+"""The console's basic jobs in a browser, and the API behind it, by other people's parsers."""
 
 import asyncio
 import json
 import re
-import shutil
-import urllib.error
-import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-from conftest import ROOT, require, wait_for
+from console import Served, add_probe, go, row, run, shown_json
 from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
 from openapi_spec_validator import validate
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
-PROBE = ROOT / "tests/fixtures/components/probe.wasm"
 HOSTILE = '<img src=x onerror="document.title=1"><b>bold</b> \x1b[31mred \u202eback'
 AS_SHOWN = '<img src=x onerror="document.title=1"><b>bold</b> ␛[31mred \\u202eback'
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page():
-    """A page that fails its test on a script's error, a breach of policy or a request elsewhere."""
-    chromium = require("chromium", "apt-get install chromium")
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-        page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
-        yield page
-        browser.close()
-    assert faults == []
-
-
-class Served:
-    def __init__(self, home, *flags):
-        self.url = home.serve_http(*flags)
-        self.log = home.server_log
-
-    @property
-    def link(self):
-        return wait_for(lambda: re.search(r"(\S+#token=\w+)\n", self.log.read_text()), "a link")[1]
-
-    def request(self, path, body=None):
-        headers = {"Authorization": "Bearer " + self.link.split("=")[1]}
-        data = None if body is None else json.dumps(body).encode()
-        try:
-            with urllib.request.urlopen(
-                urllib.request.Request(self.url + path, data, headers)
-            ) as r:
-                return r.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.read().decode()
-
-    def call(self, name, arguments):
-        return json.loads(self.request("/v1/calls", {"name": name, "arguments": arguments}))
-
-
-def add_probe(home, *tools, **manifest):
-    shutil.copy(PROBE, home.manifests)
-    manifest = {"name": "probe", "tools": tools, **manifest}
-    (home.manifests / "probe.json").write_text(json.dumps(manifest))
-
-
-def row(page, tool):
-    return page.get_by_role("row").filter(has=page.get_by_role("link", name=tool, exact=True))
-
-
-def go(page, view):
-    page.get_by_role("navigation").get_by_role("link", name=view).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(view)
-
-
-def run(page):
-    page.get_by_role("button", name="Run", exact=True).click()
-    return page.get_by_role("status", name="Result")
 
 
 def test_an_operator_sees_and_steers(home, page):
@@ -150,7 +82,8 @@ def test_search_problems_and_grants(home, page):
     expect(page.get_by_text("No problems")).to_be_visible()
 
     page.set_viewport_size({"width": 320, "height": 640})
-    for place, title in (("", "Tools"), ("tools/fetch", "fetch"), ("log", "Log")):
+    views = {"": "Tools", "tools/fetch": "fetch", "log": "Log", "activity": "Activity"}
+    for place, title in (views | {"plugins": "Plugins", "plugins/time": "time"}).items():
         page.evaluate("place => location.hash = `#/${place}`", place)
         expect(page.get_by_role("heading", level=1)).to_have_text(title)
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
@@ -163,7 +96,7 @@ def test_the_form_follows_the_schema(home, page):
         "id": {"type": "integer"},
         "sure": {"type": "boolean"},
         "colour": {"anyOf": [{"$ref": "#/$defs/colour"}, {"type": "null"}]},
-        "sizes": {"type": "array", "items": {"type": "number"}},
+        "sizes": {"type": "array"},
     }
     schema = {"type": "object", "properties": properties, "$defs": {"colour": {"enum": ["red", 7]}}}
     echo = {"name": "echo", "input_schema": schema, "requires_approval": True}
@@ -180,10 +113,10 @@ def test_the_form_follows_the_schema(home, page):
     sent = {"text": "12", "id": 2**63 + 1, "sure": False, "colour": 7, "sizes": [1, 2]}
     approve = run(page).get_by_role("button", name="Approve and run")
     expect(approve).to_be_visible()
-    assert json.loads(form.locator("pre").inner_text()) == sent
+    assert shown_json(form) == sent
     approve.click()
     expect(form).to_contain_text("OK")
-    assert json.loads(form.locator("pre").inner_text()) == sent
+    assert shown_json(form) == sent
 
     go(page, "Tools")
     page.get_by_role("link", name="spin").click()
@@ -201,8 +134,8 @@ def test_a_principal_gets_only_what_it_may_do(home, page):
     home.install("add")
     home.env["ANN"] = "ann-token"
     home.config.write_text("principals: { ann: { token: 'env:ANN' } }")
-    page.goto(home.serve_http())
-    for token, shown in (("wrong", "That token is not known"), ("ann-token", "Add two numbers.")):
+    page.goto(Served(home).address)
+    for token, shown in (("wrong", "This token is not known"), ("ann-token", "Add two numbers.")):
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
         expect(page.get_by_text(shown)).to_be_visible()
@@ -242,7 +175,7 @@ def test_a_plugins_text_stays_text(home, page):
     stays_text(run(page))
     go(page, "Log")
     for tool in ("log", "fail"):
-        entry = page.get_by_role("group").filter(has=page.get_by_text(tool, exact=True))
+        entry = page.locator("details").filter(has=page.get_by_text(tool, exact=True))
         entry.locator("summary").click()
         stays_text(entry, "<b>bold</b>")
     go(page, "Approvals")
@@ -344,12 +277,13 @@ def test_the_openapi_document_is_valid_and_true(home):
     checked = []
     for path, methods in document["paths"].items():
         responses = methods.get("get", {}).get("responses", {})
-        if "application/json" in responses.get("200", {}).get("content", {}):
+        needs_provider = "oauth" in path or path.endswith("sign-in/page")
+        if "application/json" in responses.get("200", {}).get("content", {}) and not needs_provider:
             name = "files" if "plugins" in path else "add"
             answer = json.loads(server.request(path.replace("{name}", name)))
             assert answer != []
             meets(answer, responses["200"])
             checked.append(path)
-    assert len(checked) == 14
+    assert len(checked) == 17
     refusal = document["paths"]["/v1/tools/{name}"]["get"]["responses"]["default"]
     meets(json.loads(server.request("/v1/tools/missing")), refusal)

@@ -23,9 +23,12 @@ const ROUTES: &str = "
     POST /v1/tools/{name}/disable disable
     GET /v1/plugins/{name}/config configure
     PUT /v1/plugins/{name}/config configure
+    PATCH /v1/plugins/{name}/config configure
     GET /v1/approvals approve
     POST /v1/approvals/{id} approve
     GET /v1/plugins/{name} audit
+    GET /v1/plugins audit
+    GET /v1/activity audit
     GET /v1/stats audit
     GET /v1/calls audit
     GET /v1/problems audit
@@ -34,6 +37,9 @@ const ROUTES: &str = "
     GET /readyz nothing
     GET /.well-known/oauth-protected-resource nothing
     GET /.well-known/oauth-protected-resource/mcp nothing
+    GET /v1/sign-in nothing
+    GET /v1/sign-in/page nothing
+    POST /v1/sign-in/token nothing
     GET /openapi.json nothing
     GET / nothing
     GET /console/{file} nothing";
@@ -82,13 +88,14 @@ fn each_route_needs_exactly_its_permission() {
         ] {
             let reply = client.send(method, &path, "{}");
             if needs == "nothing" {
-                // This server has no provider to tell of.
-                let is_of_sign_in = path.contains("oauth");
-                assert_eq!(
-                    reply.status,
-                    if is_of_sign_in { 404 } else { 200 },
-                    "{path}"
-                );
+                // This server has no provider, and the request has no code.
+                let expected = match path.as_str() {
+                    "/v1/sign-in/token" => 400,
+                    "/v1/sign-in/page" => 404,
+                    path if path.contains("oauth") => 404,
+                    _ => 200,
+                };
+                assert_eq!(reply.status, expected, "{path}");
             } else {
                 reply.fails(401, "UNAUTHENTICATED");
                 assert!(

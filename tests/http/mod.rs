@@ -1,6 +1,7 @@
 //! The HTTP server, through the real binary and real sockets.
 
 mod access;
+mod audit;
 mod calls;
 mod client;
 mod lifecycle;

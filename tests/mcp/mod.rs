@@ -18,6 +18,7 @@ mod approval;
 mod batches;
 mod calls;
 mod client;
+mod direct;
 mod habits;
 mod listing;
 mod results;

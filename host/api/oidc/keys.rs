@@ -4,17 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
-use http::{Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
-use url::Url;
 
 use super::SignInError;
+use super::provider::Provider;
 use super::token::{Jwk, Token};
-use crate::base::text::excerpt;
-use crate::base::units::{MIB, Size};
-use crate::net::{Client, OwnRequest};
+use crate::net::Client;
 
 /// Keys older than this are fetched again when they are next used, so a withdrawn key stops working.
 const REFRESH_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -119,60 +116,13 @@ impl KeyCache {
     }
 
     async fn fetch(&self, issuer: &str) -> Result<Vec<Jwk>, String> {
-        let issuer_url: Url = issuer.parse().map_err(|_| "that is no address")?;
-        let path = issuer_url.path().trim_end_matches('/');
-        // The first place is OpenID Connect's, and the second is that of plain OAuth.
-        let mut metadata = self
-            .get(
-                &issuer_url,
-                &format!("{path}/.well-known/openid-configuration"),
-            )
-            .await?;
-        if metadata.is_null() {
-            metadata = self
-                .get(
-                    &issuer_url,
-                    &format!("/.well-known/oauth-authorization-server{path}"),
-                )
-                .await?;
-        }
-        match metadata["issuer"].as_str() {
-            Some(named) if named == issuer => {}
-            Some(named) => {
-                return Err(format!(
-                    "it calls itself `{}`: make `oidc.issuer` exactly that",
-                    excerpt(named)
-                ));
-            }
-            None => return Err("it publishes no metadata: check `oidc.issuer`".to_owned()),
-        }
-        let address = metadata["jwks_uri"]
-            .as_str()
-            .ok_or("its metadata has no `jwks_uri`")?;
-        match self.get(&issuer_url, address).await?["keys"].take() {
+        let provider = Provider::discover(&self.client, issuer).await?;
+        match provider.get(&self.client, "jwks_uri").await?["keys"].take() {
             Value::Array(keys) => Ok(keys
                 .into_iter()
                 .filter_map(|key| serde_json::from_value(key).ok())
                 .collect()),
             _ => Err("its `jwks_uri` has no keys".to_owned()),
-        }
-    }
-
-    /// The JSON at `address`, or null if nothing is there.
-    async fn get(&self, issuer: &Url, address: &str) -> Result<Value, String> {
-        let url = issuer
-            .join(address)
-            .map_err(|_| "it gives a malformed address")?;
-        let reply = OwnRequest::new(Method::GET, url, issuer)
-            .send(&self.client)
-            .await?;
-        match reply.status() {
-            StatusCode::OK => {
-                let body = reply.bytes(Size(MIB)).await?;
-                serde_json::from_slice(&body).map_err(|_| "its answer is not JSON".to_owned())
-            }
-            StatusCode::NOT_FOUND => Ok(Value::Null),
-            _ => Err(reply.refusal()),
         }
     }
 }

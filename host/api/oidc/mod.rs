@@ -1,11 +1,14 @@
 //! Signing people in by the access tokens of the operator's OpenID Connect provider.
 
 mod claims;
+mod code_flow;
 mod keys;
+mod provider;
 mod token;
 
 use std::sync::Arc;
 
+pub(super) use self::code_flow::CodeFlow;
 pub(super) use self::keys::KeyCache;
 use self::token::Token;
 use super::Host;

@@ -18,7 +18,7 @@ use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunReques
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, StdoutFormat, ToolKeys};
-use crate::model::CallError;
+use crate::model::{CallError, PluginKind};
 
 /// How much of the end of what a failed program printed goes into its error.
 const MAX_REASON_LEN: usize = 2 << 10;
@@ -49,6 +49,10 @@ impl Command {
 }
 
 impl Backend for Command {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Command
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         Ok(Some(Exports::single_entry_point()))
     }

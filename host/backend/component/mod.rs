@@ -17,7 +17,7 @@ use crate::base::json::{Parsed, write_within};
 use crate::base::name::Name;
 use crate::base::offload::{LARGE, offload_if};
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, ErrorCode, InstanceMode, Output};
+use crate::model::{CallError, ErrorCode, InstanceMode, Output, PluginKind};
 
 pub(super) struct PlainComponent {
     source: Arc<WasmSource>,
@@ -63,6 +63,10 @@ impl PlainComponent {
 }
 
 impl Backend for PlainComponent {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Component
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         let mut exports: Exports = self
             .functions()

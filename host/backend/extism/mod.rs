@@ -23,7 +23,7 @@ use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSourc
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, StdoutFormat, ToolKeys};
-use crate::model::InstanceMode;
+use crate::model::{InstanceMode, PluginKind};
 
 pub(super) struct ExtismPlugin {
     source: Arc<WasmSource>,
@@ -49,6 +49,10 @@ impl ExtismPlugin {
 }
 
 impl Backend for ExtismPlugin {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Extism
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         let functions = self.source.interface().extism_functions.iter();
         Ok(Some(functions.map(|name| Export::named(name)).collect()))

@@ -20,7 +20,7 @@ use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSourc
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, InstanceMode, Output};
+use crate::model::{CallError, InstanceMode, Output, PluginKind};
 
 pub(super) struct HyperMcpPlugin {
     source: Arc<WasmSource>,
@@ -42,6 +42,10 @@ impl HyperMcpPlugin {
 }
 
 impl Backend for HyperMcpPlugin {
+    fn kind(&self) -> PluginKind {
+        PluginKind::HyperMcp
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         let Some(description) = self.source.description() else {
             return Ok(None);

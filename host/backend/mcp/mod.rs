@@ -25,7 +25,7 @@ use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSourc
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{FolderAccess, InstanceMode, ServerTools};
+use crate::model::{FolderAccess, InstanceMode, PluginKind, ServerTools};
 
 pub(super) struct McpBackend {
     server: Arc<McpServer>,
@@ -46,6 +46,10 @@ impl McpBackend {
 }
 
 impl Backend for McpBackend {
+    fn kind(&self) -> PluginKind {
+        self.server.kind()
+    }
+
     fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String> {
         let Some(tools) = &self.tools else {
             return Ok(None);

@@ -22,7 +22,7 @@ use crate::base::name::Name;
 use crate::config::{LocalServer, Manifest, McpKeys, ServerUrl};
 use crate::model::{
     AssetFolder, CallError, ErrorCode, FileLayout, Limits, ListEvent, LogEntry, LogPolicy, Output,
-    Rights, ToolRecord,
+    PluginKind, Rights, ToolRecord,
 };
 use crate::policy::Redactor;
 use crate::store::{RecordKey, Store};
@@ -141,6 +141,14 @@ impl McpServer {
     /// Whether [`Self::new`] would make the same server of these.
     pub(crate) fn is_for(&self, plugin: &Name, spec: &ServerSpec, assets: &[AssetFolder]) -> bool {
         self.plugin == *plugin && self.spec == *spec && self.assets == assets
+    }
+
+    pub(in crate::backend) fn kind(&self) -> PluginKind {
+        match self.transport {
+            Transport::Package(_) => PluginKind::NpmServer,
+            Transport::Remote(_) => PluginKind::RemoteServer,
+            Transport::Local(_) => PluginKind::LocalServer,
+        }
     }
 
     /// Whether nothing of it runs on this machine outside the sandbox.

@@ -15,7 +15,7 @@ use crate::base::budget::Purpose;
 use crate::base::json::json_len;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{ErrorCode, Output, Risk, Runtime};
+use crate::model::{ErrorCode, Output, PluginKind, Risk, Runtime};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type Handler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Output, BoxError>> + Send + Sync>;
@@ -142,6 +142,10 @@ impl fmt::Debug for NativeTool {
 struct Closure(Handler);
 
 impl Backend for Closure {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Native
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         Ok(Some(Exports::single_entry_point()))
     }

@@ -21,7 +21,7 @@ use super::{Backend, Export, Exports, Outcome, RefusedKey, RunRequest, WasmSourc
 use crate::base::digest::Digest;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::InstanceMode;
+use crate::model::{InstanceMode, PluginKind};
 
 pub(super) struct ScriptBackend {
     script: Arc<Script>,
@@ -46,6 +46,10 @@ impl ScriptBackend {
 }
 
 impl Backend for ScriptBackend {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Script
+    }
+
     fn exports(&self, _: &Manifest) -> Result<Option<Exports>, String> {
         let Some(build) = self.loaded.clone().transpose()? else {
             return Ok(None);

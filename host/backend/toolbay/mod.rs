@@ -17,7 +17,7 @@ use super::{Backend, Export, Exports, Invocation, Outcome, RefusedKey, RunReques
 use crate::base::json::Parsed;
 use crate::base::name::Name;
 use crate::config::{Manifest, ToolKeys};
-use crate::model::{CallError, ErrorCode, InstanceMode, Media, Output};
+use crate::model::{CallError, ErrorCode, InstanceMode, Media, Output, PluginKind};
 
 pub(super) struct ToolbayPlugin {
     source: Arc<WasmSource>,
@@ -35,6 +35,10 @@ impl ToolbayPlugin {
 }
 
 impl Backend for ToolbayPlugin {
+    fn kind(&self) -> PluginKind {
+        PluginKind::Plugin
+    }
+
     fn exports(&self, manifest: &Manifest) -> Result<Option<Exports>, String> {
         let description = self.source.description();
         let described =

@@ -1,19 +1,11 @@
 //! `accept`: showing how an MCP server's tools have changed, and recording the operator's yes.
 
-use std::time::Duration;
-
 use clap::Args;
-use similar::{ChangeTag, TextDiff};
 
 use super::setup::{self, PlaceFlags};
 use super::text::{BOLD, DIM, ERROR, SUCCESS, Text};
 use super::{CommandResult, output, progress, prompt};
-use crate::model::{ServerTool, ToolChange};
-
-/// How many unchanged lines are shown on each side of a change.
-const CONTEXT_LINES: usize = 3;
-/// After this long, a difference is shown in a longer form that is quicker to find.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
+use crate::model::{ToolChange, ToolDifference};
 
 /// See how an MCP server's tools have changed, and let models see that too
 #[derive(Args)]
@@ -52,32 +44,17 @@ impl Accept {
     }
 }
 
-/// Adds the lines that differ. They are JSON, in which no text of the server's can pass for a line of ours.
 fn add_change(text: &mut Text, change: &ToolChange) {
-    let as_json = |tool: &Option<ServerTool>| match tool {
-        Some(tool) => serde_json::to_string_pretty(tool).unwrap_or_default() + "\n",
-        None => String::new(),
-    };
-    let (before, after) = (as_json(&change.before), as_json(&change.after));
-    let diff = TextDiff::configure()
-        .timeout(DIFF_TIMEOUT)
-        .diff_lines(&before, &after);
-
-    text.line(BOLD, format_args!("{} ({})", change.name, change.kind()));
-    for group in diff.grouped_ops(CONTEXT_LINES) {
-        for line in group
-            .iter()
-            .flat_map(|operation| diff.iter_changes(operation))
-        {
-            let style = match line.tag() {
-                ChangeTag::Delete => ERROR,
-                ChangeTag::Insert => SUCCESS,
-                ChangeTag::Equal => DIM,
+    let ToolDifference { name, kind, hunks } = change.into();
+    text.line(BOLD, format_args!("{name} ({kind})"));
+    for hunk in hunks {
+        for line in hunk {
+            let style = match line.chars().next() {
+                Some('-') => ERROR,
+                Some('+') => SUCCESS,
+                _ => DIM,
             };
-            text.line(
-                style,
-                format_args!("{} {}", line.tag(), line.value().trim_end()),
-            );
+            text.line(style, line);
         }
         text.end_line();
     }

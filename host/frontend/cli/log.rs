@@ -86,9 +86,8 @@ impl Log {
             outcome: self.outcome.clone(),
             since: self.since,
             until: self.until,
-            after: None,
             // The latest entry says where to follow from, so it is read even if it is not shown.
-            limit: self.limit.max(1) as usize,
+            ..LogFilter::latest(self.limit.max(1) as usize)
         }
     }
 

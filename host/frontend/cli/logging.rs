@@ -14,7 +14,7 @@ use tracing_subscriber::{EnvFilter, Layer};
 use super::text::escape_controls_in_json;
 use super::{CommandError, CommandResult, output};
 
-const DEFAULT_SERVER_FILTER: &str = "warn,rmcp=error,toolbay=info";
+const DEFAULT_SERVER_FILTER: &str = "warn,deadpool=error,rmcp=error,toolbay=info";
 
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]

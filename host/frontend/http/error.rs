@@ -49,6 +49,7 @@ pub(super) enum ApiErrorCode {
     Busy,
     Internal,
     NotReady,
+    Conflict,
 }
 
 impl ApiErrorCode {
@@ -73,6 +74,7 @@ impl ApiErrorCode {
             Self::NotFound | Self::ToolNotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+            Self::Conflict => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::InvalidArguments => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,
@@ -119,6 +121,7 @@ impl From<Error> for ApiError {
             ErrorKind::NotFound => ApiErrorCode::NotFound.because(error),
             ErrorKind::Refused => ApiErrorCode::PermissionDenied.because(error),
             ErrorKind::Invalid => ApiErrorCode::InvalidArguments.because(error),
+            ErrorKind::Conflict => ApiErrorCode::Conflict.because(error),
             ErrorKind::Unavailable => ApiErrorCode::NotReady
                 .because("the host's state cannot be reached: try again later"),
             // The messages of these errors name the host's paths, so only the operator sees them.

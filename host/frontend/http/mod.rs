@@ -5,6 +5,7 @@
 //! the caller's [`Access`](crate::Access).
 
 mod addresses;
+mod audit;
 mod auth;
 mod buffers;
 mod calls;
@@ -23,6 +24,7 @@ mod route;
 mod routes;
 mod server;
 
+mod sign_in;
 mod socket;
 #[cfg(test)]
 mod tests;

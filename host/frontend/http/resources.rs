@@ -6,7 +6,6 @@ use axum::Json;
 use axum::extract::Query;
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
-use jiff::Timestamp;
 use schemars::{JsonSchema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,17 +13,10 @@ use serde_json::Value;
 use super::error::{ApiError, ApiErrorCode};
 use super::openapi::Operation;
 use super::route::{ApiRequest, ApiResponse};
-use crate::base::error::Problem;
 use crate::base::name::Name;
-use crate::model::{
-    Approval, Config, Format, LogEntry, LogFilter, Permission, PluginInfo, Stats, ToolFilter,
-    ToolInfo,
-};
+use crate::model::{Approval, Config, Format, Permission, ToolFilter, ToolInfo};
 
-const DEFAULT_LOG_ENTRIES: usize = 100;
-const MAX_LOG_ENTRIES: usize = 1000;
-
-type JsonResult<T> = Result<Json<T>, ApiError>;
+pub(super) type JsonResult<T> = Result<Json<T>, ApiError>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -107,12 +99,16 @@ pub(super) async fn get_definitions(
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Caller {
     name: String,
+    /// Who that is, as the provider that signed them in says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    person: Option<String>,
     permissions: Vec<Permission>,
 }
 
 pub(super) async fn get_caller(request: ApiRequest) -> JsonResult<Caller> {
     Ok(Json(Caller {
         name: request.access.principal().name().to_owned(),
+        person: request.access.principal().person().map(str::to_owned),
         permissions: request.access.permissions(),
     }))
 }
@@ -122,7 +118,7 @@ pub(super) async fn get_caller(request: ApiRequest) -> JsonResult<Caller> {
 pub(super) struct Revision {
     /// Changes with the tools, the settings and the problems.
     catalogue: String,
-    /// Changes with the log and the figures, in any process on this state.
+    /// Changes with the log and the figures, in any process on this state. It needs `tool:audit` to move.
     activity: String,
 }
 
@@ -177,8 +173,26 @@ pub(super) async fn put_config(request: ApiRequest<(), Json<Config>>) -> JsonRes
     Ok(Json(request.server.blocking_change(replace).await?))
 }
 
-pub(super) async fn get_plugin(request: ApiRequest) -> JsonResult<PluginInfo> {
-    Ok(Json(request.access.plugin(&request.path_parameter)?))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ConfigChange {
+    /// The keys to set. Null drops a key's run-time value.
+    values: Config,
+    /// What some keys were when they were read, with null for an absent one. If one has changed, nothing is set.
+    #[serde(default)]
+    expected: Config,
+}
+
+pub(super) async fn change_config(
+    request: ApiRequest<(), Json<ConfigChange>>,
+) -> JsonResult<Config> {
+    let Json(ConfigChange { values, expected }) = request.body;
+    let plugin = request.path_parameter;
+    let change = move || {
+        request.access.configure_if(&plugin, values, &expected)?;
+        request.access.config(&plugin)
+    };
+    Ok(Json(request.server.blocking_change(change).await?))
 }
 
 pub(super) async fn list_approvals(request: ApiRequest) -> JsonResult<Vec<Approval>> {
@@ -206,60 +220,6 @@ pub(super) async fn decide_approval(
         }
     };
     Ok(Json(request.server.blocking_change(decide).await?))
-}
-
-pub(super) async fn get_stats(request: ApiRequest) -> JsonResult<Stats> {
-    request.server.wait_for_first_load().await;
-    let read = move || request.access.stats();
-    Ok(Json(request.server.blocking(read).await?))
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct LogQuery {
-    /// Only this tool's entries.
-    tool: Option<String>,
-    /// Only this principal's entries.
-    principal: Option<String>,
-    /// `ok`, an error code, or `error` for any of those.
-    outcome: Option<String>,
-    /// Only entries from this RFC 3339 time on.
-    #[schemars(with = "Option<String>")]
-    since: Option<Timestamp>,
-    /// Only entries up to this RFC 3339 time.
-    #[schemars(with = "Option<String>")]
-    until: Option<Timestamp>,
-    /// The first entries after this `position`, in place of the last of all.
-    after: Option<u64>,
-    /// How many entries; 100 if left out.
-    #[schemars(range(max = MAX_LOG_ENTRIES))]
-    limit: Option<usize>,
-}
-
-pub(super) async fn read_log(request: ApiRequest<Query<LogQuery>>) -> JsonResult<Vec<LogEntry>> {
-    let Query(query) = request.query;
-    let limit = query.limit.unwrap_or(DEFAULT_LOG_ENTRIES);
-    if limit > MAX_LOG_ENTRIES {
-        return Err(ApiErrorCode::BadRequest.because(format_args!(
-            "`limit` is at most {MAX_LOG_ENTRIES}: go on with `after`"
-        )));
-    }
-    let filter = LogFilter {
-        tool: query.tool,
-        principal: query.principal,
-        outcome: query.outcome,
-        since: query.since,
-        until: query.until,
-        after: query.after,
-        limit,
-    };
-    let read = move || request.access.log(&filter);
-    Ok(Json(request.server.blocking(read).await?))
-}
-
-pub(super) async fn list_problems(request: ApiRequest) -> JsonResult<Vec<Problem>> {
-    request.server.wait_for_first_load().await;
-    Ok(Json(request.access.problems()?))
 }
 
 /// All is well.

@@ -11,10 +11,12 @@ use super::error::PostgresError;
 use super::session::{Session, parsed, storable, unsigned};
 use crate::base::digest::Digest;
 use crate::model::{
-    Bucket, CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK, Tallies, Tally,
+    ActivityQuery, Bucket, CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK, Tallies,
+    Tally, ToolStep,
 };
 use crate::store::CallBatch;
 use crate::store::changes::{check_room, row_size};
+use crate::store::log_sql::{self, HAS_DENIALS, IS_ERROR};
 use crate::store::time::{ms_ago, now_ms};
 
 /// A process that has written nothing for this long will not send its last batch again.
@@ -254,7 +256,8 @@ pub(super) async fn read(
     filter: LogFilter,
     policy: LogPolicy,
 ) -> Result<Vec<LogEntry>, PostgresError> {
-    const FILTER: &str = "position > $1 AND time BETWEEN $2 AND $3
+    const FILTER: &str = "position > $1 AND position < $10 AND time BETWEEN $2 AND $3
+        AND ($11::text[] IS NULL OR tool = ANY($11))
         AND ($4::text IS NULL OR tool = $4) AND ($5::text IS NULL OR principal = $5)";
     // The limit counts from `after` if that is given, and otherwise from the end.
     let order = if filter.after.is_some() {
@@ -264,11 +267,12 @@ pub(super) async fn read(
     };
     let sql = format!(
         "(SELECT * FROM toolbay_log WHERE {FILTER} AND time >= $7
-            AND ($6::text IS NULL OR lower(outcome) = lower($6) OR (lower($6) = 'error' AND outcome != '{OK}'))
+            AND ($6::text IS NULL OR lower(outcome) = lower($6) OR (lower($6) = 'error' AND {IS_ERROR}))
+            AND (NOT $12 OR {HAS_DENIALS})
           ORDER BY position {order} LIMIT $9)
          UNION ALL
          (SELECT position, time, action, principal, tool, NULL, NULL, NULL, NULL, NULL, detail FROM toolbay_changes
-          WHERE {FILTER} AND time >= $8 AND $6 IS NULL ORDER BY position {order} LIMIT $9)
+          WHERE {FILTER} AND time >= $8 AND $6 IS NULL AND NOT $12 ORDER BY position {order} LIMIT $9)
          ORDER BY position {order} LIMIT $9"
     );
     let rows = db
@@ -284,6 +288,12 @@ pub(super) async fn read(
                 &ms_ago(policy.max_age.0),
                 &ms_ago(policy.change_lifetime()),
                 &i64::try_from(filter.limit).unwrap_or(i64::MAX),
+                &filter
+                    .before
+                    .and_then(|before| i64::try_from(before).ok())
+                    .unwrap_or(i64::MAX),
+                &filter.among_tools,
+                &filter.denied_only,
             ],
         )
         .await?;
@@ -313,6 +323,34 @@ fn read_entry(row: &Row) -> Result<LogEntry, PostgresError> {
             .transpose()?
             .unwrap_or_default(),
     })
+}
+
+pub(super) async fn activity(
+    db: Session,
+    query: ActivityQuery,
+) -> Result<Vec<ToolStep>, PostgresError> {
+    let tool = query.tool.as_deref().map(storable);
+    let sql = log_sql::activity("toolbay_log");
+    let rows = db
+        .all(
+            &sql,
+            &[&query.since_ms, &query.step_ms, &query.until_ms(), &tool],
+        )
+        .await?;
+    let read_step = |row: &Row| {
+        let first_error_time: Option<i64> = row.try_get("first_error_time")?;
+        let first_error_position: Option<i64> = row.try_get("first_error_position")?;
+        Ok(ToolStep {
+            tool: row.try_get("name")?,
+            step: unsigned(row, "step")? as usize,
+            calls: unsigned(row, "calls")?,
+            errors: unsigned(row, "errors")?,
+            total_us: unsigned(row, "total_us")?,
+            max_us: unsigned(row, "max_us")?,
+            first_error: first_error_time.zip(first_error_position.map(i64::unsigned_abs)),
+        })
+    };
+    rows.iter().map(read_step).collect()
 }
 
 pub(super) async fn tallies(db: Session, tool: Option<String>) -> Result<Tallies, PostgresError> {

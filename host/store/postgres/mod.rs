@@ -40,8 +40,8 @@ use crate::base::database_url::DatabaseUrl;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::{
-    Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Tallies,
-    ToolRecord, new_id,
+    ActivityQuery, Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners,
+    Principal, Tallies, ToolRecord, ToolStep, new_id,
 };
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -399,6 +399,11 @@ impl Store for PostgresStore {
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error> {
         let filter = filter.clone();
         self.run(Mode::Statements, move |db| log::read(db, filter, policy))
+            .await
+    }
+
+    async fn activity(&self, query: ActivityQuery) -> Result<Vec<ToolStep>, Error> {
+        self.run(Mode::Statements, move |db| log::activity(db, query))
             .await
     }
 

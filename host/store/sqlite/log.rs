@@ -14,8 +14,11 @@ use rusqlite::{Connection, Row, named_params, params};
 use super::columns::{Json, Parsed};
 use super::error::SqliteError;
 use crate::base::digest::Digest;
-use crate::model::{CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK};
+use crate::model::{
+    ActivityQuery, CallRecord, ErrorCode, LogEntry, LogFilter, LogPolicy, OK, ToolStep,
+};
 use crate::store::changes::{check_room, row_size};
+use crate::store::log_sql::{self, HAS_DENIALS, IS_ERROR};
 use crate::store::time::{ms_ago, now_ms};
 
 pub(super) fn append_calls(db: &Connection, calls: &[CallRecord]) -> rusqlite::Result<()> {
@@ -138,7 +141,9 @@ pub(super) fn read(
     filter: &LogFilter,
     policy: &LogPolicy,
 ) -> Result<Vec<LogEntry>, SqliteError> {
-    const FILTER: &str = "position > :after AND time BETWEEN :since AND :until
+    const FILTER: &str =
+        "position > :after AND position < :before AND time BETWEEN :since AND :until
+        AND (:among IS NULL OR tool IN (SELECT value FROM json_each(:among)))
         AND (:tool IS NULL OR tool = :tool) AND (:principal IS NULL OR principal = :principal)";
     // The limit counts from `after` if that is given, and otherwise from the end.
     let order = if filter.after.is_some() {
@@ -150,14 +155,18 @@ pub(super) fn read(
         "SELECT * FROM log
          WHERE {FILTER} AND time >= :oldest_call
            AND (:outcome IS NULL OR outcome = :outcome COLLATE NOCASE
-                OR (lower(:outcome) = 'error' AND outcome != '{OK}'))
+                OR (lower(:outcome) = 'error' AND {IS_ERROR}))
+           AND (NOT :denied_only OR {HAS_DENIALS})
          UNION ALL
          SELECT position, time, action, principal, tool, NULL, NULL, NULL, NULL, NULL, detail FROM changes
-         WHERE {FILTER} AND time >= :oldest_change AND :outcome IS NULL
+         WHERE {FILTER} AND time >= :oldest_change AND :outcome IS NULL AND NOT :denied_only
          ORDER BY position {order} LIMIT :limit"
     ))?;
     let parameters = named_params! {
         ":after": i64::try_from(filter.after.unwrap_or(0)).unwrap_or(i64::MAX),
+        ":before": filter.before.and_then(|before| i64::try_from(before).ok()).unwrap_or(i64::MAX),
+        ":among": filter.among_tools.as_deref().map(serde_json::Value::from),
+        ":denied_only": filter.denied_only,
         ":since": filter.since.map_or(i64::MIN, Timestamp::as_millisecond),
         ":until": filter.until.map_or(i64::MAX, Timestamp::as_millisecond),
         ":oldest_call": ms_ago(policy.max_age.0),
@@ -191,4 +200,25 @@ fn read_entry(row: &Row<'_>) -> rusqlite::Result<LogEntry> {
         outcome: row.get("outcome")?,
         detail: detail.map(|Json(detail)| detail).unwrap_or_default(),
     })
+}
+
+pub(super) fn activity(
+    db: &Connection,
+    query: &ActivityQuery,
+) -> Result<Vec<ToolStep>, SqliteError> {
+    let mut statement = db.prepare_cached(&log_sql::activity("log"))?;
+    let parameters = params![query.since_ms, query.step_ms, query.until_ms(), query.tool];
+    let steps = statement.query_map(parameters, |row| {
+        let first_error_time: Option<i64> = row.get("first_error_time")?;
+        Ok(ToolStep {
+            tool: row.get("name")?,
+            step: row.get("step")?,
+            calls: row.get("calls")?,
+            errors: row.get("errors")?,
+            total_us: row.get("total_us")?,
+            max_us: row.get("max_us")?,
+            first_error: first_error_time.zip(row.get("first_error_position")?),
+        })
+    })?;
+    Ok(steps.collect::<Result<_, _>>()?)
 }

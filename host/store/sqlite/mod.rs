@@ -43,8 +43,8 @@ use super::{
 use crate::base::digest::Digest;
 use crate::base::error::Error;
 use crate::model::{
-    Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners, Principal, Tallies,
-    ToolRecord,
+    ActivityQuery, Approval, ListEvent, LogEntry, LogFilter, LogPolicy, OwnerChanges, Owners,
+    Principal, Tallies, ToolRecord, ToolStep,
 };
 
 /// The [`Store`] in a SQLite file.
@@ -309,6 +309,10 @@ impl Store for SqliteStore {
     async fn log(&self, filter: &LogFilter, policy: LogPolicy) -> Result<Vec<LogEntry>, Error> {
         let filter = filter.clone();
         self.read(move |db| log::read(db, &filter, &policy)).await
+    }
+
+    async fn activity(&self, query: ActivityQuery) -> Result<Vec<ToolStep>, Error> {
+        self.read(move |db| log::activity(db, &query)).await
     }
 
     async fn export(&self, backup: Backup) -> Result<Backup, Error> {

@@ -1,6 +1,7 @@
 //! Statistics, and the log of calls and changes.
 
 use super::*;
+use crate::model::ActivityQuery;
 
 pub(super) async fn statistics_add_up_across_processes(database: &impl TestDatabase) {
     in_parallel(database, async |_, store| {
@@ -223,4 +224,91 @@ pub(super) async fn changes_expire_by_their_own_age(database: &impl TestDatabase
         .await
         .unwrap();
     assert!(whole_log(&*store).await[0].position > first[0].position);
+}
+
+fn ended(tool: &str, id: &str, error: ErrorCode) -> CallRecord {
+    CallRecord {
+        error: Some(error),
+        ..call_record(tool, id)
+    }
+}
+
+pub(super) async fn calls_are_summed_by_tool_and_step(database: &impl TestDatabase) {
+    let store = database.open();
+    let start = SystemTime::now() - 10 * MINUTE;
+    let at = |minutes: u32, call| CallRecord {
+        finished: start + minutes * MINUTE,
+        ..call
+    };
+    let calls = vec![
+        at(0, call_record("a", "1")),
+        at(2, ended("a", "2", ErrorCode::ApprovalRequired)),
+        at(3, ended("a", "3", ErrorCode::Timeout)),
+        at(3, ended("made_up", "4", ErrorCode::ToolNotFound)),
+        at(4, call_record("a", "too late")),
+    ];
+    record(&*store, calls, LogPolicy::default()).await;
+
+    let query = ActivityQuery {
+        tool: None,
+        since_ms: jiff::Timestamp::try_from(start).unwrap().as_millisecond(),
+        step_ms: 120_000,
+        steps: 2,
+    };
+    let mut steps = store.activity(query.clone()).await.unwrap();
+    steps.sort_by_key(|step| (step.tool.clone(), step.step));
+    let sums = steps
+        .iter()
+        .map(|step| (&*step.tool, step.step, step.calls, step.errors));
+    assert_eq!(
+        Vec::from_iter(sums),
+        [("", 1, 1, 1), ("a", 0, 1, 0), ("a", 1, 2, 1)]
+    );
+    assert_eq!((steps[2].total_us, steps[2].max_us), (4000, 2000));
+    let timed_out = &whole_log(&*store).await[2];
+    let expected = (timed_out.time.as_millisecond(), timed_out.position);
+    assert_eq!(steps[2].first_error, Some(expected));
+
+    let tool = Some("a".to_owned());
+    let of_one = store.activity(ActivityQuery { tool, ..query }).await;
+    assert_eq!(of_one.unwrap().len(), 2);
+}
+
+pub(super) async fn errors_and_denials_are_picked_out(database: &impl TestDatabase) {
+    let store = database.open();
+    let denied = |tool, id| CallRecord {
+        detail: Some(r#"{"denied":["a socket"]}"#.to_owned()),
+        ..call_record(tool, id)
+    };
+    let calls = vec![
+        ended("a", "failed", ErrorCode::Timeout),
+        ended("a", "waits", ErrorCode::ApprovalRequired),
+        denied("a", "denied a"),
+        denied("b", "denied b"),
+    ];
+    record(&*store, calls, LogPolicy::default()).await;
+    let third = whole_log(&*store).await[2].position;
+    let ids = async |change: &dyn Fn(&mut LogFilter)| {
+        let mut filter = everything();
+        change(&mut filter);
+        let entries = store.log(&filter, LogPolicy::default()).await.unwrap();
+        Vec::from_iter(entries.into_iter().filter_map(|entry| entry.call_id))
+    };
+
+    assert_eq!(
+        ids(&|filter| filter.outcome = Some("error".into())).await,
+        ["failed"]
+    );
+    assert_eq!(
+        ids(&|filter| filter.denied_only = true).await,
+        ["denied a", "denied b"]
+    );
+    assert_eq!(
+        ids(&|filter| filter.among_tools = Some(vec!["b".into()])).await,
+        ["denied b"]
+    );
+    assert_eq!(
+        ids(&|filter| (filter.before, filter.limit) = (Some(third), 1)).await,
+        ["waits"]
+    );
 }

@@ -70,6 +70,8 @@ macro_rules! suite {
             key_values::a_listing_misses_no_key_while_others_are_deleted,
             log::statistics_add_up_across_processes,
             log::the_log_is_filtered_and_paged,
+            log::calls_are_summed_by_tool_and_step,
+            log::errors_and_denials_are_picked_out,
             log::the_log_is_trimmed_and_its_positions_go_on,
             log::calls_and_changes_are_read_as_one_log,
             log::no_flood_of_calls_removes_a_change,

@@ -27,5 +27,10 @@ const provider = new Provider(issuer, {
     groups: accountId.startsWith("staff") ? ["staff"] : [],
   }),
 });
+// Its pages would load a font from the internet.
+provider.use(async (context, next) => {
+  await next();
+  if (typeof context.body === "string") context.body = context.body.replace(/@import .*/g, "");
+});
 provider.proxy = true;
 provider.listen(Number(port), "127.0.0.1");

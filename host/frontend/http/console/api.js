@@ -2,6 +2,9 @@
 
 const TOKEN_KEY = `toolbay-token:${location.pathname}`;
 
+/** A read that takes longer is given up, so that the next can be tried. */
+const READ_TIMEOUT_MS = 15_000;
+
 export const token = {
   get: () => sessionStorage.getItem(TOKEN_KEY),
   set: (value) => sessionStorage.setItem(TOKEN_KEY, value),
@@ -27,16 +30,22 @@ export function parseJson(text) {
 export async function send(method, path, body) {
   const headers = { "Content-Type": "application/json" };
   if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Refusal(0, "The server does not answer.");
-  });
+  const signal = method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : undefined;
+  const unanswered = () => Promise.reject(new Refusal(0, "The server does not answer."));
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(unanswered);
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  const answer = isJson ? parseJson(await response.text()) : null;
+  const answer = isJson ? parseJson(await response.text().catch(unanswered)) : null;
   if (response.ok || answer?.toolCallId !== undefined) return answer;
   throw new Refusal(response.status, answer?.error?.message ?? `The server answered ${response.status}.`);
 }
 
-export const get = (path, query) => send("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
+/** `base`, followed by those of `parameters` that have a value. */
+export function withQuery(base, parameters = {}) {
+  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
+  return given.length > 0 ? `${base}?${new URLSearchParams(given)}` : base;
+}
+
+export const get = (path, parameters) => send("GET", withQuery(path, parameters));
 
 /** A path in which each inserted value is one segment. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -51,5 +60,18 @@ export function latest(ask, use) {
     if (turn < used) return;
     used = turn;
     use(answer);
+  };
+}
+
+/** Wraps `work` for use after each poll. It runs if it has been wanted since its last run, but not twice within `gapMs`. */
+export function atMostEvery(gapMs, work) {
+  let isWanted = true;
+  let lastRun = -Infinity;
+  return async (isWantedNow) => {
+    isWanted ||= isWantedNow;
+    if (!isWanted || performance.now() - lastRun < gapMs) return;
+    await work();
+    isWanted = false;
+    lastRun = performance.now();
   };
 }

@@ -3,29 +3,58 @@
 import { path, send } from "./api.js";
 import { h, patch } from "./dom.js";
 import { fromNow, revealedJson } from "./format.js";
-import { act, block, empty, heading, lacks, toast, toolLink } from "./parts.js";
+import { act, block, empty, heading, lacks, singleClick, toast, toolLink } from "./parts.js";
 import { may, state } from "./store.js";
+
+/** A call that has just appeared or moved takes no answer for this long, since a click then was aimed at another. */
+const SETTLING_MS = 1000;
 
 export function approvalsView() {
   const list = h("div.stack");
-  function update() {
+  /** For each call's id: where its card is, and whether it has been there for long enough. */
+  const places = new Map();
+
+  function draw() {
     const none = empty(
       "Nothing is waiting",
       h("p", "A call that needs approval waits here when its client cannot ask a person."),
     );
-    if (state.approvals.length > 0) patch(list, state.approvals.map(approvalCard));
-    else patch(list, h("div.card", may("approve") ? none : lacks("approve")));
+    const cards = state.approvals.map((approval) => approvalCard(approval, places.get(approval.id)?.isSettled));
+    patch(list, cards.length > 0 ? cards : h("div.card", may("approve") ? none : lacks("approve")));
   }
+
+  function update() {
+    draw();
+    for (const card of list.querySelectorAll("article")) {
+      if (places.get(card.dataset.key)?.top === card.offsetTop) continue;
+      const place = { top: card.offsetTop, isSettled: false };
+      places.set(card.dataset.key, place);
+      setTimeout(() => {
+        place.isSettled = true;
+        draw();
+      }, SETTLING_MS);
+    }
+    // The same call can wait again later, under the same id.
+    const waiting = new Set(state.approvals.map((approval) => approval.id));
+    for (const id of places.keys()) if (!waiting.has(id)) places.delete(id);
+    draw();
+  }
+
   const lead = "A yes lets the caller run that exact call once, when it tries again.";
   return { title: "Approvals", element: h("div.stack", heading("Approvals", lead), list), update };
 }
 
-function approvalCard({ id, tool, principal, arguments: values, requestedAt, expiresAt }) {
-  const decide = (approve) => () =>
-    act(async () => {
-      await send("POST", path`v1/approvals/${id}`, { approve });
-      toast(`${approve ? "Approved" : "Denied"}: \`${tool}\` for \`${principal}\``);
-    });
+function approvalCard({ id, tool, principal, arguments: values, requestedAt, expiresAt }, isSettled) {
+  async function decide(approve) {
+    // The card is about to go, and the focus must not pass to another call's button.
+    document.querySelector("main").focus({ preventScroll: true });
+    await send("POST", path`v1/approvals/${id}`, { approve });
+    toast(`${approve ? "Approved" : "Denied"}: \`${tool}\` for \`${principal}\``);
+  }
+  const answer = (approve) => ({
+    "aria-disabled": !isSettled && "true",
+    onclick: singleClick(() => isSettled && act(() => decide(approve))),
+  });
   // By its key, a button never comes to stand for another call.
   return h(
     "article.card.approval",
@@ -34,8 +63,8 @@ function approvalCard({ id, tool, principal, arguments: values, requestedAt, exp
     block(revealedJson(values)),
     h(
       "div.actions",
-      h("button.primary", { onclick: decide(true) }, "Approve"),
-      h("button", { onclick: decide(false) }, "Deny"),
+      h("button.primary", answer(true), "Approve"),
+      h("button", answer(false), "Deny"),
       h("span.spacer"),
       h("span.muted", `Asked ${fromNow(requestedAt)}, expires ${fromNow(expiresAt)}`),
     ),

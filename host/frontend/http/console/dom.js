@@ -2,7 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "rect"]);
-const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
+const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown", "onpointermove"];
 
 // Control characters, and the marks that would reorder the text around them.
 const UNSEEN = /(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu;

@@ -37,9 +37,20 @@ export const json = (value) => JSON.stringify(value, null, 2);
 // Controls, characters that reorder or join text, other kinds of space, and those that fonts need not draw.
 const INVISIBLE = /(?![\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
-/** JSON with each invisible character written as an escape, so that whoever approves it sees all that will run. */
-export const revealedJson = (value) =>
-  json(value).replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
+/** `text` with each invisible character written as an escape, so that whoever approves it sees all of it. */
+export const revealed = (text) => text.replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
+
+export const revealedJson = (value) => revealed(json(value));
+
+/** Whether two JSON values are the same, whatever the order of their keys. */
+export function isSame(a, b) {
+  const byKey = ([first], [second]) => (first < second ? -1 : 1);
+  const sorted = (_, value) => (isObject(value) ? Object.fromEntries(Object.entries(value).sort(byKey)) : value);
+  return JSON.stringify(a, sorted) === JSON.stringify(b, sorted);
+}
+
+/** A very large integer is an object too, but has no prototype. */
+export const isObject = (value) => value != null && Object.getPrototypeOf(value) === Object.prototype;
 
 /** A message of the host's, which starts in lower case, as a sentence. */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");

@@ -1,20 +1,28 @@
 // Signing in, the bar at the top, and choosing the view from the address.
 
+import { activityView } from "./activity.js";
 import { Refusal, token } from "./api.js";
 import { approvalsView } from "./approvals.js";
 import { h, patch } from "./dom.js";
+import { clock } from "./format.js";
 import { logView } from "./log.js";
+import { returnFromProvider } from "./oidc.js";
 import { toast } from "./parts.js";
+import { pluginView } from "./plugin.js";
+import { pluginsView } from "./plugins.js";
 import { problemCount, problemsView } from "./problems.js";
+import { forgetDrafts } from "./run.js";
 import { signInView } from "./sign-in.js";
 import { follow, forget, may, refresh, state } from "./store.js";
 import { toolView } from "./tool.js";
 import { toolsView } from "./tools.js";
 
-// A view gives its `title`, its `element`, perhaps the element to `focus`, and `update(changed)`,
-// which is called after each poll.
+// A view is made from the rest of the address and its query. It gives its `title`, its `element`, and
+// `update(changed)`, which is called after each poll.
 const PLACES = [
   { name: "tools", label: "Tools", view: (tool) => (tool ? toolView(tool) : toolsView()) },
+  { name: "activity", label: "Activity", view: activityView, needs: "audit" },
+  { name: "plugins", label: "Plugins", view: (plugin) => (plugin ? pluginView(plugin) : pluginsView()), needs: "audit" },
   { name: "approvals", label: "Approvals", view: approvalsView, needs: "approve", count: () => state.approvals.length },
   { name: "problems", label: "Problems", view: problemsView, count: problemCount },
   { name: "log", label: "Log", view: logView, needs: "audit" },
@@ -25,20 +33,22 @@ let place = null;
 let view = null;
 let isSignedOut = false;
 let isReachable = true;
+let lastUpdate = Date.now();
 
 function show(newView) {
   view = newView;
   document.title = `${view.title} · Toolbay`;
   main.replaceChildren(view.element);
-  (view.focus ?? main).focus({ preventScroll: true });
+  main.focus({ preventScroll: true });
   scrollTo(0, 0);
   drawBar();
 }
 
 async function showPlace() {
-  const [, name, subject] = location.hash.split("/");
+  const [address, query] = location.hash.split("?");
+  const [, name, subject] = address.split("/");
   place = PLACES.find((known) => known.name === name) ?? PLACES[0];
-  show(place.view(subject));
+  show(place.view(subject, new URLSearchParams(query)));
   await view.update({ catalogue: true, activity: true });
 }
 
@@ -54,10 +64,16 @@ function drawBar() {
   patch(document.querySelector("nav"), open.map(link));
   patch(
     document.querySelector(".session"),
-    !isSignedOut && h(isReachable ? "span.live" : "span.live.lost", isReachable ? "Live" : "Reconnecting…"),
-    state.me && h("span.who", state.me.name),
-    state.me && h("button.small", { onclick: () => signOut() }, token.get() ? "Sign out" : "Sign in"),
+    !isSignedOut && (isReachable ? h("span.live", "Live") : h("span.live.lost", `No answer since ${clock(lastUpdate)}`)),
+    state.me && h("span.who", state.me.person ?? state.me.name),
+    state.me && h("button.small", { onclick: leave }, token.get() ? "Sign out" : "Sign in"),
   );
+}
+
+/** Signs out on purpose. After a token that has merely expired, what was typed is still there. */
+function leave() {
+  forgetDrafts();
+  signOut();
 }
 
 function signIn(value) {
@@ -83,9 +99,13 @@ function takeLinkedToken() {
 
 function onError(error) {
   if (isSignedOut) return;
-  if (error.status === 401) return signOut(token.get() && "That token is not known here.");
+  if (error.status === 401) return signOut(token.get() && error.message);
   if (!(error instanceof Refusal)) return reportError(error);
   if (isReachable) toast(error.message);
+  onSilence();
+}
+
+function onSilence() {
   isReachable = false;
   drawBar();
 }
@@ -93,6 +113,7 @@ function onError(error) {
 async function onUpdate(changed) {
   if (isSignedOut) return forget();
   isReachable = true;
+  lastUpdate = Date.now();
   drawBar();
   await (place ? view.update(changed) : showPlace());
 }
@@ -111,6 +132,10 @@ addEventListener("keydown", (event) => {
   }
 });
 
-const linked = takeLinkedToken();
-if (linked) token.set(linked);
-follow({ onUpdate, onError, isWanted: () => !isSignedOut });
+try {
+  const given = takeLinkedToken() ?? (await returnFromProvider());
+  if (given) token.set(given);
+} catch (error) {
+  signOut(error.message);
+}
+follow({ onUpdate, onError, onSilence, isWanted: () => !isSignedOut });

@@ -1,8 +1,8 @@
 // Pieces that several views use.
 
-import { path, send } from "./api.js";
+import { path, send, withQuery } from "./api.js";
 import { h, patch } from "./dom.js";
-import { sentence } from "./format.js";
+import { json, sentence } from "./format.js";
 import { may, refresh } from "./store.js";
 
 const TOAST_MS = 6000;
@@ -27,6 +27,22 @@ export const statusBadges = (tool) =>
   );
 
 export const toolLink = (name) => h("a.name", { href: path`#/tools/${name}` }, name);
+
+export const pluginLink = (name) => h("a.name", { href: path`#/plugins/${name}` }, name);
+
+/** A link to the log, with these filters. */
+export const logLink = (text, filters) => h("a", { href: withQuery("#/log", filters) }, text);
+
+/** A drop-down list. `options` has each value and its label. */
+export function choice(label, options, value, onchange) {
+  const items = Object.entries(options).map(([key, text]) => h("option", { value: key }, text));
+  const element = h("select", { "aria-label": label, onchange }, items);
+  element.value = value;
+  return element;
+}
+
+/** Wraps a click's handler so that it ignores the second click of a double click, which may hit what has just appeared. */
+export const singleClick = (handler) => (event) => (event.detail > 1 ? event.preventDefault() : handler?.(event));
 
 /** `text`, with what it has between backticks set as code. */
 export const prose = (text) =>
@@ -59,6 +75,8 @@ export const figures = (rows) =>
 
 /** Text that may be long, in a box that scrolls by keyboard too. */
 export const block = (text) => h("pre", { tabindex: 0 }, text);
+
+export const schemaDetails = (title, schema) => schema && h("details", h("summary", title), block(json(schema)));
 
 let toastTimer;
 
@@ -93,8 +111,11 @@ export function command(text) {
   return h("div.command", h("code", text), h("button.small", { onclick: copy }, "Copy"));
 }
 
-/** Why a tool cannot be called, and the command that helps. */
-export const obstacle = (tool) => [h("p", prose(sentence(tool.reason))), tool.command && command(tool.command)];
+/** Why a tool or a plugin cannot be called, and the command that helps. Only an auditor's names the server's folders. */
+export const obstacle = (subject) => [
+  h("p", prose(sentence(subject.reason))),
+  subject.command && (may("audit") ? command(subject.command) : h("p.muted", "The server’s operator can mend this.")),
+];
 
 export function toolSwitch(tool) {
   const verb = tool.enabled ? "disable" : "enable";
@@ -104,6 +125,6 @@ export function toolSwitch(tool) {
     "aria-label": `Switch for ${tool.name}`,
     title: may(verb) ? `Switch ${tool.enabled ? "off" : "on"}` : `This needs the permission tool:${verb}`,
     disabled: !may(verb),
-    onclick: () => act(() => send("POST", path`v1/tools/${tool.name}/${verb}`)),
+    onclick: singleClick(() => act(() => send("POST", path`v1/tools/${tool.name}/${verb}`))),
   });
 }

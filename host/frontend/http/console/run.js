@@ -3,8 +3,8 @@
 import { path, send } from "./api.js";
 import { h, patch } from "./dom.js";
 import { parseField, schemaFields } from "./form.js";
-import { json, revealedJson, sentence } from "./format.js";
-import { act, badge, block, card, prose } from "./parts.js";
+import { isSame, json, revealedJson, sentence } from "./format.js";
+import { act, badge, block, card, prose, schemaDetails, singleClick } from "./parts.js";
 import { may, refresh } from "./store.js";
 
 // Not SVG, which is a document of its own.
@@ -13,7 +13,30 @@ const MAX_EXAMPLES = 3;
 /** Laying out megabytes of text would stall the page. */
 const MAX_SHOWN = 100_000;
 
-export function runner(tool) {
+/** Each tool's form, kept so that what was typed is still there after a visit to another view. */
+const runners = new Map();
+
+export const forgetDrafts = () => runners.clear();
+
+/** The card in which to try `tool`. If its schema has changed, the new form takes over what was typed. */
+export function runnerCard(tool) {
+  const source = json([tool.inputSchema, tool.examples]);
+  const earlier = runners.get(tool.name);
+  if (earlier?.source === source) return earlier.element;
+  let draft;
+  try {
+    draft = earlier?.read();
+  } catch {
+    // Half-typed JSON cannot be carried over, so the old form stays until it is whole.
+    return earlier.element;
+  }
+  const { element, read, write } = runner(tool);
+  if (draft) write(draft);
+  runners.set(tool.name, { source, element, read });
+  return element;
+}
+
+function runner(tool) {
   const fields = schemaFields(tool.inputSchema);
   const raw = h("textarea.code", { "aria-label": "Arguments, as JSON", spellcheck: "false", hidden: true });
   const none = h("p.muted", { hidden: !fields.isEmpty }, "Its schema names no arguments.");
@@ -22,17 +45,32 @@ export function runner(tool) {
   const result = h("div.result", { role: "status", "aria-label": "Result" });
 
   const read = () => (raw.hidden ? fields.read() : parseField("arguments", raw.value.trim() || "{}"));
+
+  /** Shows `values`, as JSON if the fields would lose any of them. Says whether the fields can hold them. */
   function write(values) {
-    fields.write(values);
     raw.value = json(values);
+    fields.write(values);
+    const fits = isSame(fields.read(), values);
+    if (!fits) showAsJson(true);
+    return fits;
+  }
+
+  function showAsJson(isJson) {
+    fields.element.hidden = isJson;
+    raw.hidden = !isJson;
+    none.hidden = isJson || !fields.isEmpty;
+    patch(toggle, isJson ? "Edit as a form" : "Edit as JSON");
   }
 
   function toggleJson() {
-    write(read() ?? {});
-    fields.element.hidden = raw.hidden;
-    raw.hidden = !raw.hidden;
-    none.hidden = !raw.hidden || !fields.isEmpty;
-    patch(toggle, raw.hidden ? "Edit as JSON" : "Edit as a form");
+    const wasJson = !raw.hidden;
+    if (!write(read())) throw new Error("the form cannot hold all of these arguments, so they stay as JSON");
+    showAsJson(!wasJson);
+  }
+
+  /** An offer to approve is for the arguments that were sent, so it ends when the form has others. */
+  function withdrawOffer() {
+    if (result.querySelector("button")) patch(result, h("p.muted", "The arguments have changed. Run the call again."));
   }
 
   async function attempt(work) {
@@ -59,6 +97,8 @@ export function runner(tool) {
 
   const approveAndRun = (approval, values) =>
     attempt(async () => {
+      if (!isSame(read(), values)) return withdrawOffer();
+      patch(result, h("p.muted", "Approving…"));
       await send("POST", path`v1/approvals/${approval}`, { approve: true });
       await run(values);
     });
@@ -69,15 +109,20 @@ export function runner(tool) {
   }
 
   const examples = tool.examples.slice(0, MAX_EXAMPLES).map((example, index, all) => {
-    const attributes = { type: "button", title: example.description, onclick: () => write(example.arguments) };
+    function onclick() {
+      write(example.arguments);
+      withdrawOffer();
+    }
+    const attributes = { type: "button", title: example.description, onclick };
     return h("button.quiet", attributes, all.length > 1 ? `Example ${index + 1}` : "Example");
   });
   const actions = h("div.actions", h("button.primary", "Run"), cancel, h("span.spacer"), examples, toggle);
-  const form = h("form.stack.tight", { onsubmit }, none, fields.element, raw, actions);
+  const form = h("form.stack.tight", { onsubmit, oninput: withdrawOffer }, none, fields.element, raw, actions);
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
-  return card("Try it", form, result);
+  const schemas = [schemaDetails("Input schema", tool.inputSchema), schemaDetails("Output schema", tool.outputSchema)];
+  return { element: card("Try it", form, result, schemas), read, write };
 }
 
 function success({ output, messages = [], content = [] }) {
@@ -98,9 +143,9 @@ function success({ output, messages = [], content = [] }) {
 function failure({ code, message, details }, values, approveAndRun) {
   const approval = code === "APPROVAL_REQUIRED" && may("approve") && details?.approvalId;
   return [
-    h("div", badge(code, approval ? "warn" : "bad")),
+    h("div", badge(code, code === "APPROVAL_REQUIRED" ? "warn" : "bad")),
     h("p.message", approval ? "This call waits for a yes, which you may give." : message),
     approval && block(revealedJson(values)),
-    approval && h("div", h("button", { onclick: () => approveAndRun(approval, values) }, "Approve and run")),
+    approval && h("div", h("button", { onclick: singleClick(() => approveAndRun(approval, values)) }, "Approve and run")),
   ];
 }

@@ -3,6 +3,8 @@
 import { get } from "./api.js";
 
 const INTERVAL_MS = 1000;
+/** Once an update has taken this long, what is shown can no longer be called live. */
+const PATIENCE_MS = 3000;
 
 export const state = {
   me: null,
@@ -25,10 +27,8 @@ async function poll() {
     activity: revision.activity !== seen.activity,
   };
   if (changed.catalogue) state.me = await get("v1/me");
-  // The figures alone are much smaller than the tools, but only an auditor may read them.
-  const wantsTools = changed.catalogue || (changed.activity && !may("audit"));
   const [tools, stats, problems, approvals] = await Promise.all([
-    wantsTools ? get("v1/tools") : state.tools,
+    changed.catalogue ? get("v1/tools") : state.tools,
     may("audit") ? (changed.catalogue || changed.activity ? get("v1/stats") : state.stats) : null,
     may("audit") ? (changed.catalogue ? get("v1/problems") : state.problems) : [],
     may("approve") ? get("v1/approvals") : [],
@@ -41,9 +41,20 @@ async function poll() {
   seen = revision;
 }
 
+async function watchedPoll() {
+  const watchdog = setTimeout(listener.onSilence, PATIENCE_MS);
+  try {
+    await poll();
+  } catch (error) {
+    listener.onError(error);
+  } finally {
+    clearTimeout(watchdog);
+  }
+}
+
 /** Brings the state up to date, after any update that is under way. */
 export function refresh() {
-  queue = queue.then(poll).catch((error) => listener.onError(error));
+  queue = queue.then(watchedPoll);
   return queue;
 }
 
