@@ -55,8 +55,10 @@ def page(browser, set_up, home):
     context = browser.new_context(ignore_https_errors=True)
     page = context.new_page()
     page.set_default_timeout(60_000)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
+    page.on("pageerror", lambda error: faults.append(error))
+    # A browser also remarks on refused requests, and on the provider's sign-in page.
+    is_remark = re.compile(r"Failed to load|\[DOM\]").match
+    page.on("console", lambda line: is_remark(line.text) or faults.append(line.text))
     is_local = re.compile(r"https?://127\.0\.0\.1:|data:").match
     page.on("request", lambda request: is_local(request.url) or faults.append(request.url))
     yield page

@@ -10,7 +10,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from console import Served, add_probe, go, row
+from console import PROBE, Served, add_probe, go, row
 from playwright.sync_api import expect
 
 HOUR_MS = 3_600_000
@@ -147,12 +147,9 @@ def test_a_call_that_waits_for_approval_is_no_error(home, page):
 
 
 def test_a_plugin_shows_its_source_and_the_command_for_what_it_was_denied(home, page):
-    add_probe(home, {"name": "http"})
-    source = (home.manifests / "probe.wasm").rename(home.path / "probe.wasm")
-    (home.manifests / "probe.json").unlink()
-    home.run("install", source)
+    home.run("install", PROBE)
     server = Served(home)
-    server.call("http", {"url": "http://127.0.0.1:9/"})
+    server.call("probe_http", {"url": "http://127.0.0.1:9/"})
     page.goto(server.link)
     go(page, "Plugins")
     for text in ("Toolbay plugin", "probe.wasm", "Not checked", "Sandboxed", "1 call denied"):
