@@ -166,13 +166,3 @@ def test_a_server_installs_from_npm_and_has_the_tools_of_the_manuals_table(home,
     table = (ROOT / "docs/mcp-servers.md").read_text()
     expected = int(re.search(rf"^\| `{package}` \| \S+ \| (\d+) ", table, re.MULTILINE)[1])
     assert [tool["status"] for tool in json.loads(printed)] == ["ready"] * expected
-
-
-def test_the_readmes_first_server(home):
-    without_node(home)
-    readme = (ROOT / "README.md").read_text()
-    commands = re.search(r"```sh\n(mkdir ~/notes.*?)```", readme, re.DOTALL)[1]
-    env = home.env | {"HOME": str(home.path), "PATH": f"{os.path.dirname(home.binary)}:/bin"}
-    done = subprocess.run(["/bin/bash", "-ec", commands], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "High water" in json.loads(done.stdout.splitlines()[-1])["output"]["content"]

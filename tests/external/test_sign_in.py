@@ -1,4 +1,4 @@
-"""The manual's way to two replicas with sign-in, run as it is printed, with a real issuer and client."""
+"""The manual's way to two replicas with sign-in, run as printed, with a real issuer and client."""
 
 import json
 import os
@@ -19,8 +19,8 @@ ISSUER_PROXY = """server { listen 443 ssl; server_name login.example.com; locati
     proxy_set_header X-Forwarded-Proto https; } }"""
 
 
-def examples(language):
-    steps = MANUAL.split("## Two replicas with sign-in")[1].split("\n## ")[0]
+def examples(language, section="Two replicas with sign-in"):
+    steps = MANUAL.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return "".join(re.findall(f"```{language}\n(.*?)```", steps, re.DOTALL))
 
 
@@ -52,11 +52,18 @@ def test_the_manual_leads_to_two_replicas_where_the_official_client_signs_in(hom
             assert "Hello, staff-ada!" in network.run("node", client, f"{URL}/mcp", "staff-ada")
             assert "PERMISSION_DENIED" in network.run("node", client, f"{URL}/mcp", "guest")
 
-            def greetings():
+            def run_as_operator(script):
                 exports = "\n".join(re.findall("^export .*", examples("sh"), re.MULTILINE))
-                script = f"{exports}\ntoolbay log --json --outcome ok --tool greet"
-                return json.loads(network.run(*shell, "bash", "-ec", script))
+                return network.run(*shell, "bash", "-ec", f"{exports}\n{script}")
+
+            def greetings():
+                return json.loads(run_as_operator("toolbay log --json --outcome ok --tool greet"))
 
             [entry] = wait_for(greetings, "the log")
             assert entry["principal"] == "oidc:staff-ada"
             assert "staff-ada@example.com" in json.dumps(entry)
+
+            run_as_operator("toolbay disable greet")
+            # This database is not empty, so `restore` would ask.
+            run_as_operator(examples("sh", "Backups").rstrip() + " --yes")
+            assert len(greetings()) == 1
