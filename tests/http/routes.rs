@@ -132,9 +132,12 @@ fn an_auditor_sees_asks_grants_and_problems_as_they_change() {
         (&plugin["capabilities"]["http"], &plugin["grant"]),
         (&json!(["*"]), &json!(null))
     );
-    assert_eq!(
-        audit.get("/v1/tools/fetch").ok()["command"],
-        "toolbay grant fetch"
+    let command = audit.get("/v1/tools/fetch").ok()["command"].take();
+    assert!(
+        command
+            .as_str()
+            .unwrap()
+            .starts_with("toolbay grant fetch --manifests ")
     );
 
     let before = audit.get("/v1/revision").ok();

@@ -156,6 +156,7 @@ async fn a_failed_nested_call_shows_the_guest_no_host_path_and_no_other_plugin()
             .await
             .unwrap_err()
             .message;
+        let told = told.trim_end_matches(" --manifests DIR --config FILE --state DIR");
         assert!(told.ends_with(ending), "{told}");
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct PackageSpec {
     pub(super) placeholders: Vec<(String, String)>,
     /// The host's variables that it asks for.
     pub(super) asked_variables: Vec<String>,
-    /// The name of each folder that it asks for, with the paths at which it sees that whatever the grant is.
+    /// The name of each folder that it asks for, with the paths at which it will look for that.
     pub(super) asked_folders: Vec<(Name, Vec<String>)>,
     /// How long a rehearsal may compute, if the manifest says.
     #[serde(skip)]
@@ -46,6 +46,10 @@ impl PackageSpec {
             let mut paths: Vec<String> = mounts.map(|(path, _)| path.to_string()).collect();
             if paths.is_empty() {
                 paths.push(format!("/{folder}"));
+                // A granted folder is seen at its own path too, and a server may not start without that.
+                let own_paths = keys.args.iter().filter(|arg| is_path_of(arg, folder));
+                paths.extend(own_paths.cloned());
+                paths.dedup();
             }
             (folder.clone(), paths)
         };
@@ -65,6 +69,12 @@ impl PackageSpec {
         let fixed = self.keys.env.clone();
         Surroundings::of(invocation, self.placeholders.iter().cloned().chain(fixed))
     }
+}
+
+/// Whether `arg` is an absolute path whose last part gives the name `folder`, as `toolbay import` names folders.
+fn is_path_of(arg: &str, folder: &Name) -> bool {
+    let last_part = arg.trim_end_matches('/').rsplit('/').next();
+    arg.starts_with('/') && last_part.and_then(Name::nearest).as_ref() == Some(folder)
 }
 
 pub(super) struct Package {

@@ -23,7 +23,7 @@ const FILTERS = {
   errors: [
     "Errors",
     {
-      "": ["Any errors", () => true],
+      "": ["Any error rate", () => true],
       some: ["With errors", (tool) => tool.stats.errorCount > 0],
       many: ["Over 10% errors", (tool) => tool.stats.errorRate > 0.1],
     },
