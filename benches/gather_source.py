@@ -12,7 +12,13 @@ TOTAL_BYTES = 61_000_000
 
 def source_files() -> Iterator[tuple[Path, Path]]:
     """Each file, with its path from the folder that holds its crate."""
-    command = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"]
+    command = [
+        "cargo",
+        "metadata",
+        "--locked",
+        "--format-version=1",
+        "--filter-platform=host-tuple",
+    ]
     for package in json.loads(subprocess.check_output(command))["packages"]:
         crate = Path(package["manifest_path"]).parent
         if package["source"] is not None:

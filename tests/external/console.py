@@ -1,4 +1,4 @@
-"""Fixtures for the console's tests. Each test runs in Chromium, and in Firefox behind a TLS proxy."""
+"""Fixtures for the console's tests. Each runs in Chromium, and in Firefox behind a TLS proxy."""
 
 import json
 import re

@@ -26,7 +26,9 @@ def write_history(home, tools, calls, outcome_of):
         outcome = outcome_of(tool, age, dice)
         detail = json.dumps({"message": f"error {number}"}) if outcome != "ok" else None
         duration = int(dice.lognormvariate(7, 1))
-        entries.append((100 * (number + 1), now - age, tool, str(number), duration, outcome, detail))
+        entries.append(
+            (100 * (number + 1), now - age, tool, str(number), duration, outcome, detail)
+        )
     insert = "INSERT INTO log VALUES (?, ?, 'call', 'agent', ?, ?, NULL, NULL, ?, ?, ?)"
     with closing(sqlite3.connect(home.state / "state.db")) as state, state:
         state.executemany(insert, entries)
@@ -160,7 +162,9 @@ def test_a_plugin_shows_its_source_and_the_command_for_what_it_was_denied(home, 
     _, *words = shlex.split(command.inner_text())
     assert words[:3] == ["allow", "probe", "http://127.0.0.1:9"]
     home.run(*words, "--yes")
-    expect(page.get_by_role("region", name="Access")).to_contain_text("requests to http://127.0.0.1:9")
+    expect(page.get_by_role("region", name="Access")).to_contain_text(
+        "requests to http://127.0.0.1:9"
+    )
     expect(command).to_have_count(0)
 
 

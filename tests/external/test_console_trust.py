@@ -214,7 +214,9 @@ def test_a_person_signs_in_through_the_provider(home, page):
     with urllib.request.urlopen(registration) as response:
         client_id = json.load(response)["client_id"]
     oidc = {"issuer": issuer, "audience": server.address + "mcp", "client_id": client_id}
-    home.config.write_text(json.dumps({"oidc": oidc | {"scopes": ["tools"], "roles_claim": "groups"}}))
+    home.config.write_text(
+        json.dumps({"oidc": oidc | {"scopes": ["tools"], "roles_claim": "groups"}})
+    )
     wait_for(lambda: issuer in server.request("/v1/sign-in"), "the operator file to be read")
 
     page.goto(server.address + "?code=planted&state=planted")

@@ -1,4 +1,4 @@
-"""The state in a real PostgreSQL: the store's own tests, three replicas behind nginx, and backups."""
+"""A real PostgreSQL: the store's own tests, three replicas behind nginx, and backups."""
 
 import itertools
 import json
