@@ -94,7 +94,7 @@ impl fmt::Display for Denial {
             Self::Request(cause) => write!(f, "a request {cause}"),
             Self::ReadOnlyFolder(path) => write!(
                 f,
-                "a change to `{path}` in a read-only folder: the manifest must ask for `write`, and the operator grant it"
+                "a change to `{path}` in a read-only folder: the manifest must ask for `write`, and the grant must not be `--read-only`"
             ),
             Self::Asset(path) => write!(f, "a change to `{path}`, since assets are always read-only"),
             Self::ReadOnlyCall(what) => write!(f, "{what}, since the call is read-only"),

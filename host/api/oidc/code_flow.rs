@@ -26,6 +26,8 @@ const METADATA_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_EXCHANGES: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+type Parameters = Vec<(&'static str, String)>;
+
 pub(in crate::api) struct CodeFlow {
     client: Client,
     discovered: Mutex<Option<Discovery>>,
@@ -139,7 +141,7 @@ impl Host {
     }
 
     /// The settings, and the parameters that both steps send.
-    fn console_client(&self) -> Result<(Oidc, Vec<(&'static str, String)>), Error> {
+    fn console_client(&self) -> Result<(Oidc, Parameters), Error> {
         let missing = || {
             ErrorKind::NotFound
                 .because("the operator file has no `oidc.client_id`: sign in with a token")

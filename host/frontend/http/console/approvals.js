@@ -11,32 +11,37 @@ const SETTLING_MS = 1000;
 
 export function approvalsView() {
   const list = h("div.stack");
-  /** For each call's id: where its card is, and whether it has been there for long enough. */
-  const places = new Map();
+  /** For each call whose card is still settling, by its id: the timer that ends that. */
+  const settling = new Map();
 
   function draw() {
     const none = empty(
       "Nothing is waiting",
       h("p", "A call that needs approval waits here when its client cannot ask a person."),
     );
-    const cards = state.approvals.map((approval) => approvalCard(approval, places.get(approval.id)?.isSettled));
+    const cards = state.approvals.map((approval) => approvalCard(approval, !settling.has(approval.id)));
     patch(list, cards.length > 0 ? cards : h("div.card", may("approve") ? none : lacks("approve")));
   }
 
+  /** Where each card is on the screen. A card also moves if the page gets shorter while it is scrolled to its end. */
+  const places = () =>
+    new Map([...list.querySelectorAll("article")].map((card) => [card.dataset.key, card.getBoundingClientRect().top]));
+
+  function letSettle(id) {
+    clearTimeout(settling.get(id));
+    const timer = setTimeout(() => {
+      settling.delete(id);
+      draw();
+    }, SETTLING_MS);
+    settling.set(id, timer);
+  }
+
   function update() {
+    const before = places();
     draw();
-    for (const card of list.querySelectorAll("article")) {
-      if (places.get(card.dataset.key)?.top === card.offsetTop) continue;
-      const place = { top: card.offsetTop, isSettled: false };
-      places.set(card.dataset.key, place);
-      setTimeout(() => {
-        place.isSettled = true;
-        draw();
-      }, SETTLING_MS);
+    for (const [id, top] of places()) {
+      if (before.get(id) !== top) letSettle(id);
     }
-    // The same call can wait again later, under the same id.
-    const waiting = new Set(state.approvals.map((approval) => approval.id));
-    for (const id of places.keys()) if (!waiting.has(id)) places.delete(id);
     draw();
   }
 
