@@ -8,5 +8,19 @@ const PURGE_DELAY_MS: std::ffi::c_long = 100;
 
 fn main() -> std::process::ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
+    #[cfg(feature = "search-model")]
+    settle_thread_count();
     toolbay::cli::main()
+}
+
+/// Without this variable, the search model's library reads `/proc/cpuinfo` for each product of two matrices.
+#[cfg(feature = "search-model")]
+fn settle_thread_count() {
+    const VARIABLE: &str = "RAYON_NUM_THREADS";
+    if std::env::var_os(VARIABLE).is_none()
+        && let Ok(threads) = std::thread::available_parallelism()
+    {
+        // SAFETY: no other thread has been started, so none can be reading the environment.
+        unsafe { std::env::set_var(VARIABLE, threads.to_string()) };
+    }
 }

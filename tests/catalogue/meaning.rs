@@ -17,7 +17,7 @@ const MEANINGS: [&[&str]; 4] = [
     &["secret", "classified"],
     &["music", "songs"],
 ];
-const DIMENSIONS: usize = 2 * MEANINGS.len();
+const DIMENSIONS: usize = 20;
 
 fn model_files() -> HashMap<&'static str, Vec<u8>> {
     // An unknown word has no meaning. Each other word points along the axis of its own.
@@ -27,7 +27,7 @@ fn model_files() -> HashMap<&'static str, Vec<u8>> {
         for word in *words {
             vocabulary.insert(word.to_string(), json!(vocabulary.len()));
             let mut vector = [0.0_f32; DIMENSIONS];
-            (vector[2 * meaning], vector[2 * meaning + 1]) = (1.0, -1.0);
+            (vector[6 * meaning], vector[6 * meaning + 1]) = (1.0, -1.0);
             word_vectors.extend(vector);
         }
     }

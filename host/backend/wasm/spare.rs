@@ -2,11 +2,15 @@
 //!
 //! The host has one spare instance at most, of the component that was called last. It is as fresh as any
 //! other, since only a component that has no start function gets one: none of its code has run.
+//!
+//! This pays only where there is a pause between calls. A host that is kept busy does all the work within each call.
 
 use std::mem;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use wasmtime::{Store, component};
 
 use super::instance::new_store;
@@ -22,10 +26,13 @@ use crate::model::{Principal, Sharing};
 pub(super) const MAX_INSTANCES: u32 = 2;
 /// Neither of those counts against `host.memory`, so only small guests are treated this way.
 const MAX_BYTES: u64 = 4 * MIB;
+/// Making a spare takes about this long, so there must have been such a pause before the last call.
+const MIN_PAUSE: Duration = Duration::from_micros(15);
 
 /// Holds the spare instance.
 pub(super) struct SpareSlot {
     state: Mutex<State>,
+    last_call_end: Mutex<Option<Instant>>,
     /// Stands in for a call, in a store that has none. It has no rights.
     no_call: Arc<Invocation>,
     budget: Arc<MemoryBudget>,
@@ -51,6 +58,7 @@ impl SpareSlot {
         let budget = MemoryBudget::new(Size(2 * MAX_BYTES), Sharing::Nobody, Weak::new());
         Self {
             state: Mutex::new(State::Empty),
+            last_call_end: Mutex::default(),
             no_call: Arc::new(Invocation::new(context)),
             budget: Arc::new(budget),
         }
@@ -88,6 +96,10 @@ impl Sandbox {
         if !is_inert || used.data().memory.used() as u64 > MAX_BYTES {
             return;
         }
+        let earlier_end = self.spare.last_call_end.lock().replace(Instant::now());
+        if earlier_end.is_some_and(|end| used.data().slice_start < end + MIN_PAUSE) {
+            return;
+        }
         let replaced = mem::replace(&mut *self.spare.state.lock(), State::Renewing);
         if matches!(replaced, State::Renewing) {
             return;
@@ -96,6 +108,10 @@ impl Sandbox {
         // The call's files, requests and share of the memory must end with the call.
         *used.data_mut() = self.guest_without_call();
         tokio::spawn(async move {
+            // With no other thread to do it on, the work must wait until the reply has gone out.
+            if Handle::current().metrics().num_workers() == 1 {
+                tokio::task::yield_now().await;
+            }
             drop((used, replaced));
             let spare = self.make_spare(code).await;
             *self.spare.state.lock() = spare.map_or(State::Empty, State::Ready);
