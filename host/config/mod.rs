@@ -5,7 +5,6 @@
 mod emptied_lists;
 #[cfg(test)]
 mod fuzz_tests;
-#[cfg(feature = "install")]
 mod lock;
 mod manifest;
 #[cfg(test)]
@@ -19,7 +18,6 @@ mod servers;
 mod stdout_format;
 mod trust;
 
-#[cfg(feature = "install")]
 pub(crate) use self::lock::{LockFile, LockedPackage, LockedPlugin, Release};
 pub(crate) use self::manifest::{Assets, Manifest, ManifestKeys, ToolEntry, ToolKeys};
 pub(crate) use self::oidc::Oidc;
