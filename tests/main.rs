@@ -25,6 +25,7 @@ mod overload;
 mod programs;
 mod released;
 mod reload;
+mod scheduling;
 #[cfg(unix)]
 mod scripts;
 mod security;

@@ -162,10 +162,8 @@ async fn a_running_server_answers_throughout_from_one_version_or_the_next() {
         let update = async {
             let mut command = tokio::process::Command::from(bay.command(&["update", "--yes"]));
             Ran::from(command.output().await.unwrap()).exits(0);
-            eventually("the server follows", async || {
-                read().await == number.to_string()
-            })
-            .await;
+            let expected = number.to_string();
+            eventually("the server follows", async || read().await == expected).await;
             is_done.store(true, Ordering::Relaxed);
         };
         let watch = eventually("the update ends", async || {
