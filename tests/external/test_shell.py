@@ -3,6 +3,9 @@
 import pytest
 from conftest import ROOT, Home
 
+# Building and compiling the plugin takes three minutes.
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory, compiled_code):
