@@ -12,8 +12,7 @@ from datetime import date
 import pytest
 from conftest import ROOT, Home, require, wait_for
 from npm_servers.catalogue import QUICK, SERVERS
-from npm_servers.runs import PUBLISHED_BEFORE
-from private_network import PrivateNetwork
+from npm_servers.runs import PUBLISHED_BEFORE, network_with_api
 
 OFFLINE = ["--use-signing-config=false", "--tlog-upload=false", "--allow-http-registry"]
 FORMATS = {"bundle": [], "legacy": ["--new-bundle-format=false"]}
@@ -156,7 +155,8 @@ def test_a_server_installs_from_npm_and_has_the_tools_of_the_manuals_table(home,
         commands.insert(1, grant)
     # Once it is granted, it runs where no request can leave the machine. That goes for `sync` too.
     env = home.env | server.variables | {"API_TOKEN": "token-0123456789"}
-    with PrivateNetwork(home.path / "network", home.env | {"PATH": path}, {}) as network:
+    with network_with_api(home.path, home.env | {"PATH": path}, server) as network:
+        env["SSL_CERT_FILE"] = str(network.certificate)
         for command in commands:
             process = network.open(home.binary, *command, env=env, stdout=subprocess.PIPE)
             printed, _ = process.communicate()

@@ -143,11 +143,18 @@ class Bench:
 
 
 @contextmanager
-def bench_for(home, server, other_hosts=()):
+def network_with_api(folder, env, server, other_hosts=()):
+    """A private network in which a mock answers at the server's origins."""
     names = [origin.removeprefix("https://") for origin in server.origins] + [*other_hosts]
-    with PrivateNetwork(home.path / "network", home.env, dict.fromkeys(names, ADDRESS)) as network:
+    with PrivateNetwork(folder / "network", env, dict.fromkeys(names, ADDRESS)) as network:
         network.make_certificate(names or ["localhost"])
         (network.folder / "routes.json").write_text(json.dumps(server.routes))
         mock = Path(__file__).with_name("mock_api.py")
         network.start(sys.executable, mock, network.folder, port=443)
+        yield network
+
+
+@contextmanager
+def bench_for(home, server, other_hosts=()):
+    with network_with_api(home.path, home.env, server, other_hosts) as network:
         yield Bench(home, network, server)
