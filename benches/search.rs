@@ -17,6 +17,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// The size of the catalogue that is timed. The data's tools are repeated, each time with a number, to fill it.
 const TIMED_TOOLS: usize = 10_000;
+const MAX_TOOLS_IN_MANIFEST: usize = 1000;
 const TIMED_QUERIES: usize = 500;
 
 #[tokio::main]
@@ -115,7 +116,7 @@ async fn speed(
     Ok(())
 }
 
-/// A host with one plugin, whose tools have these names and descriptions.
+/// A host whose tools have these names and descriptions.
 async fn open(
     home: &Path,
     tools: impl Iterator<Item = (String, String)>,
@@ -124,15 +125,22 @@ async fn open(
     let tools = tools.map(|(name, description)| {
         json!({ "name": name, "description": description, "export": "add", "input_schema": { "type": "object" } })
     });
-    let manifest = json!({ "name": "data", "deferred": true, "tools": tools.collect::<Vec<_>>() });
     let manifests = home.join("manifests");
     fs::create_dir_all(&manifests)?;
-    fs::write(manifests.join("data.json"), manifest.to_string())?;
+    for (number, tools) in Vec::from_iter(tools)
+        .chunks(MAX_TOOLS_IN_MANIFEST)
+        .enumerate()
+    {
+        let name = format!("data{number}");
+        let manifest =
+            json!({ "name": name, "component": "data.wasm", "deferred": true, "tools": tools });
+        fs::write(manifests.join(name + ".json"), manifest.to_string())?;
+    }
     fs::write(
         manifests.join("data.wasm"),
         include_bytes!("../manifests/add.wasm"),
     )?;
-    let settings = json!({ "search": { "model": model }, "host": { "manifest": "16MiB" } });
+    let settings = json!({ "search": { "model": model } });
     fs::write(home.join("toolbay.yaml"), settings.to_string())?;
 
     let builder = Host::builder()

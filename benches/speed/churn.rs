@@ -19,7 +19,7 @@ pub(crate) fn run() {
     let manifest = |index: usize, version: u32| {
         format!(
             "name: p{index}\nversion: 1.0.{version}\ncomponent: add.wasm\n\
-             tools: [{{ name: t{index}, description: Adds., input_schema: {{ type: object }} }}]"
+             tools: [{{ name: t{index}, export: add, description: Adds., input_schema: {{ type: object }} }}]"
         )
     };
     let bay = Bay::new();

@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use http::{Request, Response};
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     Component, ComponentExportIndex, ComponentType, InstancePre, Lift, Linker, ResourceTable,
+    ResourceType,
 };
 use wasmtime::{
     Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Store,
@@ -146,6 +148,7 @@ impl Raw {
             })
             .unwrap();
         }
+        stub_key_value(&mut linker, component);
         let tools = component.get_export_index(None, "toolbay:tool/tools@1.0.0");
         let call = component.get_export_index(tools.as_ref(), "call").unwrap();
         Self {
@@ -173,6 +176,32 @@ impl Raw {
             Err(Failure::InvalidArguments(message) | Failure::Failed(message)) => {
                 panic!("{message}")
             }
+        }
+    }
+}
+
+/// The SDKs import `wasi:keyvalue`, which `add` never calls.
+fn stub_key_value(linker: &mut Linker<Data>, component: &Component) {
+    let engine = component.engine();
+    for (interface, import) in component.component_type().imports(engine) {
+        let ComponentItem::ComponentInstance(items) = import.ty else {
+            continue;
+        };
+        if !interface.starts_with("wasi:keyvalue/") {
+            continue;
+        }
+        let mut stubs = linker.instance(interface).unwrap();
+        for (name, item) in items.exports(engine) {
+            let defined = match item.ty {
+                ComponentItem::Resource(_) => {
+                    stubs.resource(name, ResourceType::host::<()>(), |_, _| Ok(()))
+                }
+                ComponentItem::ComponentFunc(_) => {
+                    stubs.func_new(name, |_, _, _, _| wasmtime::bail!("`add` used a key"))
+                }
+                _ => Ok(()),
+            };
+            defined.unwrap();
         }
     }
 }
